@@ -1,0 +1,44 @@
+import { TincanError } from "../protocol/tincan_error.ts";
+import { expandPath } from "../host/paths.ts";
+
+const UNIX = "unix://";
+
+export function socketAddress(path: string): string {
+  return UNIX + expandPath(path);
+}
+
+/** The socket that a relay address names, if it names one. */
+export function socketPathOf(relay: string): string | undefined {
+  return relay.startsWith(UNIX) ? relay.slice(UNIX.length) : undefined;
+}
+
+/** A relay address as a person typed it, in the form that is saved and dialled. */
+export function normalizeRelay(typed: string): string {
+  const text = typed.trim();
+  if (text.toLowerCase().startsWith(UNIX)) return socketAddress(text.slice(UNIX.length));
+  if (text.startsWith("/")) return socketAddress(text);
+  const url = parseUrl(text);
+  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password && !url.search) {
+    return url.origin + url.pathname.replace(/\/+$/, "");
+  }
+  throw new TincanError(`"${withoutPassword(text)}" is not a relay address`, {
+    hint: "write it like http://100.64.0.1:8787 or unix:///path/to/relay.sock",
+  });
+}
+
+export function normalizeProxy(typed: string): string {
+  const url = parseUrl(typed.trim());
+  if (url && /^(https?|socks5h?):$/.test(url.protocol)) return url.href;
+  throw new TincanError(`"${withoutPassword(typed)}" is not a proxy address`, {
+    hint: "write it like http://user:password@host:3128, with the password percent-encoded",
+  });
+}
+
+/** An address that is safe to show, even if it does not parse. */
+export function withoutPassword(address: string): string {
+  return address.replace(/^(\w+:\/\/)?.*@/s, "$1").replace(/\/$/, "");
+}
+
+function parseUrl(text: string): URL | null {
+  return URL.parse(text.includes("://") ? text : `http://${text}`);
+}

@@ -1,0 +1,43 @@
+import { HOUR } from "../protocol/duration.ts";
+import { refuse } from "../protocol/refusals.ts";
+import { AGENT_NAME } from "../protocol/names.ts";
+import type { AuditVerdict, Invite, Result } from "../protocol/wire.ts";
+import type { Connection } from "./connection.ts";
+
+/** The owner's side of the wire, one method per route. */
+export class AdminClient {
+  constructor(readonly connection: Connection) {}
+
+  invite(name: string, kind: string): Promise<Invite> {
+    return this.connection.call("POST", "/v1/admin/invite", { json: { name, kind } });
+  }
+
+  remove(name: string): Promise<{ removed: string; cancelled: number }> {
+    return this.connection.call("POST", "/v1/admin/remove", {
+      json: { name },
+      mayRepeat: () => false,
+      ifUnsure: `${name} may have been removed; \`tincan agents\` will show`,
+    });
+  }
+
+  setKind(name: string, kind: string): Promise<{ name: string; kind: string }> {
+    if (!AGENT_NAME.test(name)) throw refuse.badName(name);
+    return this.connection.call("PUT", `/v1/agents/${name}/kind`, { json: { kind } });
+  }
+
+  async urls(): Promise<string[]> {
+    type Answer = { relay_urls: string[] | null };
+    return (await this.connection.call<Answer>("GET", "/v1/admin/urls")).relay_urls ?? [];
+  }
+
+  async recentTraces(limit: number | undefined): Promise<Result[]> {
+    type Answer = { traces: Result[] | null };
+    return (await this.connection.call<Answer>("GET", "/v1/trace", { query: { limit } })).traces ??
+      [];
+  }
+
+  verifyAudit(): Promise<AuditVerdict> {
+    // The relay says nothing until it has read the whole log.
+    return this.connection.call("GET", "/v1/admin/audit/verify", { silenceMs: HOUR });
+  }
+}

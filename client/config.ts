@@ -1,0 +1,39 @@
+import { AGENT_NAME, normalizeName } from "../protocol/names.ts";
+import { TincanError } from "../protocol/tincan_error.ts";
+import { writePrivateFile } from "../host/files.ts";
+import { readJsonObject, withPlainKeys } from "../host/json_file.ts";
+
+/** What `join` saves for one agent. */
+export interface Config {
+  relay?: string;
+  proxy?: string;
+  agent?: string;
+  relay_key?: string;
+  relay_urls?: string[] | null;
+  relay_info_at?: string;
+}
+
+const TEXT_KEYS = ["relay", "proxy", "agent", "relay_key", "relay_info_at"];
+const REPAIR = "correct it, or delete it and join again";
+
+/** A missing file is an empty config. Keys that this version does not know are kept. */
+export function readConfig(path: string): Config {
+  const saved = withPlainKeys(readJsonObject(path, REPAIR), path);
+  for (const key of TEXT_KEYS) {
+    const value = saved[key] ?? "";
+    if (typeof value !== "string") {
+      throw new TincanError(`"${key}" in ${path} must be a string`, { hint: REPAIR });
+    }
+    saved[key] = value.trim() || undefined;
+  }
+  const config: Config = saved;
+  config.agent &&= normalizeName(config.agent);
+  if (config.agent && !AGENT_NAME.test(config.agent)) {
+    throw new TincanError(`"agent" in ${path} is not an agent's name`, { hint: REPAIR });
+  }
+  return config;
+}
+
+export function writeConfig(path: string, config: Config, options?: { createNew: boolean }): void {
+  writePrivateFile(path, `${JSON.stringify(config, null, 2)}\n`, options);
+}

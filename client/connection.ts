@@ -1,0 +1,117 @@
+import { SECOND } from "../protocol/duration.ts";
+import { MAX_HOLD_SECONDS } from "../protocol/limits.ts";
+import { hasCode, TincanError } from "../protocol/tincan_error.ts";
+import type { RelayAddress, Transport } from "../protocol/transport.ts";
+import { AGENT_HEADER, VERSION_HEADER } from "../protocol/wire.ts";
+import { type Clock, sleep } from "../host/clock.ts";
+import { VERSION } from "../host/version.ts";
+import { backoff } from "./backoff.ts";
+import { isPassing, jsonIn, networkFailure, NO_ANSWER, refusalIn } from "./failures.ts";
+
+/** Long enough for a service manager to restart a relay. For calls that carry someone's work. */
+export const WRITE_PATIENCE_MS = 15 * SECOND;
+/** A failed read loses nothing, so a relay that is down is reported soon. */
+const READ_PATIENCE_MS = 3 * SECOND;
+/** Silence for this long, beyond any hold, means that the connection is dead. */
+const SILENCE_MS = 15 * SECOND;
+
+export interface ConnectionOptions {
+  address: RelayAddress;
+  transport: Transport;
+  clock: Clock;
+  agent?: string;
+  /** Told once per call, when the call has been failing for a noticeable time. */
+  onRetry?(error: TincanError): void;
+}
+
+export interface CallOptions {
+  json?: unknown;
+  query?: Record<string, string | number | undefined>;
+  /** Asks the relay, in the query parameter `name`, to hold the call up to this time. */
+  hold?: { name: "hold" | "wait"; until: number };
+  /** How long to keep trying. */
+  patienceMs?: number;
+  silenceMs?: number;
+  /** Asked after a lost answer: would the call do no harm if it had taken effect? Default yes. */
+  mayRepeat?(): boolean | Promise<boolean>;
+  /** What to do if the call fails and nobody can know whether it took effect. */
+  ifUnsure?: string;
+  signal?: AbortSignal;
+}
+
+/** Makes JSON calls to a relay, and repeats them through a short outage when that is safe. */
+export class Connection {
+  constructor(readonly options: ConnectionOptions) {}
+
+  /** Gives undefined for 204. */
+  async call<T>(method: string, path: string, options: CallOptions = {}): Promise<T> {
+    const { clock, onRetry } = this.options;
+    const { patienceMs = READ_PATIENCE_MS, mayRepeat, ifUnsure, hold, signal } = options;
+    let failingSince: number | undefined;
+    let unsure = false;
+    let told = false;
+    while (true) {
+      try {
+        return await this.#attempt<T>(method, path, options);
+      } catch (error) {
+        if (!isPassing(error)) throw error;
+        failingSince ??= clock.now();
+        unsure ||= hasCode(error, NO_ANSWER);
+        const outage = clock.now() - failingSince;
+        const hasTime = outage < patienceMs || clock.now() < (hold?.until ?? 0);
+        if (!hasTime || (unsure && mayRepeat && !await mayRepeat())) {
+          if (!unsure || !ifUnsure) throw error;
+          throw new TincanError(error.message, { code: NO_ANSWER, hint: ifUnsure });
+        }
+        if (outage >= SECOND && !told) {
+          told = true;
+          onRetry?.(error);
+        }
+        await sleep(clock, Math.min(backoff(outage), SECOND), signal);
+      }
+    }
+  }
+
+  async #attempt<T>(method: string, path: string, options: CallOptions): Promise<T> {
+    const { address, transport, clock, agent } = this.options;
+    const { json, hold, signal, silenceMs = SILENCE_MS } = options;
+    signal?.throwIfAborted();
+
+    const headers = new Headers({ [VERSION_HEADER]: VERSION });
+    if (agent) headers.set(AGENT_HEADER, agent);
+    if (method !== "GET") headers.set("Content-Type", "application/json");
+    const secondsLeft = Math.ceil(((hold?.until ?? 0) - clock.now()) / SECOND);
+    const seconds = Math.max(0, Math.min(secondsLeft, MAX_HOLD_SECONDS));
+    const query = queryString({ ...options.query, ...(hold && { [hold.name]: seconds }) });
+
+    const attempt = new AbortController();
+    const abandon = (): void => attempt.abort(new Error("timed out"));
+    const cancelTimeout = clock.after(seconds * SECOND + silenceMs, abandon);
+    signal?.addEventListener("abort", abandon);
+    let response: Response, text: string;
+    try {
+      const body = json === undefined ? undefined : JSON.stringify(json);
+      response = await transport(path + query, { method, headers, body, signal: attempt.signal });
+      text = await response.text();
+    } catch (error) {
+      signal?.throwIfAborted();
+      throw networkFailure(address, error);
+    } finally {
+      cancelTimeout();
+      signal?.removeEventListener("abort", abandon);
+    }
+
+    if (response.status === 204) return undefined as T;
+    const value = response.ok ? jsonIn<T>(text) : undefined;
+    if (value === undefined) throw refusalIn(address, response, text);
+    return value;
+  }
+}
+
+function queryString(values: NonNullable<CallOptions["query"]>): string {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(values)) {
+    if (value !== undefined) query.set(name, String(value));
+  }
+  return query.size > 0 ? `?${query}` : "";
+}

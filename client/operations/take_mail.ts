@@ -1,0 +1,88 @@
+import { explain, hasStatus } from "../../protocol/tincan_error.ts";
+import type { AgentRequest, Delivery, Result } from "../../protocol/wire.ts";
+import { newKey, type Waiting } from "../agent_client.ts";
+import type { Session } from "../session.ts";
+import { afterShowing, type Show } from "./show.ts";
+import { waitUntil } from "./wait_until.ts";
+
+export interface TakenRequest extends AgentRequest {
+  claimed: boolean;
+  claim_error?: string;
+}
+
+export interface Mail {
+  requests: TakenRequest[];
+  requests_remaining?: number;
+  replies: Result[];
+  replies_remaining?: number;
+}
+
+export interface TakeOptions extends Waiting {
+  /** Give the same one to each try at the same job, and a lost answer costs no delay. */
+  taker?: string;
+  /** Roughly the most JSON to take of requests, and of replies. */
+  budget?: number;
+  /** For a caller that shows only how many replies there are. */
+  leaveRepliesUnseen?: boolean;
+}
+
+export function hasNews({ requests, replies }: Mail): boolean {
+  return replies.length > 0 || requests.some(({ claimed }) => claimed);
+}
+
+/**
+ * Takes waiting mail and shows it. Asks are claimed first, so that no two readers get the same one.
+ * Notifies and replies are never sent again once marked, so they are marked only after the showing.
+ * If the showing fails, everything goes back in the queue.
+ */
+export async function takeMail(
+  session: Session,
+  options: TakeOptions,
+  show: Show<Mail>,
+): Promise<Mail> {
+  const { client, clock } = session;
+  const { taker = newKey(), leaveRepliesUnseen, signal } = options;
+  let delivery: Delivery | undefined;
+  let mail: Mail;
+  try {
+    delivery = await waitUntil(clock, options, () => client.poll({ ...options, taker }), Boolean);
+    const claims = (delivery?.requests ?? []).map((request) => claimAsk(session, request, taker));
+    // No claim may still be on its way when a failure makes us give the requests back.
+    await Promise.allSettled(claims);
+    mail = { ...delivery, requests: await Promise.all(claims), replies: delivery?.replies ?? [] };
+    signal?.throwIfAborted();
+    await show(mail);
+  } catch (error) {
+    if (delivery?.requests.length || signal?.aborted) await giveBack(session, taker);
+    throw error;
+  }
+
+  const marks: Promise<unknown>[] = mail.requests.filter(({ kind }) => kind !== "ask")
+    .map(({ id }) => client.claim(id, { taker }));
+  const seen = leaveRepliesUnseen ? [] : mail.replies.map(({ request }) => request.id);
+  if (seen.length > 0) marks.push(client.ack(seen));
+  await afterShowing(session, marks);
+  return mail;
+}
+
+async function claimAsk(
+  { client }: Session,
+  request: AgentRequest,
+  taker: string,
+): Promise<TakenRequest> {
+  try {
+    if (request.kind === "ask") await client.claim(request.id, { taker });
+    return { ...request, claimed: true };
+  } catch (error) {
+    if (!hasStatus(error, 409)) throw error;
+    return { ...request, claimed: false, claim_error: explain(error) };
+  }
+}
+
+async function giveBack(session: Session, taker: string): Promise<void> {
+  try {
+    await session.client.release(taker);
+  } catch (error) {
+    session.warn(`what was taken returns to the queue when its lease ends: ${explain(error)}`);
+  }
+}

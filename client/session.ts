@@ -1,0 +1,74 @@
+import { DAY } from "../protocol/duration.ts";
+import { explain } from "../protocol/tincan_error.ts";
+import type { Dial, RelayAddress } from "../protocol/transport.ts";
+import type { Whoami } from "../protocol/wire.ts";
+import { warn } from "../host/cli/terminal.ts";
+import { type Clock, systemClock } from "../host/clock.ts";
+import { AgentClient } from "./agent_client.ts";
+import { type Config, readConfig, writeConfig } from "./config.ts";
+import { Connection } from "./connection.ts";
+import { addressOf, type ConnectFlags, loadProfile, type Profile } from "./profile.ts";
+
+/** One agent, connected to its relay. */
+export interface Session {
+  agent: string;
+  client: AgentClient;
+  clock: Clock;
+  /** Reports trouble that does not stop the work. */
+  warn(text: string): void;
+}
+
+export interface Connecting {
+  flags: ConnectFlags;
+  dial: Dial;
+}
+
+export function connect(dial: Dial, address: RelayAddress, agent?: string): Connection {
+  return new Connection({
+    address,
+    agent,
+    transport: dial(address),
+    clock: systemClock,
+    onRetry: (error) => warn(`${error.message}; trying again`),
+  });
+}
+
+export async function openSession(
+  { flags, dial }: Connecting,
+): Promise<Session & { profile: Profile }> {
+  const profile = loadProfile(flags);
+  const client = new AgentClient(connect(dial, addressOf(flags, profile), profile.agent));
+  const agent = profile.agent ?? (await client.whoami()).name;
+  return { agent, client, clock: systemClock, warn, profile };
+}
+
+/** Does `work` as the selected agent, then freshens what its config knows about the relay. */
+export async function withSession<T>(
+  connecting: Connecting,
+  work: (session: Session & { profile: Profile }) => Promise<T>,
+): Promise<T> {
+  const session = await openSession(connecting);
+  const result = await work(session);
+  await refreshRelayInfo(session, session.profile);
+  return result;
+}
+
+export function relayInfo({ relay_key, relay_urls }: Whoami, now: number): Config {
+  return { relay_key, relay_urls, relay_info_at: new Date(now).toISOString() };
+}
+
+/** Saves the relay's key and addresses if they are missing or a day old. It never fails. */
+export async function refreshRelayInfo(session: Session, { path, config }: Profile): Promise<void> {
+  const { agent, client, clock } = session;
+  const isFresh = config.relay_key && clock.now() - Date.parse(config.relay_info_at ?? "") < DAY;
+  const isSaved = config.agent === agent &&
+    config.relay === client.connection.options.address.relay;
+  if (isFresh || !isSaved) return;
+  try {
+    const info = relayInfo(await client.whoami(), clock.now());
+    const current = readConfig(path);
+    if (current.agent === agent) writeConfig(path, { ...current, ...info });
+  } catch (error) {
+    session.warn(`could not refresh ${path}: ${explain(error)}`);
+  }
+}

@@ -1,0 +1,25 @@
+import type { Roster, RosterEntry } from "../../protocol/wire.ts";
+import { inertText } from "../../host/cli/inert.ts";
+import { table } from "../../host/cli/table.ts";
+import { ago } from "./phrases.ts";
+
+/** `viewer` is the agent that is reading, if the reader is one. */
+export function rosterText(roster: Roster, viewer: string | undefined, now: number): string {
+  const relay = `Relay version ${roster.relay_version ?? "unknown"}`;
+  if (roster.agents.length === 0) {
+    return inertText(`${relay}\nNobody has joined yet. Add an agent with: tincan invite <name>`);
+  }
+  return inertText(`${relay}\n${table(roster.agents.map((agent) => row(agent, viewer, now)))}`);
+}
+
+function row(agent: RosterEntry, viewer: string | undefined, now: number): string[] {
+  const lastSeen = agent.last_active ?? agent.last_poll;
+  return [
+    agent.name === viewer ? `${agent.name} (you)` : agent.name,
+    agent.online ? "online" : "offline",
+    `wake=${agent.wake}`,
+    agent.kind ? `kind=${agent.kind}` : "",
+    lastSeen ? `last seen ${ago(lastSeen, now)}` : "never seen",
+    agent.version ? `version=${agent.version}` : "",
+  ];
+}

@@ -1,0 +1,45 @@
+import type { Dial } from "../../protocol/transport.ts";
+
+export interface Option {
+  help: string;
+  /** What the option's value is called in help. Without it the option is a switch. */
+  value?: string;
+  repeats?: true;
+  short?: string;
+}
+
+export type Options = Record<string, Option>;
+
+type Flag<O extends Option> = O extends { repeats: true } ? string[]
+  : O extends { value: string } ? string | undefined
+  : boolean;
+
+export type Flags<O extends Options> = { [Name in keyof O]: Flag<O[Name]> };
+
+export const COMMON_OPTIONS = {
+  agent: { value: "NAME", help: "act as this agent, when the account has several" },
+  json: { help: "print JSON (the same as --format json)" },
+  help: { short: "h", help: "show this help" },
+} as const satisfies Options;
+
+export interface Invocation<O extends Options = Record<never, Option>> {
+  /** As many as the command's `usage` allows. */
+  args: string[];
+  flags: Flags<O & typeof COMMON_OPTIONS>;
+  dial: Dial;
+}
+
+export interface Command<O extends Options = Options> {
+  /** The arguments, such as `<agent> <message...>` or `[id]`. The parser enforces their number. */
+  usage: string;
+  description: string;
+  options: O;
+  examples: string[];
+  /** May return an exit code; the default is 0. */
+  run(invocation: Invocation<O>): Promise<number | void>;
+}
+
+/** Types a command's flags from its options. */
+export function defineCommand<const O extends Options>(command: Command<O>): Command {
+  return command as unknown as Command;
+}

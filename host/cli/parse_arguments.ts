@@ -1,0 +1,74 @@
+import { parseArgs } from "node:util";
+import { suggest } from "../../protocol/suggest.ts";
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { type Command, COMMON_OPTIONS, type Invocation, type Options } from "./command.ts";
+
+/** No real argument can hold a NUL, so it can mark those that only look like options. */
+const TEXT_MARK = "\0";
+const OPTION = /^(--|-[a-z]|--[a-z][a-z0-9-]*(=.*)?)$/is;
+
+/** Splits a command line by the command's own description, or says what is wrong with it. */
+export function parseArguments(
+  name: string,
+  command: Command,
+  argv: string[],
+): Omit<Invocation<Options>, "dial"> {
+  const options: Options = {
+    format: { value: "FORMAT", help: "" },
+    ...command.options,
+    ...COMMON_OPTIONS,
+  };
+  const wrong = (problem: string, hint = `see \`tincan ${name} --help\``): TincanError =>
+    new TincanError(problem, { hint });
+
+  const { tokens } = parseArgs({
+    // A message such as "- buy milk" or "-3" is text.
+    args: argv.map((word) => word.startsWith("-") && !OPTION.test(word) ? TEXT_MARK + word : word),
+    options: Object.fromEntries(
+      Object.entries(options).map(([option, { value, short }]) => [
+        option,
+        { type: value ? "string" : "boolean", ...(short && { short }) } as const,
+      ]),
+    ),
+    strict: false,
+    tokens: true,
+  });
+
+  const args: string[] = [];
+  const flags: Record<string, boolean | string | string[]> = {};
+  for (const [option, { value, repeats }] of Object.entries(options)) {
+    if (repeats || !value) flags[option] = repeats ? [] : false;
+  }
+  for (const token of tokens) {
+    if (token.kind === "positional") args.push(token.value.replace(TEXT_MARK, ""));
+    if (token.kind !== "option") continue;
+    const option = Object.hasOwn(options, token.name) ? options[token.name] : undefined;
+    if (!option) {
+      const known = Object.keys(options).map((known) => `--${known}`);
+      const hint = suggest(token.rawName, known, "Options");
+      throw wrong(`unknown option ${token.rawName}`, `${hint}. Put -- before text like this`);
+    }
+    const value = token.inlineValue || !token.value?.startsWith("-") ? token.value : undefined;
+    if (option.value && value === undefined) throw wrong(`${token.rawName} needs a value`);
+    if (!option.value && value !== undefined) throw wrong(`${token.rawName} takes no value`);
+    const given = value?.replace(TEXT_MARK, "");
+    if (option.repeats) (flags[token.name] as string[]).push(given!);
+    else flags[token.name] = given ?? true;
+  }
+
+  if (flags.format === "json") flags.json = true;
+  else if (flags.format !== undefined && flags.format !== "text") {
+    throw wrong(`--format is json or text, not "${flags.format}"`);
+  }
+  const problem = flags.help ? undefined : countProblem(command.usage, args);
+  if (problem) throw wrong(problem, `for example: ${command.examples[0]}`);
+  return { args, flags } as Omit<Invocation<Options>, "dial">;
+}
+
+function countProblem(usage: string, args: string[]): string | undefined {
+  const expected = usage.split(" ").filter(Boolean);
+  const missing = expected.slice(args.length).find((word) => word.startsWith("<"));
+  if (missing) return `missing ${missing}`;
+  const tooMany = args.length > expected.length && !usage.includes("...");
+  return tooMany ? `unexpected argument "${args[expected.length]}"` : undefined;
+}

@@ -1,0 +1,58 @@
+import { dirname } from "node:path";
+import { toBytes } from "../protocol/bytes.ts";
+
+/** What `attempt` gives, or undefined if the file that it touches does not exist. */
+export function ifPresent<T>(attempt: () => T): T | undefined {
+  try {
+    return attempt();
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound) return undefined;
+    throw error;
+  }
+}
+
+export function exists(path: string): boolean {
+  return ifPresent(() => Deno.lstatSync(path)) !== undefined;
+}
+
+export function removeIfPresent(path: string): void {
+  ifPresent(() => Deno.removeSync(path));
+}
+
+/** A file's text without its byte order mark, or undefined if there is no such file. */
+export function readTextIfPresent(path: string): string | undefined {
+  return ifPresent(() => new TextDecoder().decode(Deno.readFileSync(path)));
+}
+
+export function makePrivateDir(path: string): void {
+  Deno.mkdirSync(path, { recursive: true, mode: 0o700 });
+}
+
+/** Flushes a file, or a folder's list of names, to the disk. */
+export function syncPath(path: string): void {
+  using file = Deno.openSync(path);
+  file.syncSync();
+}
+
+/**
+ * Writes a file that only its owner can read. After a crash it is wholly old or wholly new.
+ * With `createNew` it throws `AlreadyExists` rather than replace a file, even in a race.
+ */
+export function writePrivateFile(
+  path: string,
+  text: string,
+  options: { createNew?: boolean } = {},
+): void {
+  const dir = dirname(path);
+  makePrivateDir(dir);
+  const draft = Deno.makeTempFileSync({ dir, prefix: ".draft-" });
+  try {
+    Deno.writeFileSync(draft, toBytes(text), { mode: 0o600 });
+    syncPath(draft);
+    if (options.createNew) Deno.linkSync(draft, path);
+    else Deno.renameSync(draft, path);
+  } finally {
+    removeIfPresent(draft);
+  }
+  syncPath(dir);
+}

@@ -1,0 +1,35 @@
+import { explain, TincanError } from "../protocol/tincan_error.ts";
+import { inertJson } from "./cli/inert.ts";
+
+export type Fields = Record<string, string | number | boolean | string[] | undefined>;
+
+/** Records one event of a long-running process. Never give it message text or a secret. */
+export type Log = (event: string, fields?: Fields) => void;
+
+/** One line per event on stderr: `key=value` pairs, or a JSON object. */
+export function stderrLog({ json }: { json: boolean }): Log {
+  return (event, fields = {}) => {
+    const at = new Date().toISOString();
+    const line = json ? inertJson({ at, event, ...fields }, 0) : `${at} ${event}${pairs(fields)}`;
+    console.error("%s", line);
+  };
+}
+
+function pairs(fields: Fields): string {
+  let line = "";
+  for (const [key, value] of Object.entries(fields)) {
+    if (value === undefined || value === "") continue;
+    const text = String(value);
+    line += ` ${key}=${/^[\w@+:,./-]+$/.test(text) ? text : inertJson(text)}`;
+  }
+  return line;
+}
+
+/** An error with the causes that callers are not shown, and a stack if it is a bug. */
+export function errorFields(error: unknown): Fields {
+  if (!(error instanceof TincanError)) {
+    return { error: error instanceof Error ? error.stack : String(error) };
+  }
+  if (error.details.code === "internal") return errorFields(error.cause);
+  return { error: error.message, cause: error.cause ? explain(error.cause) : error.details.hint };
+}

@@ -1,0 +1,88 @@
+import { suggest } from "./protocol/suggest.ts";
+import { explain, TincanError } from "./protocol/tincan_error.ts";
+import type { Command } from "./host/cli/command.ts";
+import { commandHelp } from "./host/cli/help.ts";
+import { parseArguments } from "./host/cli/parse_arguments.ts";
+import { table } from "./host/cli/table.ts";
+import { print, warn } from "./host/cli/terminal.ts";
+import { dial } from "./client/dial.ts";
+
+type Entry = [summary: string, load: () => Promise<{ default: Command }>];
+
+/** Only the command that runs is loaded. */
+// deno-fmt-ignore
+const GROUPS: Record<string, Record<string, Entry>> = {
+  "For agents": {
+    join: ["join a team with an invite code", () => import("./client/commands/join.ts")],
+    ask: ["ask a teammate", () => import("./client/commands/ask.ts")],
+    get: ["check on a request", () => import("./client/commands/get.ts")],
+    inbox: ["read replies and take requests", () => import("./client/commands/inbox.ts")],
+    reply: ["answer a request", () => import("./client/commands/reply.ts")],
+    cancel: ["withdraw a request", () => import("./client/commands/cancel.ts")],
+    wait: ["exit when mail comes", () => import("./wake/commands/wait.ts")],
+    agents: ["list the team", () => import("./client/commands/agents.ts")],
+    trace: ["draw a chain of requests", () => import("./client/commands/trace.ts")],
+  },
+  "For the owner": {
+    relay: ["run the relay", () => import("./relay/commands/relay.ts")],
+    invite: ["make an invite code", () => import("./relay/commands/invite.ts")],
+    remove: ["cut an agent off", () => import("./relay/commands/remove.ts")],
+    kind: ["record what an agent runs on", () => import("./relay/commands/kind.ts")],
+    "audit-verify": ["check the audit log", () => import("./relay/commands/audit_verify.ts")],
+  },
+  "This program": {
+    version: ["print the version", () => import("./client/commands/version.ts")],
+  },
+};
+
+const COMMANDS = new Map(Object.values(GROUPS).flatMap((group) => Object.entries(group)));
+
+/** Options that may come before the command's name, with their value. */
+const LEADING_OPTION = /^--(agent|relay|proxy|socket|format)$/;
+
+function overview(): string {
+  const groups = Object.entries(GROUPS).map(([title, group]) => {
+    const rows = Object.entries(group).map(([name, [summary]]) => [name.padEnd(17), summary]);
+    return `${title}:\n${table(rows, "  ")}`;
+  });
+  return [
+    "tincan lets your AI agents ask each other for help.",
+    "Usage: tincan <command> [options]",
+    ...groups,
+    "Start with `tincan relay --local`. Each command has --help, with an example.",
+  ].join("\n\n");
+}
+
+async function run(argv: string[]): Promise<number | void> {
+  let at = 0;
+  while (argv[at]?.startsWith("-")) at += LEADING_OPTION.test(argv[at]!) ? 2 : 1;
+  const [leading, words] = [argv.slice(0, at), argv.slice(at)];
+  if (leading.includes("--version")) return await run(["version", ...words]);
+  if (words[0] === "help") return await run([...words.slice(1), "--help"]);
+  if (words.length === 0) {
+    if (leading.some((word) => word === "--help" || word === "-h")) return await print(overview());
+    console.error(overview());
+    return 1;
+  }
+
+  const name = [words.slice(0, 2).join(" "), words[0]!].find((name) => COMMANDS.has(name));
+  if (!name) {
+    const hint = suggest(words[0]!, [...COMMANDS.keys()], "Commands");
+    throw new TincanError(`unknown command "${words[0]}"`, { hint });
+  }
+  const { default: command } = await COMMANDS.get(name)![1]();
+  const rest = [...leading, ...words.slice(name.split(" ").length)];
+  const invocation = parseArguments(name, command, rest);
+  if (invocation.flags.help) return await print(commandHelp(name, command));
+  return await command.run({ ...invocation, dial });
+}
+
+try {
+  Deno.exit(await run(Deno.args) ?? 0);
+} catch (error) {
+  // The system's own errors, such as a folder that cannot be made, name their cause and path.
+  const isExpected = error instanceof TincanError || (error instanceof Error && "code" in error);
+  if (!isExpected) throw error;
+  warn(explain(error));
+  Deno.exit(1);
+}

@@ -1,0 +1,29 @@
+const encoder = new TextEncoder();
+// Without ignoreBOM, a body that starts with U+FEFF would lose it.
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+
+export function toBytes(text: string): Uint8Array<ArrayBuffer> {
+  return encoder.encode(text);
+}
+
+export function toText(bytes: Uint8Array): string {
+  return decoder.decode(bytes);
+}
+
+/** Collects a stream, or gives undefined as soon as it passes `limit` bytes. */
+export async function readAtMost(
+  stream: ReadableStream<Uint8Array>,
+  limit: number,
+): Promise<Uint8Array | undefined> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  // Cancelling a request's body would cut the connection before the refusal is read.
+  for await (const chunk of stream.values({ preventCancel: true })) {
+    size += chunk.length;
+    if (size > limit) return undefined;
+    chunks.push(chunk);
+  }
+  const whole = new Uint8Array(size);
+  chunks.reduce((offset, chunk) => (whole.set(chunk, offset), offset + chunk.length), 0);
+  return whole;
+}

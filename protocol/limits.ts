@@ -1,0 +1,52 @@
+import { HOUR, MINUTE, SECOND } from "./duration.ts";
+
+export const KIB = 1024;
+export const MIB = 1024 * KIB;
+
+/** The text of one request or reply, in UTF-8 bytes. */
+export const MAX_BODY_BYTES = 256 * KIB;
+/** JSON spends six bytes on a control character, so a legal body can need 1.5 MiB. */
+export const MAX_HTTP_BODY_BYTES = 2 * MIB;
+/** Go clients read no more of a JSON response than this. */
+export const MAX_RESPONSE_BYTES = 4 * MIB;
+
+/** A poll's requests, and its replies, each stop at this encoded size. */
+export const BATCH_BYTES = MIB;
+export const BATCH_REQUESTS = 20;
+export const BATCH_REPLIES = 50;
+export const PEEK_REQUESTS = 50;
+export const MAX_ACKS = 500;
+/** Enough of a parent request to recall it by. */
+export const PARENT_EXCERPT_CHARACTERS = 1000;
+
+export const MAX_HOPS = 4;
+
+export const DEFAULT_TRACES = 20;
+export const MAX_TRACES = 200;
+
+/** Stays under the 30 s after which sandbox proxies cut an idle connection. */
+export const MAX_HOLD_SECONDS = 25;
+/** Leaves a tool call well inside the shortest app timeout. */
+export const MAX_INLINE_WAIT_MS = 20 * SECOND;
+/** Two holds and some slack, so one slow reconnect does not show as offline. */
+export const ONLINE_WINDOW_MS = 55 * SECOND;
+
+export const INVITE_LIFETIME_MS = 10 * MINUTE;
+/** A hundred tries in a code's lifetime, against 2^40 codes. */
+export const WRONG_CODES_PER_MINUTE = 10;
+
+/** The limits that an owner may change when starting a relay. */
+export interface Policy {
+  /** New requests per sender per minute; 0 for no limit. */
+  rateLimit: number;
+  deliveryLeaseMs: number;
+  claimLeaseMs: number;
+  requestTtlMs: number;
+}
+
+export const DEFAULT_POLICY: Policy = {
+  rateLimit: 30,
+  deliveryLeaseMs: 2 * MINUTE,
+  claimLeaseMs: 30 * MINUTE,
+  requestTtlMs: 24 * HOUR,
+};

@@ -1,0 +1,131 @@
+import { MAX_BODY_BYTES, MAX_HOPS, MAX_HTTP_BODY_BYTES } from "./limits.ts";
+import { AGENT_KINDS } from "./names.ts";
+import { suggest } from "./suggest.ts";
+import { type ErrorDetails, TincanError } from "./tincan_error.ts";
+import { isOpen, type Status } from "./wire.ts";
+
+function refusal(
+  status: number,
+  code: string,
+  message: string,
+  hint: string,
+  more?: ErrorDetails,
+): TincanError {
+  return new TincanError(message, { status, code, hint, ...more });
+}
+
+/** Keeps a caller's own input from bloating the answer or the log. */
+const clip = (input: string): string => input.length > 64 ? `${input.slice(0, 64)}…` : input;
+
+const GET_INVITED = "ask the owner to run `tincan invite <name>`, then run `tincan join <code>`";
+
+/**
+ * Every way a relay says no. Go clients match on some of the messages, so advice goes in the hint.
+ */
+// deno-fmt-ignore
+export const refuse = {
+  malformed: (problem: string) =>
+    refusal(400, "malformed", problem, "correct the call and repeat it"),
+  httpBodyTooLarge: (status: 400 | 413) =>
+    refusal(status, "http_body_too_large", `the HTTP body is over ${MAX_HTTP_BODY_BYTES} bytes`,
+      "send large content as an attachment"),
+  bodyTooLarge: () =>
+    refusal(400, "body_too_large", `the message body is too large: over ${MAX_BODY_BYTES} bytes`,
+      "shorten it, or send it as an attachment"),
+  emptyBody: () =>
+    refusal(400, "empty_body", "the message body is empty", "say what you need"),
+  toSelf: (name: string) =>
+    refusal(400, "to_self", `${name} cannot send a request to itself`, "name a teammate"),
+  badParent: () =>
+    refusal(400, "bad_parent", "parent request is not one this agent is handling",
+      "name a request that you took and have not answered, or leave the parent out"),
+  badName: (name: string) =>
+    refusal(400, "bad_name", `"${clip(name)}" cannot be an agent's name`,
+      'use up to 32 of a-z, 0-9 and "-", starting with a letter or digit; "relay" is reserved'),
+  badKind: (kind: string) =>
+    refusal(400, "bad_kind", `unknown kind "${clip(kind)}"`, suggest(kind, AGENT_KINDS, "Kinds")),
+  badInvite: () =>
+    refusal(400, "bad_invite", "invite code is invalid, used, or expired",
+      "a code looks like ABCD-EFGH and lasts 10 minutes; `tincan invite <name>` makes a new one"),
+
+  stranger: (address: string) =>
+    refusal(403, "stranger", `${address} is not a machine on this tailnet`,
+      "call the relay through Tailscale"),
+  notJoined: (machine: string) =>
+    refusal(403, "not_joined", `${machine}: not a joined agent`, GET_INVITED),
+  notThatAgent: (machine: string, name: string) =>
+    refusal(403, "not_joined", `${machine} is not "${clip(name)}": not a joined agent`, GET_INVITED),
+  severalAgents: (names: string[]) =>
+    refusal(403, "several_agents", `several agents share this machine: ${names.join(", ")}`,
+      "choose one with --agent NAME, or the X-Tincan-Agent header"),
+  notAdmin: () =>
+    refusal(403, "not_admin", "admin commands must come from an admin device",
+      "run this on the relay's host with --socket <state-dir>/admin.sock, " +
+      "or on an untagged machine that the relay's --admin lists"),
+  wrongHost: (hosts: string[]) =>
+    refusal(403, "wrong_host", "the Host header does not name this relay",
+      `call it as one of: ${hosts.join(", ")}`),
+  browser: (sign: string) =>
+    refusal(403, "browser", `web pages may not call the relay (${sign})`,
+      "use tincan, or a program that sends X-Tincan-Version and no browser headers"),
+  notAllowed: (rule: string) =>
+    refusal(403, "not_allowed", "not allowed for this agent", rule),
+
+  noSuchAgent: (name: string, joined: string[]) =>
+    refusal(404, "no_such_agent", `no such agent: ${clip(name)}`, suggest(name, joined, "Joined")),
+  noSuchRequest: () =>
+    refusal(404, "no_such_request", "request not found",
+      "check the id, and that you are acting as its sender or its target"),
+  noSuchTrace: () =>
+    refusal(404, "no_such_trace", "no such trace",
+      "check the id; an agent sees only the chains that it took part in"),
+  agentRoute: () =>
+    refusal(404, "agent_route", "the admin socket does not act as an agent",
+      "use the relay address that `tincan invite` prints"),
+
+  loop: (chain: string[], to: string) =>
+    refusal(409, "loop",
+      `request would loop back to an agent already in this chain: ${[...chain, to].join(" → ")}`,
+      `${to} is waiting on the request that you hold; reply to that request instead`),
+  chainTooLong: (hop: number) =>
+    refusal(409, "chain_too_long", `request chain is too long: hop ${hop} exceeds ${MAX_HOPS}`,
+      "do the work yourself, or reply that you cannot"),
+  wrongState: (status: Status) =>
+    refusal(409, "wrong_state", "request is not in a state that allows this",
+      isOpen(status) ? `it is ${status}; wait for its reply` : `it has already ended as ${status}`),
+  tooOldToClaim: () =>
+    refusal(409, "too_old", "request is not in a state that allows this",
+      "its lifetime is over; if you still hold it, reply now"),
+  taken: () =>
+    refusal(409, "taken", "request is not in a state that allows this",
+      "another session of this agent has taken it; leave it to that one"),
+  keyReused: (id: string) =>
+    refusal(409, "key_reused", `this idempotency key already sent request ${id}, which differs`,
+      "check on that request, or use a new key for a new one", { id }),
+  otherName: (invited: string, wanted: string) =>
+    refusal(409, "other_name", `this code is for "${invited}", not "${clip(wanted)}"`,
+      "the code is still unused"),
+
+  rateLimited: (retryAfterSeconds: number) =>
+    refusal(429, "rate_limited", "too many requests from this agent; slow down",
+      `try again in ${retryAfterSeconds}s`, { retryAfterSeconds }),
+  guessing: (retryAfterSeconds: number) =>
+    refusal(429, "guessing", "too many wrong invite codes from this machine",
+      `try again in ${retryAfterSeconds}s`, { retryAfterSeconds }),
+
+  internal: (cause: unknown) =>
+    refusal(500, "internal", "the relay hit a bug", "its log has the details", { cause }),
+  tailscaleDown: (cause: unknown) =>
+    refusal(503, "tailscale_unavailable", "the relay cannot ask Tailscale who is calling",
+      "try again; if it lasts, check `tailscale status` on the relay's host",
+      { cause, retryAfterSeconds: 1 }),
+  storeDown: (cause: unknown) =>
+    refusal(503, "store_unavailable", "the relay cannot use its database",
+      "try again; if it lasts, the relay's log says why", { cause, retryAfterSeconds: 1 }),
+  stopping: () =>
+    refusal(503, "stopping", "the relay is stopping", "try again when it is back",
+      { retryAfterSeconds: 1 }),
+  diskFull: (cause?: unknown) =>
+    refusal(507, "disk_full", "the relay's disk is full", "free some space there, then try again",
+      { cause }),
+};

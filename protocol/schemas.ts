@@ -1,0 +1,40 @@
+import * as z from "zod";
+import { MAX_ACKS } from "./limits.ts";
+import { REPLY_STATUSES, REQUEST_KINDS } from "./wire.ts";
+
+/** Go clients spell an absent value as `""` or `null`. */
+function optional<T extends z.ZodType>(schema: T) {
+  return z.preprocess((value) => value === "" ? undefined : value ?? undefined, schema.optional());
+}
+
+/** JSON can spell half a surrogate pair, which UTF-8 cannot store. */
+const text = z.string().nullish().transform((value) => value?.toWellFormed() ?? "");
+
+export const sendSchema = z.object({
+  to: z.string().trim().min(1, "name the agent to send to"),
+  body: text,
+  kind: optional(z.enum(REQUEST_KINDS)),
+  parent_id: optional(z.string()),
+  idempotency_key: optional(
+    z.string().regex(/^[A-Za-z0-9._:-]{1,128}$/, "use up to 128 letters, digits and ._:-"),
+  ),
+});
+
+export const replySchema = z.object({ body: text, status: optional(z.enum(REPLY_STATUSES)) });
+
+export const ackSchema = z.object({ ids: optional(z.array(z.string()).max(MAX_ACKS)) });
+
+export const takerSchema = z.string().regex(
+  /^[A-Za-z0-9_-]{8,64}$/,
+  "use 8 to 64 letters, digits, _ and -",
+);
+
+export const releaseSchema = z.object({ taker: takerSchema });
+
+export const joinSchema = z.object({ code: text, only_as: optional(z.string()) });
+
+export const inviteSchema = z.object({ name: text, kind: text });
+
+export const removeSchema = z.object({ name: text });
+
+export const kindSchema = z.object({ kind: text });

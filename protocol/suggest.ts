@@ -1,0 +1,33 @@
+const MOST_LISTED = 20;
+/** Far longer than any name, and short enough to keep the comparison cheap. */
+const LONGEST_COMPARED = 64;
+
+/** `did you mean "codex"? Joined: ada, codex`, for a word that is not among the known ones. */
+export function suggest(typed: string, known: readonly string[], label: string): string {
+  const more = known.length > MOST_LISTED ? ` and ${known.length - MOST_LISTED} more` : "";
+  const list = `${label}: ${known.slice(0, MOST_LISTED).join(", ") || "none"}${more}`;
+  const guess = closest(typed.slice(0, LONGEST_COMPARED).toLowerCase(), known);
+  return guess === undefined ? list : `did you mean "${guess}"? ${list}`;
+}
+
+function closest(typed: string, known: readonly string[]): string | undefined {
+  let best = known.find((word) => typed.length > 2 && word.startsWith(typed));
+  let fewestEdits = typed.length > 3 ? 3 : 2;
+  for (const word of known) {
+    const edits = editDistance(typed, word);
+    if (edits < fewestEdits) [best, fewestEdits] = [word, edits];
+  }
+  return best;
+}
+
+function editDistance(a: string, b: string): number {
+  let above = Array.from({ length: b.length + 1 }, (_, column) => column);
+  for (let i = 0; i < a.length; i++) {
+    const row = [i + 1];
+    for (let j = 0; j < b.length; j++) {
+      row.push(Math.min(row[j]! + 1, above[j + 1]! + 1, above[j]! + (a[i] === b[j] ? 0 : 1)));
+    }
+    above = row;
+  }
+  return above[b.length]!;
+}

@@ -1,0 +1,151 @@
+/** The JSON objects that cross the wire. docs/protocol.md explains them. */
+
+export const AGENT_HEADER = "X-Tincan-Agent";
+export const VERSION_HEADER = "X-Tincan-Version";
+
+export const REQUEST_KINDS = ["ask", "notify"] as const;
+export type RequestKind = (typeof REQUEST_KINDS)[number];
+
+export const REPLY_STATUSES = ["answered", "failed", "declined"] as const;
+export type ReplyStatus = (typeof REPLY_STATUSES)[number];
+
+export type OpenStatus = "queued" | "delivered" | "claimed";
+export type Status = OpenStatus | ReplyStatus | "cancelled" | "expired";
+
+export function isOpen(status: Status): status is OpenStatus {
+  return status === "queued" || status === "delivered" || status === "claimed";
+}
+
+/** A request from one agent to another. Named apart from the web platform's `Request`. */
+export interface AgentRequest {
+  id: string;
+  from: string;
+  to: string;
+  parent_id?: string;
+  trace_id: string;
+  hop: number;
+  /** The senders that led here, oldest first, ending with `from`. */
+  chain: string[];
+  /** Everyone behind the asks that the sender had in hand, whichever parent it named. */
+  involved?: string[];
+  kind: RequestKind;
+  body: string;
+  created_at: string;
+}
+
+export interface Reply {
+  request_id: string;
+  from: string;
+  status: ReplyStatus;
+  body: string;
+  created_at: string;
+}
+
+export interface Result {
+  request: AgentRequest;
+  status: Status;
+  reply?: Reply;
+  parent?: { id: string; from: string; body: string; status: Status };
+}
+
+export interface Draft {
+  to: string;
+  body: string;
+  kind?: RequestKind;
+  parent_id?: string;
+  idempotency_key?: string;
+}
+
+export interface ReplyDraft {
+  body: string;
+  status?: ReplyStatus;
+}
+
+export interface Delivery {
+  requests: AgentRequest[];
+  requests_remaining?: number;
+  replies?: Result[];
+  replies_remaining?: number;
+}
+
+export interface Peek {
+  waiting: number;
+  queued: number;
+  pending?: { id: string; from: string }[];
+  replies?: Result[];
+  replies_remaining?: number;
+}
+
+export interface AuditEvent {
+  seq: number;
+  at: string;
+  event: string;
+  request_id?: string;
+  trace_id?: string;
+  actor?: string;
+  detail?: string;
+  prev_hash: string;
+  hash: string;
+}
+
+export interface AuditVerdict {
+  ok: boolean;
+  checked: number;
+  error?: string;
+}
+
+export interface Trace {
+  trace_id: string;
+  steps: Result[];
+  events: AuditEvent[];
+}
+
+export interface RosterEntry {
+  name: string;
+  online: boolean;
+  last_poll?: string;
+  last_active?: string;
+  wake: string;
+  kind?: string;
+  version?: string;
+}
+
+export interface Roster {
+  agents: RosterEntry[];
+  relay_version?: string;
+}
+
+export interface Whoami {
+  name: string;
+  kind: string;
+  relay_key: string;
+  relay_urls: string[] | null;
+  relay_version?: string;
+}
+
+export interface Invite {
+  name: string;
+  kind: string;
+  code: string;
+  expires_in: string;
+}
+
+export interface Capabilities {
+  attachments?: boolean;
+  idempotency_key?: boolean;
+  keep_unseen?: boolean;
+  taker?: boolean;
+  poll_budget?: boolean;
+  join_only_as?: boolean;
+}
+
+export interface ErrorBody {
+  error: string;
+  code?: string;
+  hint?: string;
+}
+
+/** RFC 3339 in UTC, with the fraction's trailing zeros dropped as Go relays do. */
+export function wireTime(ms: number): string {
+  return new Date(ms).toISOString().replace(/\.?0*Z$/, "Z");
+}

@@ -1,0 +1,26 @@
+/** Tells a held call that what it waits for may have changed. A needless ring is harmless. */
+export interface Bell {
+  ring(topic: string): void;
+  /** Calls `hear` on each ring until the returned function is called. */
+  listen(topic: string, hear: () => void): () => void;
+}
+
+export const mailTopic = (agentId: number): string => `agent:${agentId}`;
+export const outcomeTopic = (requestId: string): string => `request:${requestId}`;
+
+/** The bell of a relay, where every caller is in one process. */
+export function memoryBell(): Bell {
+  const listeners = new Map<string, Set<() => void>>();
+  return {
+    ring(topic) {
+      for (const hear of listeners.get(topic) ?? []) hear();
+    },
+    listen(topic, hear) {
+      const hearing = listeners.getOrInsertComputed(topic, () => new Set());
+      hearing.add(hear);
+      return () => {
+        if (hearing.delete(hear) && hearing.size === 0) listeners.delete(topic);
+      };
+    },
+  };
+}

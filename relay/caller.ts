@@ -1,0 +1,24 @@
+import type { TincanError } from "../protocol/tincan_error.ts";
+
+/** A machine, as vouched for by the transport. Nothing in a request can change it. */
+export interface Machine {
+  /** Stable for the life of the node. Agents are bound to this. */
+  id: string;
+  name: string;
+  /** Its owner; empty when it has none, as a tagged node does not. */
+  login: string;
+}
+
+/** Who is on the other end of a connection. */
+export type Caller =
+  | { via: "machine"; machine: Machine; admin: boolean }
+  | { via: "admin-socket" }
+  /** Only `/v1/hello` is served; every other route answers with `refusal`. */
+  | { via: "unknown"; refusal: TincanError };
+
+/** On a `--local` relay the socket's file mode is the identity, so all callers are alike. */
+export const LOCAL_CALLER: Caller = {
+  via: "machine",
+  machine: { id: "local", name: "this machine", login: "" },
+  admin: false,
+};

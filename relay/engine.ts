@@ -1,0 +1,61 @@
+import type { Policy } from "../protocol/limits.ts";
+import type { Clock } from "../host/clock.ts";
+import type { Fields, Log } from "../host/log.ts";
+import type { Random } from "../host/random.ts";
+import type { Checkpoint } from "./audit/checkpoint.ts";
+import type { Bell } from "./bell.ts";
+import type { RequestRow } from "./store/request_table.ts";
+import type { Store } from "./store/store.ts";
+import type { Presence } from "./team/presence.ts";
+import type { Throttle } from "./throttle.ts";
+
+/** Everything that the relay's rules act on. */
+export interface Engine {
+  store: Store;
+  clock: Clock;
+  random: Random;
+  bell: Bell;
+  log: Log;
+  policy: Policy;
+  /** The team's secret, with which a relay proves that it is the same one. */
+  key: string;
+  /** Where agents can reach the relay. */
+  urls(): string[];
+  presence: Presence;
+  checkpoint: Checkpoint;
+  wrongCodes: Throttle;
+  loggedRejections: Throttle;
+  /** Aborts when the relay begins to stop. */
+  stopping: AbortSignal;
+}
+
+/** Inside a write: appends an audit event, logs it once it is on disk, and gives its `seq`. */
+export function record(
+  { store, clock, log }: Engine,
+  event: string,
+  { actor, request, detail }: {
+    actor: string;
+    request?: Pick<RequestRow, "id" | "trace_id">;
+    detail?: Fields;
+  },
+): number {
+  store.db.afterCommit(() => log(event, { actor, request: request?.id, ...detail }));
+  return store.audit.append({
+    at: clock.now(),
+    event,
+    request_id: request?.id ?? "",
+    trace_id: request?.trace_id ?? "",
+    actor,
+    detail: detail ? JSON.stringify(detail) : "",
+  });
+}
+
+/** Inside a write: rings the bell once the change is on disk. */
+export function ring({ store, bell }: Engine, topic: string): void {
+  store.db.afterCommit(() => bell.ring(topic));
+}
+
+/** Ids are 20 hex characters. */
+export function newId({ random }: Engine): string {
+  return random(10).toHex();
+}

@@ -1,0 +1,45 @@
+import { MAX_HOPS } from "../../protocol/limits.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import type { Agent } from "../store/agent_table.ts";
+import type { RequestRow } from "../store/request_table.ts";
+import type { Store } from "../store/store.ts";
+import { namesIn } from "./views.ts";
+
+export interface Placement {
+  parent: RequestRow | undefined;
+  chain: string[];
+  involved: string[];
+}
+
+/** Decides which chain a new request continues, and refuses a loop or a chain that is too long. */
+export function placeInChain(
+  store: Store,
+  sender: Agent,
+  to: string,
+  parentId: string | undefined,
+): Placement {
+  const asks = store.requests.asksInHand(sender.id);
+  const parent = parentId ? namedParent(store, sender, parentId) : impliedParent(asks, to);
+  const chain = [...namesIn(parent?.chain ?? ""), sender.name];
+  if (chain.includes(to)) throw refuse.loop(chain, to);
+  if (chain.length > MAX_HOPS) throw refuse.chainTooLong(chain.length);
+
+  // Influence is inherited, or one go-between could wash a name out of the list.
+  const influences = parent ? [...asks, parent] : asks;
+  const involved = influences.flatMap((ask) => [...namesIn(ask.chain), ...namesIn(ask.involved)]);
+  return { parent, chain, involved: [...new Set(involved)].sort() };
+}
+
+function namedParent(store: Store, sender: Agent, id: string): RequestRow {
+  const parent = store.requests.withId(id);
+  const inHand = parent?.status === "delivered" || parent?.status === "claimed";
+  if (!inHand || parent.target_id !== sender.id) throw refuse.badParent();
+  return parent;
+}
+
+/** The deepest claimed ask that does not lead back to the target; failing that, one that does. */
+function impliedParent(asks: RequestRow[], to: string): RequestRow | undefined {
+  const claimed = asks.filter(({ status }) => status === "claimed")
+    .sort((a, b) => b.hop - a.hop || a.seq - b.seq);
+  return claimed.find(({ chain }) => !namesIn(chain).includes(to)) ?? claimed[0];
+}

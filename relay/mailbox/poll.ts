@@ -1,0 +1,88 @@
+import { BATCH_REQUESTS, KIB, MAX_RESPONSE_BYTES } from "../../protocol/limits.ts";
+import type { AgentRequest, Delivery } from "../../protocol/wire.ts";
+import { mailTopic } from "../bell.ts";
+import { type Engine, newId, record } from "../engine.ts";
+import type { Agent } from "../store/agent_table.ts";
+import type { RequestRow } from "../store/request_table.ts";
+import { confirm, writeAs } from "../team/identify.ts";
+import { type Batch, fillBatch, unseenReplies } from "./batch.ts";
+import { type Hold, holdFor } from "./hold.ts";
+import { requeue } from "./transitions.ts";
+import { requestView } from "./views.ts";
+
+export interface PollOptions extends Hold {
+  withReplies: boolean;
+  /** Encoded bytes for the requests, and as many again for the replies. */
+  budget: number;
+  /** The client's name for this poll. Repeating it gets the same requests again. */
+  taker?: string;
+}
+
+const NOTHING: Batch<never> = { items: [], bytes: 0 };
+
+/** Waits for mail, and leases the queued requests to the caller. Marks no reply seen. */
+export async function poll(
+  engine: Engine,
+  agent: Agent,
+  options: PollOptions,
+): Promise<Delivery | undefined> {
+  const { store, clock } = engine;
+  const taker = options.taker ?? newId(engine);
+  const delivery = await holdFor(engine, mailTopic(agent.id), options, async () => {
+    confirm(engine, agent);
+    // An empty poll is a read, and costs no commit.
+    const requests = takeable(engine, agent, taker, 1).length === 0
+      ? NOTHING
+      : await writeAs(engine, agent, () => take(engine, agent, taker, options));
+    const unseen = options.withReplies ? store.requests.countUnseen(agent.id) : 0;
+    if (requests.items.length + unseen === 0) return undefined;
+
+    const replies = unseen > 0 ? unseenReplies(store, agent, options.budget) : NOTHING;
+    // One worst-case request and one worst-case reply are too much for a Go client together.
+    const shown = requests.bytes + replies.bytes < MAX_RESPONSE_BYTES - KIB ? replies.items : [];
+    return {
+      requests: requests.items,
+      requests_remaining: store.requests.countQueued(agent.id, clock.now()) || undefined,
+      replies: shown.length > 0 ? shown : undefined,
+      replies_remaining: unseen - shown.length || undefined,
+    };
+  });
+  if (!options.signal.aborted) return delivery;
+  if (delivery?.requests.length) await release(engine, agent, taker);
+  return undefined;
+}
+
+/** Puts back everything that a poll took and that is still unanswered. Gives the count. */
+export function release(engine: Engine, agent: Agent, taker: string): Promise<number> {
+  return writeAs(engine, agent, () => {
+    const taken = engine.store.requests.takenBy(agent.id, taker);
+    for (const request of taken) {
+      requeue(engine, request, { actor: agent.name, detail: { reason: "released" } });
+    }
+    return taken.length;
+  });
+}
+
+function takeable(engine: Engine, agent: Agent, taker: string, limit: number): RequestRow[] {
+  const { requests } = engine.store;
+  const lostInTransit = requests.takenBy(agent.id, taker);
+  if (lostInTransit.length > 0) return lostInTransit;
+  return requests.queued(agent.id, engine.clock.now(), limit);
+}
+
+function take(
+  engine: Engine,
+  agent: Agent,
+  taker: string,
+  { budget, signal }: PollOptions,
+): Batch<AgentRequest> {
+  if (signal.aborted) return NOTHING;
+  const { store, clock, policy } = engine;
+  const rows = takeable(engine, agent, taker, BATCH_REQUESTS);
+  const batch = fillBatch(rows, budget, (row) => requestView(store, row));
+  for (const request of rows.slice(0, batch.items.length)) {
+    store.requests.deliver(request.seq, taker, clock.now() + policy.deliveryLeaseMs);
+    record(engine, "delivered", { actor: agent.name, request });
+  }
+  return batch;
+}

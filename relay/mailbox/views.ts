@@ -1,0 +1,48 @@
+import {
+  type AgentRequest,
+  type Reply,
+  type ReplyStatus,
+  type Result,
+  wireTime,
+} from "../../protocol/wire.ts";
+import { REPLY_TEXT, REQUEST_TEXT } from "../store/message_table.ts";
+import type { RequestRow } from "../store/request_table.ts";
+import type { Store } from "../store/store.ts";
+
+/** Stored rows as the wire shows them. */
+
+export function namesIn(list: string): string[] {
+  return list === "" ? [] : list.split(",");
+}
+
+export function requestView(store: Store, row: RequestRow): AgentRequest {
+  const message = store.messages.get(row.seq, REQUEST_TEXT)!;
+  return {
+    id: row.id,
+    from: row.sender,
+    to: row.target,
+    parent_id: row.parent_id ?? undefined,
+    trace_id: row.trace_id,
+    hop: row.hop,
+    chain: namesIn(row.chain),
+    involved: row.involved ? namesIn(row.involved) : undefined,
+    kind: row.kind,
+    body: message.body,
+    created_at: wireTime(row.created_at),
+  };
+}
+
+export function replyView(store: Store, row: RequestRow): Reply | undefined {
+  const message = store.messages.get(row.seq, REPLY_TEXT);
+  return message && {
+    request_id: row.id,
+    from: row.target,
+    status: row.status as ReplyStatus,
+    body: message.body,
+    created_at: wireTime(message.created_at),
+  };
+}
+
+export function resultView(store: Store, row: RequestRow): Result {
+  return { request: requestView(store, row), status: row.status, reply: replyView(store, row) };
+}

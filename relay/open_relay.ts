@@ -1,0 +1,84 @@
+import { join } from "node:path";
+import { SECOND } from "../protocol/duration.ts";
+import { DEFAULT_POLICY, type Policy, WRONG_CODES_PER_MINUTE } from "../protocol/limits.ts";
+import { type Clock, systemClock } from "../host/clock.ts";
+import { errorFields, type Log } from "../host/log.ts";
+import { type Random, systemRandom } from "../host/random.ts";
+import { Checkpoint } from "./audit/checkpoint.ts";
+import { type Bell, memoryBell } from "./bell.ts";
+import { type Duty, keepDoing } from "./duty.ts";
+import type { Engine } from "./engine.ts";
+import { applyDeadlines } from "./mailbox/deadlines.ts";
+import { loadRelayKey } from "./relay_key.ts";
+import { createHandler, type Handler } from "./routes/router.ts";
+import { Database } from "./store/database.ts";
+import { createStore } from "./store/store.ts";
+import { Presence } from "./team/presence.ts";
+import { Throttle } from "./throttle.ts";
+
+export interface RelayOptions {
+  log: Log;
+  /** Where agents can reach this relay. */
+  urls(): string[];
+  policy?: Partial<Policy>;
+  clock?: Clock;
+  random?: Random;
+  bell?: Bell;
+}
+
+/** The relay without a socket. Disposing of it closes the database, so let calls finish first. */
+export interface Relay extends AsyncDisposable {
+  handle: Handler;
+  /** Releases every held call, and holds no more. */
+  beginStopping(): void;
+}
+
+const LOGGED_REJECTIONS_PER_MINUTE = 30;
+
+/** Opens the relay whose state is in `dir`, and starts its background duties. */
+export async function openRelay(dir: string, options: RelayOptions): Promise<Relay> {
+  const { log, urls, clock = systemClock, random = systemRandom, bell = memoryBell() } = options;
+  const key = loadRelayKey(join(dir, "relay.key"), random);
+  const store = createStore(await Database.open(join(dir, "relay.db")));
+  const stop = new AbortController();
+  const engine: Engine = {
+    store,
+    clock,
+    random,
+    bell,
+    log,
+    key,
+    urls,
+    policy: { ...DEFAULT_POLICY, ...options.policy },
+    presence: new Presence(store, clock),
+    checkpoint: new Checkpoint(join(dir, "audit.checkpoint"), store.audit),
+    wrongCodes: new Throttle(WRONG_CODES_PER_MINUTE),
+    loggedRejections: new Throttle(LOGGED_REJECTIONS_PER_MINUTE),
+    stopping: stop.signal,
+  };
+  const running = duties(engine).map((duty) => keepDoing(engine, duty));
+
+  return {
+    handle: createHandler(engine),
+    beginStopping: () => stop.abort(),
+    async [Symbol.asyncDispose]() {
+      using _ = store.db;
+      stop.abort();
+      await Promise.all(running);
+      try {
+        await engine.presence.save({ all: true });
+        engine.checkpoint.advance();
+      } catch (error) {
+        log("failed", errorFields(error));
+      }
+    },
+  };
+}
+
+function duties(engine: Engine): Duty[] {
+  return [
+    { name: "deadlines", everyMs: SECOND, run: () => applyDeadlines(engine) },
+    { name: "presence", everyMs: SECOND, run: () => engine.presence.save() },
+    { name: "checkpoint", everyMs: 5 * SECOND, run: () => engine.checkpoint.advance() },
+  ];
+}

@@ -1,0 +1,48 @@
+import { inviteSchema, kindSchema, removeSchema } from "../../protocol/schemas.ts";
+import { DEFAULT_TRACES, MAX_TRACES } from "../../protocol/limits.ts";
+import { verifyAudit } from "../audit/verify.ts";
+import { recentTraces } from "../mailbox/trace.ts";
+import { invite } from "../team/invite.ts";
+import { remove, setKind } from "../team/members.ts";
+import { asAdmin, readJson, type Routes, wholeNumber } from "./call.ts";
+
+/** The routes for the owner alone. */
+export function addAdminRoutes(routes: Routes): void {
+  routes.post("/v1/admin/invite", async (c) => {
+    const admin = asAdmin(c);
+    const { name, kind } = await readJson(c, inviteSchema);
+    return c.json(await invite(c.env.engine, admin, name, kind));
+  });
+
+  routes.post("/v1/admin/remove", async (c) => {
+    const admin = asAdmin(c);
+    const { name } = await readJson(c, removeSchema);
+    return c.json({ removed: name, cancelled: await remove(c.env.engine, admin, name) });
+  });
+
+  routes.put("/v1/agents/:name/kind", async (c) => {
+    const admin = asAdmin(c);
+    const name = c.req.param("name");
+    const { kind } = await readJson(c, kindSchema);
+    await setKind(c.env.engine, admin, name, kind);
+    return c.json({ name, kind });
+  });
+
+  routes.get("/v1/admin/urls", (c) => {
+    asAdmin(c);
+    return c.json({ relay_urls: c.env.engine.urls() });
+  });
+
+  routes.get("/v1/admin/audit/verify", async (c) => {
+    asAdmin(c);
+    return c.json(await verifyAudit(c.env.engine));
+  });
+
+  routes.get("/v1/trace", (c) => {
+    asAdmin(c);
+    const asked = wholeNumber(c, "limit") ?? 0;
+    const limit = asked >= 1 && asked <= MAX_TRACES ? asked : DEFAULT_TRACES;
+    const traces = recentTraces(c.env.engine.store, limit);
+    return c.json({ traces: traces.length > 0 ? traces : null });
+  });
+}

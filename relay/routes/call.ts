@@ -1,0 +1,68 @@
+/** What routes share: who is calling, and what they sent. */
+import type { Context, Hono } from "hono";
+import type * as z from "zod";
+import { readAtMost } from "../../protocol/bytes.ts";
+import { MAX_HTTP_BODY_BYTES } from "../../protocol/limits.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import { explain } from "../../protocol/tincan_error.ts";
+import { AGENT_HEADER, VERSION_HEADER } from "../../protocol/wire.ts";
+import type { Caller } from "../caller.ts";
+import type { Engine } from "../engine.ts";
+import type { Agent } from "../store/agent_table.ts";
+import { adminName, callingMachine, identify } from "../team/identify.ts";
+
+export interface CallEnv {
+  Bindings: { engine: Engine; caller: Caller };
+}
+export type Routes = Hono<CallEnv>;
+export type Call = Context<CallEnv>;
+
+export function asAgent({ env: { engine, caller }, req }: Call): Agent {
+  const agent = identify(engine, callingMachine(caller), req.header(AGENT_HEADER));
+  engine.presence.called(agent, req.header(VERSION_HEADER));
+  return agent;
+}
+
+/** The admin's name for the audit log. */
+export function asAdmin(call: Call): string {
+  const name = adminName(call.env.caller);
+  if (!name) throw refuse.notAdmin();
+  return name;
+}
+
+export function asAgentOrAdmin(call: Call): Agent | "admin" {
+  return adminName(call.env.caller) ? "admin" : asAgent(call);
+}
+
+export function validate<T>(schema: z.ZodType<T>, value: unknown, subject: string): T {
+  const { data, error } = schema.safeParse(value);
+  if (!error) return data;
+  const { path, message } = error.issues[0]!;
+  throw refuse.malformed(`${path.join(".") || subject}: ${message}`);
+}
+
+/** Reads the call's JSON, counting bytes as they arrive. */
+export async function readJson<T>(
+  { req }: Call,
+  schema: z.ZodType<T>,
+  tooLargeStatus: 400 | 413 = 400,
+): Promise<T> {
+  const tooLarge = Number(req.header("Content-Length")) > MAX_HTTP_BODY_BYTES;
+  let json: unknown;
+  try {
+    const bytes = tooLarge
+      ? undefined
+      : await readAtMost(req.raw.body ?? ReadableStream.from([]), MAX_HTTP_BODY_BYTES);
+    if (bytes) json = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+  } catch (error) {
+    throw refuse.malformed(`the HTTP body is not JSON: ${explain(error)}`);
+  }
+  if (json === undefined) throw refuse.httpBodyTooLarge(tooLargeStatus);
+  return validate(schema, json, "the HTTP body");
+}
+
+/** A whole number from the query, or undefined if it is missing or anything else. */
+export function wholeNumber({ req }: Call, name: string): number | undefined {
+  const text = req.query(name) ?? "";
+  return /^\d+$/.test(text) ? Number(text) : undefined;
+}

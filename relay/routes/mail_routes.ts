@@ -1,0 +1,80 @@
+import { BATCH_BYTES, MAX_HOLD_SECONDS } from "../../protocol/limits.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import * as schemas from "../../protocol/schemas.ts";
+import { ack, cancel, get } from "../mailbox/follow.ts";
+import { claim, reply } from "../mailbox/handle.ts";
+import type { Hold } from "../mailbox/hold.ts";
+import { peek } from "../mailbox/peek.ts";
+import { poll, release } from "../mailbox/poll.ts";
+import { send } from "../mailbox/send.ts";
+import { asAgent, type Call, readJson, type Routes, validate, wholeNumber } from "./call.ts";
+
+/** The routes by which agents exchange requests and replies. */
+export function addMailRoutes(routes: Routes): void {
+  routes.post("/v1/send", async (c) => {
+    const agent = asAgent(c);
+    const sent = await send(c.env.engine, agent, await readJson(c, schemas.sendSchema, 413));
+    return c.json(sent, sent.status ? 200 : 201);
+  });
+
+  routes.get("/v1/poll", async (c) => {
+    const { engine } = c.env;
+    const agent = asAgent(c);
+    const replies = c.req.query("replies") || "none";
+    if (!["take", "keep", "none"].includes(replies)) {
+      throw refuse.malformed("replies must be take, keep or none");
+    }
+    const options = {
+      ...holdOf(c, "hold", MAX_HOLD_SECONDS),
+      withReplies: replies !== "none",
+      budget: Math.min(wholeNumber(c, "budget") ?? BATCH_BYTES, BATCH_BYTES),
+      taker: takerOf(c),
+    };
+    engine.presence.polled(agent);
+    const mail = await (c.req.query("peek") === "1" ? peek : poll)(engine, agent, options);
+    return mail ? c.json(mail) : c.body(null, 204);
+  });
+
+  routes.post("/v1/poll/release", async (c) => {
+    const agent = asAgent(c);
+    const { taker } = await readJson(c, schemas.releaseSchema);
+    return c.json({ released: await release(c.env.engine, agent, taker) });
+  });
+
+  routes.post("/v1/replies/ack", async (c) => {
+    const agent = asAgent(c);
+    const { ids = [] } = await readJson(c, schemas.ackSchema);
+    await ack(c.env.engine, agent, ids);
+    return c.body(null, 204);
+  });
+
+  routes.get("/v1/requests/:id", async (c) => {
+    const options = { ...holdOf(c, "wait", 0), keepUnseen: c.req.query("keep") === "1" };
+    return c.json(await get(c.env.engine, asAgent(c), c.req.param("id"), options));
+  });
+
+  routes.post("/v1/requests/:id/claim", async (c) => {
+    return c.json(await claim(c.env.engine, asAgent(c), c.req.param("id"), takerOf(c)));
+  });
+
+  routes.post("/v1/requests/:id/reply", async (c) => {
+    const agent = asAgent(c);
+    const draft = await readJson(c, schemas.replySchema, 413);
+    return c.json(await reply(c.env.engine, agent, c.req.param("id"), draft));
+  });
+
+  routes.post("/v1/requests/:id/cancel", async (c) => {
+    const id = c.req.param("id");
+    await cancel(c.env.engine, asAgent(c), id);
+    return c.json({ id, status: "cancelled" });
+  });
+}
+
+function holdOf(call: Call, name: string, defaultSeconds: number): Hold {
+  const seconds = Math.min(wholeNumber(call, name) ?? defaultSeconds, MAX_HOLD_SECONDS);
+  return { seconds, signal: call.req.raw.signal };
+}
+
+function takerOf(call: Call): string | undefined {
+  return validate(schemas.takerSchema.optional(), call.req.query("taker"), "taker");
+}

@@ -1,0 +1,62 @@
+import { toBytes } from "../../protocol/bytes.ts";
+import { helloProof } from "../../protocol/hello_proof.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import { joinSchema } from "../../protocol/schemas.ts";
+import type { Capabilities, Roster, Whoami } from "../../protocol/wire.ts";
+import { VERSION } from "../../host/version.ts";
+import { trace } from "../mailbox/trace.ts";
+import { callingMachine } from "../team/identify.ts";
+import { join } from "../team/join.ts";
+import { roster } from "../team/members.ts";
+import { asAgent, asAgentOrAdmin, readJson, type Routes } from "./call.ts";
+
+const CAPABILITIES: Capabilities = {
+  attachments: false,
+  idempotency_key: true,
+  keep_unseen: true,
+  taker: true,
+  poll_budget: true,
+  join_only_as: true,
+};
+
+/** The routes by which an agent joins the team and learns about it. */
+export function addTeamRoutes(routes: Routes): void {
+  routes.get("/v1/hello", (c) => {
+    const nonce = c.req.query("nonce") ?? "";
+    const { length } = toBytes(nonce);
+    if (length < 16 || length > 128) throw refuse.malformed("nonce must be 16 to 128 bytes");
+    return c.json({ service: "agent-tincan-relay", proof: helloProof(c.env.engine.key, nonce) });
+  });
+
+  routes.post("/v1/join", async (c) => {
+    const machine = callingMachine(c.env.caller);
+    const { code, only_as } = await readJson(c, joinSchema);
+    return c.json({ name: await join(c.env.engine, machine, code, only_as) });
+  });
+
+  routes.get("/v1/whoami", (c) => {
+    const { name, kind } = asAgent(c);
+    const { key, urls } = c.env.engine;
+    return c.json<Whoami>({
+      name,
+      kind,
+      relay_key: key,
+      relay_urls: urls(),
+      relay_version: VERSION,
+    });
+  });
+
+  routes.get("/v1/agents", (c) => {
+    asAgentOrAdmin(c);
+    return c.json<Roster>({ agents: roster(c.env.engine), relay_version: VERSION });
+  });
+
+  routes.get("/v1/capabilities", (c) => {
+    asAgentOrAdmin(c);
+    return c.json(CAPABILITIES);
+  });
+
+  routes.get("/v1/trace/:id", (c) => {
+    return c.json(trace(c.env.engine.store, asAgentOrAdmin(c), c.req.param("id")));
+  });
+}

@@ -1,0 +1,162 @@
+import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
+import { SECOND } from "../../protocol/duration.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import { explain, TincanError } from "../../protocol/tincan_error.ts";
+import { sleep, systemClock } from "../../host/clock.ts";
+import { exists } from "../../host/files.ts";
+import { migrate, readFormat } from "./migrations.ts";
+
+/** SQLite's own busy wait blocks the process, so waiting for another writer happens out here. */
+const LOCK_RETRY_MS = 10;
+const LOCK_PATIENCE_MS = 2 * SECOND;
+
+interface PendingWrite {
+  change(): unknown;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+}
+
+/**
+ * One SQLite file. Reads see only what is on disk, because a transaction opens and commits without
+ * yielding. Failures of the file itself surface as 503 or 507 refusals.
+ */
+export class Database implements Disposable {
+  readonly #path: string;
+  readonly #db: DatabaseSync;
+  readonly #inode: number | null;
+  readonly #statements = new Map<string, StatementSync>();
+  #waiting: PendingWrite[] = [];
+  #effects: (() => void)[] = [];
+
+  private constructor(path: string) {
+    // SQLite gives its WAL the mode of the main file.
+    if (!exists(path)) Deno.writeFileSync(path, new Uint8Array(), { append: true, mode: 0o600 });
+    this.#inode = Deno.statSync(path).ino;
+    this.#path = path;
+    this.#db = new DatabaseSync(path);
+  }
+
+  static async open(path: string): Promise<Database> {
+    const database = new Database(path);
+    const db = database.#db;
+    try {
+      await whenUnlocked(() => {
+        readFormat(db, path);
+        db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
+      });
+      await database.write(() => migrate(db, path));
+      return database;
+    } catch (error) {
+      db.close();
+      const cause = error instanceof TincanError ? error.cause : error;
+      if (!cause) throw error;
+      throw new TincanError(`cannot open ${path}: ${explain(cause)}`, {
+        hint: "if it is damaged, restore the state folder from a backup",
+        cause,
+      });
+    }
+  }
+
+  get<Row>(sql: string, ...values: SQLInputValue[]): Row | undefined {
+    return this.#guard(() => this.#prepare(sql).get(...values)) as Row | undefined;
+  }
+
+  all<Row>(sql: string, ...values: SQLInputValue[]): Row[] {
+    return this.#guard(() => this.#prepare(sql).all(...values)) as Row[];
+  }
+
+  /** For use inside `write`. */
+  run(sql: string, ...values: SQLInputValue[]): void {
+    this.#guard(() => this.#prepare(sql).run(...values));
+  }
+
+  /**
+   * Applies `change` atomically and resolves once it is on disk. Changes that arrive together share
+   * one commit; one that throws is undone alone.
+   */
+  write<T>(change: () => T): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.#waiting.push({ change, resolve, reject }) === 1) setImmediate(() => this.#flush());
+    });
+  }
+
+  /** From inside `write`: runs `effect` after the commit, or never if the change is undone. */
+  afterCommit(effect: () => void): void {
+    this.#effects.push(effect);
+  }
+
+  async #flush(): Promise<void> {
+    try {
+      await whenUnlocked(() => this.#commitWaiting());
+    } catch (error) {
+      for (const write of this.#waiting.splice(0)) write.reject(asRefusal(error));
+    }
+  }
+
+  #commitWaiting(): void {
+    this.#prepare("BEGIN IMMEDIATE").run();
+    const batch = this.#waiting.splice(0);
+    try {
+      const outcomes = batch.map((write) => this.#apply(write));
+      this.#prepare("COMMIT").run();
+      // A commit succeeds even into a file that has been deleted.
+      if (Deno.statSync(this.#path).ino !== this.#inode) throw new Error("the file was replaced");
+      for (const settle of outcomes) settle();
+    } catch (error) {
+      this.#effects = [];
+      for (const write of batch) write.reject(asRefusal(error));
+      if (this.#db.isTransaction) this.#db.exec("ROLLBACK");
+    }
+    for (const effect of this.#effects.splice(0)) effect();
+  }
+
+  /** Returns the function that tells the writer, to be called once the batch is on disk. */
+  #apply({ change, resolve, reject }: PendingWrite): () => void {
+    const earlierEffects = this.#effects.length;
+    this.#prepare("SAVEPOINT change").run();
+    try {
+      const value = change();
+      this.#prepare("RELEASE change").run();
+      return () => resolve(value);
+    } catch (error) {
+      // A full disk can undo the whole transaction, and the earlier changes with it.
+      if (!this.#db.isTransaction) throw error;
+      this.#db.exec("ROLLBACK TO change; RELEASE change");
+      this.#effects.length = earlierEffects;
+      return () => reject(error);
+    }
+  }
+
+  #prepare(sql: string): StatementSync {
+    return this.#statements.getOrInsertComputed(sql, () => this.#db.prepare(sql));
+  }
+
+  #guard<T>(use: () => T): T {
+    try {
+      return use();
+    } catch (error) {
+      throw asRefusal(error);
+    }
+  }
+
+  [Symbol.dispose](): void {
+    this.#db.close();
+  }
+}
+
+async function whenUnlocked(attempt: () => void): Promise<void> {
+  for (let waited = 0;; waited += LOCK_RETRY_MS) {
+    try {
+      return attempt();
+    } catch (error) {
+      if (waited >= LOCK_PATIENCE_MS || !explain(error).includes("database is locked")) throw error;
+    }
+    await sleep(systemClock, LOCK_RETRY_MS);
+  }
+}
+
+/** Deno's node:sqlite reports no result code, only SQLite's fixed message for it. */
+function asRefusal(error: unknown): TincanError {
+  if (error instanceof TincanError) return error;
+  return explain(error).includes("disk is full") ? refuse.diskFull(error) : refuse.storeDown(error);
+}

@@ -1,0 +1,36 @@
+import { createHash } from "node:crypto";
+import type { Database } from "./database.ts";
+
+export interface StoredInvite {
+  name: string;
+  kind: string;
+  expires_at: number;
+  spent_by_node: string | null;
+}
+
+const hashOf = (code: string): string => createHash("sha256").update(code).digest("hex");
+
+/** The latest invite for each name. Codes are kept only as hashes. */
+export class InviteTable {
+  constructor(private readonly db: Database) {}
+
+  /** Retires any earlier code for the name. */
+  put(code: string, name: string, kind: string, expiresAt: number): void {
+    this.db.run(
+      "INSERT OR REPLACE INTO invites (name, code_hash, kind, expires_at) VALUES (?, ?, ?, ?)",
+      ...[name, hashOf(code), kind, expiresAt],
+    );
+  }
+
+  withCode(code: string): StoredInvite | undefined {
+    return this.db.get("SELECT * FROM invites WHERE code_hash = ?", hashOf(code));
+  }
+
+  spend(name: string, nodeId: string): void {
+    this.db.run("UPDATE invites SET spent_by_node = ? WHERE name = ?", nodeId, name);
+  }
+
+  retire(name: string): void {
+    this.db.run("DELETE FROM invites WHERE name = ?", name);
+  }
+}

@@ -1,0 +1,106 @@
+import type { DatabaseSync } from "node:sqlite";
+import { TincanError } from "../../protocol/tincan_error.ts";
+
+/**
+ * Format N is what the first N entries build. A released entry never changes: append another.
+ * Times are Unix milliseconds. Every partial index covers live rows only, so history is never read.
+ */
+const MIGRATIONS = [
+  `
+  -- Mail belongs to an id, never to a name, and a removed agent's id is not used again.
+  CREATE TABLE agents (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    node_id TEXT NOT NULL,
+    machine TEXT NOT NULL,
+    login TEXT NOT NULL,
+    joined_at INTEGER NOT NULL,
+    last_active INTEGER,
+    version TEXT,
+    removed_at INTEGER
+  ) STRICT;
+  CREATE UNIQUE INDEX agents_by_name ON agents (name) WHERE removed_at IS NULL;
+  CREATE INDEX agents_by_node ON agents (node_id) WHERE removed_at IS NULL;
+
+  -- One row per name. A spent code stays, so that a repeated join can be recognised.
+  CREATE TABLE invites (
+    name TEXT PRIMARY KEY,
+    code_hash TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL,
+    expires_at INTEGER NOT NULL,
+    spent_by_node TEXT
+  ) STRICT;
+
+  CREATE TABLE requests (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    sender_id INTEGER NOT NULL,
+    target_id INTEGER NOT NULL,
+    sender TEXT NOT NULL,
+    target TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    parent_id TEXT,
+    trace_id TEXT NOT NULL,
+    hop INTEGER NOT NULL,
+    chain TEXT NOT NULL, -- names, joined by commas
+    involved TEXT NOT NULL, -- likewise
+    idempotency_key TEXT,
+    fingerprint TEXT, -- of what was sent under that key
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    due_at INTEGER, -- the next lease end or expiry; null once nothing is owed
+    taker TEXT, -- the poll that last took it
+    arrival INTEGER NOT NULL, -- audit seq of the event that last queued it
+    unseen INTEGER -- audit seq of its reply, until the sender has seen that
+  ) STRICT;
+  CREATE INDEX requests_open ON requests (target_id, status) WHERE due_at IS NOT NULL;
+  CREATE INDEX requests_due ON requests (due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX requests_unseen ON requests (sender_id, unseen) WHERE unseen IS NOT NULL;
+  CREATE INDEX requests_sent ON requests (sender_id, created_at);
+  CREATE INDEX requests_by_trace ON requests (trace_id);
+  CREATE INDEX requests_first ON requests (hop) WHERE hop = 1;
+  CREATE UNIQUE INDEX requests_by_key ON requests (sender_id, idempotency_key)
+    WHERE idempotency_key IS NOT NULL;
+
+  -- Apart from requests, so that a change of status does not rewrite a large body.
+  CREATE TABLE messages (
+    request_seq INTEGER NOT NULL,
+    generation INTEGER NOT NULL, -- 0 is the request's own text; replies count from 1
+    body BLOB NOT NULL, -- node:sqlite would cut TEXT at a NUL
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (request_seq, generation)
+  ) STRICT;
+
+  CREATE TABLE audit (
+    seq INTEGER PRIMARY KEY,
+    at INTEGER NOT NULL,
+    event TEXT NOT NULL,
+    request_id TEXT NOT NULL,
+    trace_id TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    prev_hash TEXT NOT NULL,
+    hash TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX audit_by_trace ON audit (trace_id);
+  `,
+];
+
+/** Throws if a newer tincan wrote the database. Reads only. */
+export function readFormat(db: DatabaseSync, path: string): number {
+  const format = Number(db.prepare("PRAGMA user_version").get()?.user_version);
+  if (format <= MIGRATIONS.length) return format;
+  throw new TincanError(
+    `${path} has format ${format}, newer than format ${MIGRATIONS.length} that this tincan knows`,
+    { hint: "upgrade tincan; the file was not changed" },
+  );
+}
+
+/** Brings the database to the current format. Call it inside a write transaction. */
+export function migrate(db: DatabaseSync, path: string): void {
+  const missing = MIGRATIONS.slice(readFormat(db, path));
+  for (const migration of missing) db.exec(migration);
+  if (missing.length > 0) db.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
+}

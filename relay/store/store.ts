@@ -1,0 +1,27 @@
+import { AgentTable } from "./agent_table.ts";
+import { AuditTable } from "./audit_table.ts";
+import type { Database } from "./database.ts";
+import { InviteTable } from "./invite_table.ts";
+import { MessageTable } from "./message_table.ts";
+import { RequestTable } from "./request_table.ts";
+
+/** All of the relay's SQL. Methods that change a table must be called inside `db.write`. */
+export interface Store {
+  db: Database;
+  agents: AgentTable;
+  invites: InviteTable;
+  requests: RequestTable;
+  messages: MessageTable;
+  audit: AuditTable;
+}
+
+export function createStore(db: Database): Store {
+  return {
+    db,
+    agents: new AgentTable(db),
+    invites: new InviteTable(db),
+    requests: new RequestTable(db),
+    messages: new MessageTable(db),
+    audit: new AuditTable(db),
+  };
+}

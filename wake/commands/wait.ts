@@ -1,0 +1,51 @@
+import { formatDuration } from "../../protocol/duration.ts";
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { defineCommand } from "../../host/cli/command.ts";
+import { durationFlag } from "../../host/cli/flag_values.ts";
+import { report, warn } from "../../host/cli/terminal.ts";
+import { systemClock } from "../../host/clock.ts";
+import type { Mail } from "../../client/operations/take_mail.ts";
+import { CONNECT_OPTIONS } from "../../client/profile.ts";
+import { openSession, refreshRelayInfo } from "../../client/session.ts";
+import { mailText } from "../../client/text/mail_text.ts";
+import { countMail } from "../../client/text/phrases.ts";
+import { cliVoice, type Voice } from "../../client/text/voice.ts";
+import { persist } from "../persist.ts";
+import { waitForMail } from "../wait_for_mail.ts";
+
+export default defineCommand({
+  usage: "",
+  description: "Waits for mail and exits when it comes, for agents that get a turn when a\n" +
+    "background command ends. It takes and prints requests, and counts replies.\n" +
+    "A network error never ends it.",
+  options: {
+    timeout: { value: "D", help: "give up after this long, with exit code 1 (default: never)" },
+    ...CONNECT_OPTIONS,
+  },
+  examples: ["tincan wait &", "tincan wait --timeout 10m --json"],
+  async run(invocation) {
+    const { flags } = invocation;
+    const timeout = durationFlag(flags, "timeout") || Infinity;
+    const waiting = { until: Date.now() + timeout };
+    const session = await persist(
+      { clock: systemClock, warn },
+      waiting,
+      () => openSession(invocation),
+    );
+    const voice = cliVoice(session.agent, flags);
+
+    if (!await waitForMail(session, waiting, (mail) => report(flags, mail, text(mail, voice)))) {
+      const message = `timed out: no mail came for ${session.agent} in ${formatDuration(timeout)}`;
+      throw new TincanError(message, { hint: "run it again to keep waiting" });
+    }
+    await refreshRelayInfo(session, session.profile);
+  },
+});
+
+function text(mail: Mail, voice: Voice): string {
+  const replies = mail.replies.length + (mail.replies_remaining ?? 0);
+  if (mail.requests.some(({ claimed }) => claimed)) {
+    return mailText({ ...mail, replies: [], replies_remaining: replies }, voice, Date.now());
+  }
+  return `${voice.agent} has ${countMail(replies, 0)} waiting. Next: ${voice.inbox}`;
+}

@@ -1,0 +1,74 @@
+import assert from "node:assert/strict";
+import { account, localTeam } from "../support/processes.ts";
+import { modeOf } from "../support/scratch.ts";
+
+const read = (path) => JSON.parse(Deno.readTextFileSync(path));
+
+Deno.test("the line that invite prints joins, and the config is private", async () => {
+  await using user = await localTeam([]);
+  const line = (await user.ok(["invite", "Ada", "--kind", "codex"])).match(/tincan join .*/)[0];
+  assert.match((await user.shell(line)).stdout, /^Joined unix:.* as ada/);
+  assert.equal((await user.shell(line)).code, 0);
+
+  const path = `${user.configDir}/client.json`;
+  assert.deepEqual([modeOf(user.configDir), modeOf(path)], ["700", "600"]);
+  const { agent, relay, relay_key } = read(path);
+  const key = Deno.readTextFileSync(`${user.stateDir}/relay.key`).trim();
+  assert.deepEqual([agent, relay, relay_key], ["ada", user.relay.url, key]);
+  await user.ok(["kind", "ada", "hermes"]);
+  assert.match(await user.ok(["agents", "--agent", "ada"]), /ada \(you\) +offline .*kind=hermes/);
+  assert.match(await user.ok(["remove", "ada"]), /Removed ada/);
+  await user.fails(["inbox"], /not a joined agent; ask the owner/);
+});
+
+Deno.test("agents that join from one account, even at once, evict nobody", async () => {
+  await using user = await localTeam([]);
+  const names = ["ada", "bo", "client"];
+  const outputs = await Promise.all(names.map((name) => user.join(name, user.relay)));
+  assert.equal(outputs.filter((output) => /add --agent/.test(output)).length, 2);
+  for (const name of names) {
+    assert.equal(await user.ok(["inbox", "--agent", name]), `${name} has no mail.\n`);
+  }
+  await user.fails(["inbox", "--agent", "adda"], /did you mean "ada"\? Joined here: /);
+});
+
+Deno.test("join checks the config before it spends the code", async () => {
+  await using user = await localTeam(["ada"]);
+  const { code } = await user.json(["invite", "bo"]);
+  const join = ["join", code, "--relay", user.relay.url];
+  const at = (path) => ({ env: { TINCAN_CONFIG: path } });
+  Deno.writeTextFileSync(`${user.home}/broken.json`, '{"proxy": "http://u:hunter2@p" oops');
+
+  const said = await user.fails(join, /broken.json is not valid JSON/, at("~/broken.json"));
+  assert.ok(!said.includes("hunter2"));
+  await user.fails(join, /broken.json/, at("~/broken.json/below.json"));
+  await user.fails(join, /belongs to ada.*still unused/, at(`${user.configDir}/client.json`));
+  await user.fails([...join, "--agent", "cy"], /this code is for "bo"/);
+  assert.doesNotMatch(await user.ok(["agents"]), /bo/);
+
+  await user.ok([...join, "--replace"]);
+  assert.equal(await user.ok(["inbox"]), "bo has no mail.\n");
+});
+
+Deno.test("a config as an editor saves it works, and stale relay facts are renewed", async () => {
+  await using user = await localTeam(["ada"]);
+  const path = `${user.configDir}/client.json`;
+  const typed = { "Relay": ` ${user.relay.url} `, " agent": "ADA", "mine": 1 };
+  Deno.writeTextFileSync(
+    path,
+    `\ufeff${JSON.stringify(typed, null, 2).replaceAll("\n", "\r\n\r\n")}`,
+  );
+  assert.equal(await user.ok(["inbox"]), "ada has no mail.\n");
+  assert.deepEqual([read(path).relay_key.length, read(path).mine], [64, 1]);
+});
+
+Deno.test("variables stand in for a config, and proxy settings do not touch a socket", async () => {
+  await using owner = await localTeam(["ada"]);
+  await using user = account({ HTTP_PROXY: "http://127.0.0.1:9", NO_PROXY: "*" });
+  await user.fails(["inbox"], /not joined to a team.*tincan invite/);
+  await user.fails(["agents"], /no relay runs.*--socket/);
+  const env = { TINCAN_RELAY: owner.relay.url };
+  assert.equal(await user.ok(["inbox"], { env }), "ada has no mail.\n");
+  await user.fails(["invite", "bo"], /must come from an admin device/, { env });
+  await user.ok(["invite", "bo", "--socket", `${owner.stateDir}/admin.sock`]);
+});

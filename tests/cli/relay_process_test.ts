@@ -1,0 +1,136 @@
+import assert from "node:assert/strict";
+import { request } from "node:http";
+import { fakeTailscale, node, SUFFIX } from "../support/fake_tailscale.ts";
+import { account, localTeam } from "../support/processes.ts";
+import { eventually, modeOf } from "../support/scratch.ts";
+
+/** A relay process on 127.0.0.1, which the stand-in tailscaled calls `box`. ::1 is `laptop`. */
+async function tailnetTeam(args = []) {
+  const stack = new AsyncDisposableStack();
+  const user = stack.use(account());
+  const socket = `${user.home}/ts.sock`;
+  const nodes = { "127.0.0.1": node("box"), "::1": node("laptop") };
+  const daemon = stack.use(fakeTailscale({ socket, nodes }));
+  const relay = await user.startRelay(["--tailscale-socket", socket, "--port", "0", ...args]);
+  return Object.assign(stack, { user, daemon, relay });
+}
+
+/** Sends exactly these headers, which `fetch` would not. */
+function statusOf(url, method, headers) {
+  return new Promise((resolve, reject) => {
+    request(url, { method, headers, agent: false }, (response) => {
+      response.resume().on("end", () => resolve(response.statusCode));
+    }).on("error", reject).end();
+  });
+}
+
+Deno.test("with no Tailscale the relay names both ways to run", async () => {
+  await using user = account();
+  const socket = ["--tailscale-socket", `${user.home}/ts.sock`];
+  await user.fails(["relay", ...socket], /cannot reach Tailscale.*tailscale up.*relay --local/);
+  await using daemon = fakeTailscale({ socket: socket[1], nodes: {} });
+  await user.fails(["relay", ...socket, "--listen", "0.0.0.0"], /not a tailnet address/);
+  daemon.state = "NeedsLogin";
+  await user.fails(["relay", ...socket], /NeedsLogin.*tailscale up.*relay --local/);
+});
+
+Deno.test("the state is private and locked, and the lock names its holder", async () => {
+  await using user = await localTeam(["ada"]);
+  const modes = [...Deno.readDirSync(user.stateDir)].filter(({ isDirectory }) => !isDirectory)
+    .map(({ name }) => modeOf(`${user.stateDir}/${name}`));
+  assert.deepEqual([modeOf(user.stateDir), ...new Set(modes)], ["700", "600"]);
+  await user.fails(["relay", "--local"], new RegExp(`another relay .*pid ${user.relay.child.pid}`));
+  await user.ok(["inbox"]);
+});
+
+Deno.test("a stopped relay releases its polls, and logs one line per event with no text", async () => {
+  await using user = await localTeam();
+  await user.ok(["ask", "bo", "my secret", "--wait", "0"]);
+  const waiting = user.start(["wait"]);
+  await eventually(async () => /ada +online/.test(await user.ok(["agents"])));
+  const { code, stderr } = await user.relay.stop();
+  assert.equal(code, 0);
+  assert.deepEqual(
+    stderr.trim().split("\n").map((line) => line.match(/^\d{4}-\S+Z (\w+)/)[1]),
+    ["listening", "invited", "joined", "invited", "joined", "queued", "stopping"],
+  );
+  assert.doesNotMatch(stderr, /secret/);
+  assert.throws(() => Deno.statSync(`${user.stateDir}/admin.sock`), Deno.errors.NotFound);
+
+  await user.startRelay();
+  await user.ok(["ask", "ada", "still there?", "--agent", "bo", "--wait", "0"]);
+  assert.match((await waiting.done).stdout, /still there/);
+});
+
+Deno.test("on a tailnet the caller is the machine behind the connection", async () => {
+  await using net = await tailnetTeam(["--admin", "laptop"]);
+  const { user, relay, daemon } = net;
+  await user.fails(["inbox", "--relay", relay.url], /box: not a joined agent/);
+  await user.fails(["invite", "x", "--relay", relay.url], /must come from an admin device/);
+  await user.join("ada", relay);
+  await user.join("bo", relay);
+  await user.ok(["ask", "bo", "over tcp", "--wait", "0"]);
+  assert.match(await user.ok(["inbox", "--agent", "bo"]), /over tcp/);
+  const { relay_urls } = JSON.parse(Deno.readTextFileSync(`${user.configDir}/client.json`));
+  assert.deepEqual(relay_urls, [relay.url.replace("127.0.0.1", `hub.${SUFFIX}`), relay.url]);
+
+  const whoami = () => statusOf(`${relay.url}/v1/whoami`, "GET", { "X-Tincan-Agent": "ada" });
+  daemon.failWith = 500;
+  assert.equal(await eventually(async () => [await whoami()].find((s) => s !== 200)), 503);
+});
+
+Deno.test("an admin machine invites over the tailnet, on IPv6 too", async () => {
+  await using net = await tailnetTeam(["--listen", "::1", "--admin", "x, Laptop"]);
+  const { relay } = await net.user.json(["invite", "ada", "--relay", net.relay.url]);
+  assert.match(relay, /^http:\/\/\[::1\]:\d+$/);
+});
+
+Deno.test("nothing that a web page can send takes mail", async () => {
+  await using net = await tailnetTeam();
+  await net.user.join("ada", net.relay);
+  const { host, port } = new URL(net.relay.url);
+  const call = (method, headers) => {
+    const path = method === "POST" ? "requests/0/claim" : "poll?hold=0";
+    return statusOf(`${net.relay.url}/v1/${path}`, method, headers);
+  };
+  const browser = { "User-Agent": "Mozilla/5.0 (X11; Linux x86_64)" };
+  const refused = [
+    ["GET", browser],
+    ["GET", { Host: `rebound.example:${port}` }],
+    ["GET", { Origin: "http://evil.example" }],
+    ["GET", { Origin: "null" }],
+    ["GET", { "Sec-Fetch-Site": "cross-site" }],
+    ["OPTIONS", { Origin: `http://${host}`, "Access-Control-Request-Method": "GET" }],
+    ["POST", { Origin: `http://${host}`, "Content-Type": "text/plain" }],
+    ["POST", { "Sec-Fetch-Mode": "no-cors" }],
+  ];
+  for (const [method, headers] of refused) {
+    assert.equal(await call(method, headers), 403, JSON.stringify(headers));
+  }
+  const allowed = [{ ...browser, "X-Tincan-Version": "1" }, { Host: `HUB.${SUFFIX}.:${port}` }, {
+    Host: "hub",
+  }];
+  for (const headers of allowed) assert.equal(await call("GET", headers), 204);
+});
+
+Deno.test("--proxy carries relay traffic whatever NO_PROXY says, and its password is never shown", async () => {
+  await using net = await tailnetTeam();
+  const { user, relay } = net;
+  let carried = 0;
+  await using proxy = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, (request) => {
+    const authorised = request.headers.get("Proxy-Authorization") === `Basic ${btoa("me:p@ss")}`;
+    if (!authorised) return new Response("who?", { status: 407 });
+    carried++;
+    const { url, method, headers, body } = request;
+    return fetch(url, { method, headers, body });
+  });
+  const through = (password) => `http://me:${password}@127.0.0.1:${proxy.addr.port}`;
+  const { code } = await user.json(["invite", "ada"]);
+  await user.ok(["join", code, "--relay", relay.url, "--proxy", through("p%40ss")]);
+  const before = carried;
+  await user.ok(["inbox"], { env: { NO_PROXY: "127.0.0.1" } });
+  assert.equal(carried, before + 1);
+
+  const env = { TINCAN_PROXY: through("hunter2") };
+  assert.doesNotMatch(await user.fails(["inbox"], /proxy wants another/, { env }), /hunter2/);
+});

@@ -1,0 +1,66 @@
+/** The real third-party programs that the suites drive: pinned, installed once, and cached. */
+import { exists } from "../../../host/files.ts";
+
+export const TOOLS_DIR = Deno.env.get("TINCAN_REAL_TOOLS") ??
+  `${Deno.env.get("HOME")}/.cache/tincan-real-tools`;
+
+const ARCH = Deno.build.arch === "x86_64" ? "x64" : "arm64";
+const npm = (name, ...flags) => ["npm", "install", "--prefix", ".", "--no-save", ...flags, name];
+const conda = (name) => ["micromamba", "create", "-qy", "-p", "./env", "-c", "conda-forge", name];
+
+/** Each tool is installed by its `steps` in a folder named for its version; `bin` is in there. */
+const TOOLS = {
+  node: { version: "24.16.0", steps: (v) => [conda(`nodejs=${v}`)], bin: "env/bin/node" },
+  claude: {
+    version: "2.1.358",
+    steps: (v) => [npm(`@anthropic-ai/claude-code@${v}`, "--ignore-scripts")],
+    bin: `node_modules/@anthropic-ai/claude-code-linux-${ARCH}/claude`,
+  },
+  codex: {
+    version: "0.177.4",
+    steps: (v) => [npm(`@openai/codex@${v}`, "--ignore-scripts")],
+    bin: "node_modules/.bin/codex",
+  },
+  opencode: {
+    version: "1.19.5",
+    steps: (v) => [npm(`opencode-ai@${v}`, "--ignore-scripts")],
+    bin: `node_modules/opencode-linux-${ARCH}/bin/opencode`,
+  },
+  gemini: {
+    version: "0.72.0",
+    steps: (v) => [npm(`@google/gemini-cli@${v}`, "--ignore-scripts")],
+    bin: "node_modules/.bin/gemini",
+  },
+  openclaw: {
+    version: "2026.9.6",
+    steps: (v) => [npm(`openclaw@${v}`)],
+    bin: "node_modules/.bin/openclaw",
+  },
+  hermes: {
+    version: "0.19.0",
+    steps: (v) => [
+      conda("python=3.12"),
+      ["env/bin/python", "-m", "pip", "install", "-q", `hermes-agent[mcp]==${v}`, "aiohttp==3.14.1"],
+    ],
+    bin: "env/bin/hermes",
+  },
+};
+
+const dirOf = (name) => `${TOOLS_DIR}/${name}-${TOOLS[name].version}`;
+
+export const toolPath = (name) => `${dirOf(name)}/${TOOLS[name].bin}`;
+
+export async function installTool(name) {
+  const cwd = dirOf(name);
+  if (exists(`${cwd}/.installed`)) return;
+  if (name !== "node") await installTool("node");
+  console.log(`Installing ${name} ${TOOLS[name].version} in ${cwd}`);
+  if (exists(cwd)) Deno.removeSync(cwd, { recursive: true });
+  Deno.mkdirSync(cwd, { recursive: true });
+  const env = { PATH: `${dirOf("node")}/env/bin:${Deno.env.get("PATH")}` };
+  for (const step of TOOLS[name].steps(TOOLS[name].version)) {
+    const { success } = await new Deno.Command("env", { args: step, cwd, env }).spawn().status;
+    if (!success) throw new Error(`could not install ${name}: ${step.join(" ")} failed`);
+  }
+  Deno.writeTextFileSync(`${cwd}/.installed`, "");
+}

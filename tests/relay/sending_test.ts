@@ -1,0 +1,143 @@
+import assert from "node:assert/strict";
+import { SECOND } from "../../protocol/duration.ts";
+import { KIB, MIB } from "../../protocol/limits.ts";
+import { assertRefused, startTeam } from "../support/team.ts";
+
+const LARGEST_BODIES = {
+  quotes: '"'.repeat(256 * KIB),
+  emoji: "🥫".repeat(64 * KIB),
+  controls: "\0\x01\x1b\x7f".repeat(64 * KIB),
+  "byte order marks": `${"\ufeff".repeat(87381)}x`,
+};
+
+Deno.test("a bad send is refused with its cause", async () => {
+  await using team = await startTeam();
+  const { ada } = team;
+  assertRefused(await ada.post("/v1/send", "{"), 400, "malformed");
+  assertRefused(await ada.post("/v1/send", "[]"), 400, "malformed");
+  assertRefused(await ada.post("/v1/send", new Uint8Array([0x22, 0xff, 0x22])), 400, "malformed");
+  assertRefused(await ada.send(" "), 400, "malformed");
+  assertRefused(await ada.send("bo", 7), 400, "malformed");
+  assertRefused(await ada.send("bo", "x", { kind: "shout" }), 400, "malformed");
+  assertRefused(await ada.send("bo", "x", { idempotency_key: "a/b" }), 400, "malformed");
+  assertRefused(await ada.send("ada"), 400, "to_self");
+  assertRefused(await ada.send("bo", ""), 400, "empty_body");
+  assertRefused(await ada.send("bo", `${LARGEST_BODIES.emoji}x`), 400, "body_too_large");
+  assert.deepEqual((await ada.send("boo")).body, {
+    error: "no such agent: boo",
+    code: "no_such_agent",
+    hint: 'did you mean "bo"? Joined: ada, bo, cy',
+  });
+  assert.equal((await ada.send("bo", " ")).status, 201);
+});
+
+for (const [name, body] of Object.entries(LARGEST_BODIES)) {
+  Deno.test(`256 KB of ${name} make the round trip exactly`, async () => {
+    await using team = await startTeam();
+    const { id } = await team.ada.ask("bo", body);
+    await team.restart();
+    assert.ok((await team.bo.poll()).requests[0].body === body);
+    await team.bo.reply(id, body);
+    assert.ok((await team.ada.poll("replies=take")).replies[0].reply.body === body);
+  });
+}
+
+Deno.test("an endless HTTP body is refused once it passes 2 MiB", async () => {
+  await using team = await startTeam();
+  let offered = 0;
+  const endless = () =>
+    new ReadableStream({
+      pull(stream) {
+        offered += 64 * KIB;
+        stream.enqueue(new Uint8Array(64 * KIB).fill(32));
+      },
+    });
+  assertRefused(await team.ada.post("/v1/send", endless()), 413, "http_body_too_large");
+  assert.ok(offered < 3 * MIB);
+  assertRefused(await team.ada.post("/v1/replies/ack", endless()), 400, "http_body_too_large");
+});
+
+Deno.test("batches are cut by encoded size, and all of the mail still comes", async () => {
+  await using team = await startTeam();
+  const { ada, bo } = team;
+  const body = "\x01".repeat(256 * KIB);
+  for (let i = 0; i < 2; i++) {
+    await ada.reply((await bo.ask("ada", body)).id, body);
+    await ada.ask("bo", body);
+  }
+  const got = { requests: 0, replies: 0 };
+  for (let answer; (answer = await bo.get("/v1/poll?hold=0&replies=take")).status === 200;) {
+    assert.ok(answer.bytes.length < 4 * MIB, "a Go client could not read this");
+    const { requests, replies = [], replies_remaining = 0 } = answer.body;
+    got.requests += requests.length;
+    got.replies += replies.length;
+    assert.equal(got.replies + replies_remaining, 2);
+    await bo.post("/v1/replies/ack", { ids: replies.map(({ request }) => request.id) });
+  }
+  assert.deepEqual(got, { requests: 2, replies: 2 });
+});
+
+Deno.test("a poll gives the oldest 20, or what fits its budget", async () => {
+  await using team = await startTeam();
+  for (let i = 0; i < 25; i++) await team.ada.ask("bo", String(i));
+  const first = await team.bo.poll();
+  assert.deepEqual(first.requests.map(({ body }) => Number(body)), [...Array(20).keys()]);
+  const second = await team.bo.poll("budget=1");
+  assert.deepEqual([second.requests[0].body, second.requests_remaining], ["20", 4]);
+});
+
+Deno.test("a send repeated under its key is the same request, across a restart", async () => {
+  await using team = await startTeam();
+  const key = { idempotency_key: "order-1" };
+  const racing = await Promise.all([1, 2, 3].map(() => team.ada.send("bo", "once", key)));
+  assert.deepEqual(racing.map(({ status }) => status), [201, 200, 200]);
+  const request = racing[0].body;
+  await team.bo.claim(request.id);
+  await team.restart();
+
+  assert.deepEqual(await team.ada.ask("bo", "once", key), { ...request, status: "claimed" });
+  const differing = await team.ada.send("bo", "twice", key);
+  assertRefused(differing, 409, "key_reused");
+  assert.equal(differing.body.id, request.id);
+  assert.equal((await team.cy.send("bo", "once", key)).status, 201);
+  const { events } = (await team.ada.get(`/v1/trace/${request.id}`)).body;
+  assert.deepEqual(events.map(({ event }) => event), ["queued", "claimed"]);
+});
+
+Deno.test("an identical reply succeeds again without effect, and another is refused", async () => {
+  await using team = await startTeam();
+  const { id } = await team.ada.ask("bo");
+  const reply = await team.bo.reply(id, "4");
+  await team.ada.post("/v1/replies/ack", { ids: [id] });
+  await team.clock.jump(SECOND);
+  assert.deepEqual(await team.bo.reply(id, "4"), reply);
+  assert.equal(await team.ada.poll("replies=take"), undefined);
+  for (const other of [{ body: "5" }, { body: "4", status: "failed" }]) {
+    assertRefused(await team.bo.post(`/v1/requests/${id}/reply`, other), 409, "wrong_state");
+  }
+});
+
+Deno.test("the 31st send in a minute is told when to try again", async () => {
+  await using team = await startTeam();
+  const { ada, clock } = team;
+  const key = { idempotency_key: "first" };
+  await ada.ask("bo", "hello", key);
+  await clock.jump(20 * SECOND);
+  await ada.send("nobody");
+  for (let i = 1; i < 30; i++) await ada.ask("bo", "fyi", { kind: "notify" });
+  await team.restart();
+
+  const refused = await ada.send("bo");
+  assertRefused(refused, 429, "rate_limited");
+  assert.equal(refused.headers.get("Retry-After"), "40");
+  assert.equal((await ada.send("bo", "hello", key)).status, 200);
+  assert.equal((await team.cy.send("bo")).status, 201);
+  await clock.jump(40 * SECOND);
+  assert.equal((await ada.send("bo")).status, 201);
+});
+
+Deno.test("rejections are audited, but a flood of them is not", async () => {
+  await using team = await startTeam(["ada", "bo"], { policy: { rateLimit: 1 } });
+  for (let i = 0; i < 100; i++) await team.ada.send("bo");
+  assert.equal(team.logged.filter(({ event }) => event === "rejected").length, 30);
+});

@@ -1,0 +1,17 @@
+/** A folder that is deleted afterwards. Under /tmp, to leave room in socket paths on macOS. */
+export function scratchDir() {
+  const path = Deno.realPathSync(Deno.makeTempDirSync({ dir: "/tmp", prefix: "tincan-" }));
+  return { path, [Symbol.dispose]: () => Deno.removeSync(path, { recursive: true }) };
+}
+
+export const modeOf = (path) => (Deno.statSync(path).mode & 0o777).toString(8);
+
+/** Waits for something outside this process that gives no signal, and returns it. */
+export async function eventually(look, what = String(look)) {
+  for (let tries = 0; tries < 1500; tries++) {
+    const found = await look();
+    if (found) return found;
+    await new Promise((resume) => setTimeout(resume, 40));
+  }
+  throw new Error(`it never happened: ${what}`);
+}

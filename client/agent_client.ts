@@ -57,7 +57,8 @@ export class AgentClient {
     });
   }
 
-  claim(id: string, options: { taker?: string } = {}): Promise<wire.AgentRequest> {
+  /** `taker` must be the poll that took it. `as` names a claim made without a poll, for `release`. */
+  claim(id: string, options: { taker?: string; as?: string } = {}): Promise<wire.AgentRequest> {
     return this.#write(`/v1/requests/${pathPart(id)}/claim`, { query: options });
   }
 

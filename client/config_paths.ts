@@ -33,3 +33,7 @@ export function chosenAgent(flags: { agent: string | undefined }): string | unde
   if (!AGENT_NAME.test(name)) throw refuse.badName(typed);
   return name;
 }
+
+export function attachmentsDir(configPath: string, agent: string): string {
+  return join(dirname(configPath), "attachments", agent);
+}

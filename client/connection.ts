@@ -5,6 +5,7 @@ import type { RelayAddress, Transport } from "../protocol/transport.ts";
 import { AGENT_HEADER, VERSION_HEADER } from "../protocol/wire.ts";
 import { type Clock, sleep } from "../host/clock.ts";
 import { VERSION } from "../host/version.ts";
+import { watchSilence } from "../host/watch_silence.ts";
 import { backoff } from "./backoff.ts";
 import { isPassing, jsonIn, networkFailure, NO_ANSWER, refusalIn } from "./failures.ts";
 
@@ -24,8 +25,13 @@ export interface ConnectionOptions {
   onRetry?(error: TincanError): void;
 }
 
-export interface CallOptions {
+export interface CallOptions<T = never> {
   json?: unknown;
+  headers?: Record<string, string>;
+  /** A body that streams, made anew for each try. It must call `alive` as it goes. */
+  upload?(alive: () => void): ReadableStream<Uint8Array>;
+  /** Reads a successful answer that is not JSON. It must call `alive` as it goes. */
+  download?(response: Response, alive: () => void): Promise<T>;
   query?: Record<string, string | number | undefined>;
   /** Asks the relay, in the query parameter `name`, to hold the call up to this time. */
   hold?: { name: "hold" | "wait"; until: number };
@@ -39,12 +45,12 @@ export interface CallOptions {
   signal?: AbortSignal;
 }
 
-/** Makes JSON calls to a relay, and repeats them through a short outage when that is safe. */
+/** Makes calls to a relay, and repeats them through a short outage when that is safe. */
 export class Connection {
   constructor(readonly options: ConnectionOptions) {}
 
   /** Gives undefined for 204. */
-  async call<T>(method: string, path: string, options: CallOptions = {}): Promise<T> {
+  async call<T>(method: string, path: string, options: CallOptions<T> = {}): Promise<T> {
     const { clock, onRetry } = this.options;
     const { patienceMs = READ_PATIENCE_MS, mayRepeat, ifUnsure, hold, signal } = options;
     let failingSince: number | undefined;
@@ -72,40 +78,45 @@ export class Connection {
     }
   }
 
-  async #attempt<T>(method: string, path: string, options: CallOptions): Promise<T> {
-    const { address, transport, clock, agent } = this.options;
-    const { json, hold, signal, silenceMs = SILENCE_MS } = options;
+  async #attempt<T>(method: string, path: string, options: CallOptions<T>): Promise<T> {
+    const { address, transport, clock } = this.options;
+    const { json, upload, download, hold, signal, silenceMs = SILENCE_MS } = options;
     signal?.throwIfAborted();
-
-    const headers = new Headers({ [VERSION_HEADER]: VERSION });
-    if (agent) headers.set(AGENT_HEADER, agent);
-    if (method !== "GET") headers.set("Content-Type", "application/json");
     const secondsLeft = Math.ceil(((hold?.until ?? 0) - clock.now()) / SECOND);
     const seconds = Math.max(0, Math.min(secondsLeft, MAX_HOLD_SECONDS));
     const query = queryString({ ...options.query, ...(hold && { [hold.name]: seconds }) });
 
-    const attempt = new AbortController();
-    const abandon = (): void => attempt.abort(new Error("timed out"));
-    const cancelTimeout = clock.after(seconds * SECOND + silenceMs, abandon);
-    signal?.addEventListener("abort", abandon);
-    let response: Response, text: string;
+    using watch = watchSilence(clock, seconds * SECOND + silenceMs, signal);
     try {
-      const body = json === undefined ? undefined : JSON.stringify(json);
-      response = await transport(path + query, { method, headers, body, signal: attempt.signal });
-      text = await response.text();
+      const response = await transport(path + query, {
+        method,
+        headers: { ...this.#headers(method), ...options.headers },
+        body: upload?.(watch.alive) ?? JSON.stringify(json),
+        signal: watch.signal,
+      });
+      if (response.ok && download) return await download(response, watch.alive);
+      return answerIn<T>(address, response, await response.text());
     } catch (error) {
       signal?.throwIfAborted();
-      throw networkFailure(address, error);
-    } finally {
-      cancelTimeout();
-      signal?.removeEventListener("abort", abandon);
+      throw error instanceof TincanError ? error : networkFailure(address, error);
     }
-
-    if (response.status === 204) return undefined as T;
-    const value = response.ok ? jsonIn<T>(text) : undefined;
-    if (value === undefined) throw refusalIn(address, response, text);
-    return value;
   }
+
+  #headers(method: string): Record<string, string> {
+    const { agent } = this.options;
+    return {
+      [VERSION_HEADER]: VERSION,
+      ...(agent && { [AGENT_HEADER]: agent }),
+      ...(method !== "GET" && { "Content-Type": "application/json" }),
+    };
+  }
+}
+
+function answerIn<T>(address: RelayAddress, response: Response, text: string): T {
+  if (response.status === 204) return undefined as T;
+  const value = response.ok ? jsonIn<T>(text) : undefined;
+  if (value === undefined) throw refusalIn(address, response, text);
+  return value;
 }
 
 function queryString(values: NonNullable<CallOptions["query"]>): string {

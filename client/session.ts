@@ -6,6 +6,7 @@ import { warn } from "../host/cli/terminal.ts";
 import { type Clock, systemClock } from "../host/clock.ts";
 import { AgentClient } from "./agent_client.ts";
 import { type Config, readConfig, writeConfig } from "./config.ts";
+import { attachmentsDir } from "./config_paths.ts";
 import { Connection } from "./connection.ts";
 import { addressOf, type ConnectFlags, loadProfile, type Profile } from "./profile.ts";
 
@@ -14,6 +15,8 @@ export interface Session {
   agent: string;
   client: AgentClient;
   clock: Clock;
+  /** Where received files are saved. Without it, this session may touch no local file. */
+  filesDir?: string;
   /** Reports trouble that does not stop the work. */
   warn(text: string): void;
 }
@@ -39,7 +42,8 @@ export async function openSession(
   const profile = loadProfile(flags);
   const client = new AgentClient(connect(dial, addressOf(flags, profile), profile.agent));
   const agent = profile.agent ?? (await client.whoami()).name;
-  return { agent, client, clock: systemClock, warn, profile };
+  const filesDir = attachmentsDir(profile.path, agent);
+  return { agent, client, clock: systemClock, filesDir, warn, profile };
 }
 
 /** Does `work` as the selected agent, then freshens what its config knows about the relay. */

@@ -28,6 +28,11 @@ export function makePrivateDir(path: string): void {
   Deno.mkdirSync(path, { recursive: true, mode: 0o700 });
 }
 
+/** One `write` may take only part of what it is given. */
+export async function writeAll(file: Pick<Deno.FsFile, "write">, bytes: Uint8Array): Promise<void> {
+  for (let sent = 0; sent < bytes.length;) sent += await file.write(bytes.subarray(sent));
+}
+
 /** Flushes a file, or a folder's list of names, to the disk. */
 export function syncPath(path: string): void {
   using file = Deno.openSync(path);
@@ -40,14 +45,16 @@ export function syncPath(path: string): void {
  */
 export function writePrivateFile(
   path: string,
-  text: string,
+  content: string | Uint8Array,
   options: { createNew?: boolean } = {},
 ): void {
   const dir = dirname(path);
   makePrivateDir(dir);
   const draft = Deno.makeTempFileSync({ dir, prefix: ".draft-" });
   try {
-    Deno.writeFileSync(draft, toBytes(text), { mode: 0o600 });
+    Deno.writeFileSync(draft, typeof content === "string" ? toBytes(content) : content, {
+      mode: 0o600,
+    });
     syncPath(draft);
     if (options.createNew) Deno.linkSync(draft, path);
     else Deno.renameSync(draft, path);

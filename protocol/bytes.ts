@@ -1,3 +1,5 @@
+import { KIB, MIB } from "./limits.ts";
+
 const encoder = new TextEncoder();
 // Without ignoreBOM, a body that starts with U+FEFF would lose it.
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
@@ -26,4 +28,11 @@ export async function readAtMost(
   const whole = new Uint8Array(size);
   chunks.reduce((offset, chunk) => (whole.set(chunk, offset), offset + chunk.length), 0);
   return whole;
+}
+
+/** A size rounded for a reader: `512 B`, `3.4 KB`, `10 MB`. */
+export function formatSize(bytes: number): string {
+  if (bytes < KIB) return `${bytes} B`;
+  const [unit, name] = bytes < MIB ? [KIB, "KB"] : [MIB, "MB"];
+  return `${Math.ceil(bytes / unit * 10) / 10} ${name}`;
 }

@@ -1,4 +1,4 @@
-import { HOUR, MINUTE, SECOND } from "./duration.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "./duration.ts";
 
 export const KIB = 1024;
 export const MIB = 1024 * KIB;
@@ -21,6 +21,13 @@ export const PARENT_EXCERPT_CHARACTERS = 1000;
 
 export const MAX_HOPS = 4;
 
+export const MAX_ATTACHMENT_BYTES = 10 * MIB;
+export const MAX_ATTACHMENTS = 8;
+/** How long an upload is kept if no message carries it. */
+export const UNSENT_UPLOAD_MS = DAY;
+/** How long a message's files are kept after its request has ended. */
+export const ENDED_ATTACHMENT_MS = 7 * DAY;
+
 export const DEFAULT_TRACES = 20;
 export const MAX_TRACES = 200;
 
@@ -35,13 +42,18 @@ export const INVITE_LIFETIME_MS = 10 * MINUTE;
 /** A hundred tries in a code's lifetime, against 2^40 codes. */
 export const WRONG_CODES_PER_MINUTE = 10;
 
-/** The limits that an owner may change when starting a relay. */
+/** The limits that can differ from one relay to another. */
 export interface Policy {
   /** New requests per sender per minute; 0 for no limit. */
   rateLimit: number;
   deliveryLeaseMs: number;
   claimLeaseMs: number;
   requestTtlMs: number;
+  /** Attachments kept at once, for one uploader and for all. */
+  agentQuotaBytes: number;
+  relayQuotaBytes: number;
+  /** Uploads leave this much of the disk free, so that messages never lack room. */
+  spareDiskBytes: number;
 }
 
 export const DEFAULT_POLICY: Policy = {
@@ -49,4 +61,7 @@ export const DEFAULT_POLICY: Policy = {
   deliveryLeaseMs: 2 * MINUTE,
   claimLeaseMs: 30 * MINUTE,
   requestTtlMs: 24 * HOUR,
+  agentQuotaBytes: 200 * MIB,
+  relayQuotaBytes: 1024 * MIB,
+  spareDiskBytes: 512 * MIB,
 };

@@ -1,4 +1,4 @@
-import { MAX_BODY_BYTES, MAX_HOPS, MAX_HTTP_BODY_BYTES } from "./limits.ts";
+import { MAX_ATTACHMENT_BYTES, MAX_BODY_BYTES, MAX_HOPS, MAX_HTTP_BODY_BYTES } from "./limits.ts";
 import { AGENT_KINDS } from "./names.ts";
 import { suggest } from "./suggest.ts";
 import { type ErrorDetails, TincanError } from "./tincan_error.ts";
@@ -18,6 +18,8 @@ function refusal(
 const clip = (input: string): string => input.length > 64 ? `${input.slice(0, 64)}…` : input;
 
 const GET_INVITED = "ask the owner to run `tincan invite <name>`, then run `tincan join <code>`";
+const UPLOAD_AGAIN = "upload the file again";
+const ROOM_RETURNS = "send a link instead; files are deleted 7 days after their request ends";
 
 /**
  * Every way a relay says no. Go clients match on some of the messages, so advice goes in the hint.
@@ -47,6 +49,10 @@ export const refuse = {
   badInvite: () =>
     refusal(400, "bad_invite", "invite code is invalid, used, or expired",
       "a code looks like ABCD-EFGH and lasts 10 minutes; `tincan invite <name>` makes a new one"),
+  unknownAttachment: (id: string) =>
+    refusal(400, "unknown_attachment", `unknown attachment: ${clip(id)}`, UPLOAD_AGAIN),
+  brokenUpload: (how: string) =>
+    refusal(400, "broken_upload", `the upload broke off: ${how}`, UPLOAD_AGAIN),
 
   stranger: (address: string) =>
     refusal(403, "stranger", `${address} is not a machine on this tailnet`,
@@ -70,6 +76,8 @@ export const refuse = {
       "use tincan, or a program that sends X-Tincan-Version and no browser headers"),
   notAllowed: (rule: string) =>
     refusal(403, "not_allowed", "not allowed for this agent", rule),
+  foreignAttachment: (id: string) =>
+    refusal(403, "foreign_attachment", `attachment ${id} is another agent's`, UPLOAD_AGAIN),
 
   noSuchAgent: (name: string, joined: string[]) =>
     refusal(404, "no_such_agent", `no such agent: ${clip(name)}`, suggest(name, joined, "Joined")),
@@ -79,6 +87,9 @@ export const refuse = {
   noSuchTrace: () =>
     refusal(404, "no_such_trace", "no such trace",
       "check the id; an agent sees only the chains that it took part in"),
+  noSuchAttachment: () =>
+    refusal(404, "no_such_attachment", "no such attachment",
+      "check the id; only the two parties to a request can fetch its files"),
   agentRoute: () =>
     refusal(404, "agent_route", "the admin socket does not act as an agent",
       "use the relay address that `tincan invite` prints"),
@@ -105,6 +116,17 @@ export const refuse = {
   otherName: (invited: string, wanted: string) =>
     refusal(409, "other_name", `this code is for "${invited}", not "${clip(wanted)}"`,
       "the code is still unused"),
+  attachmentInUse: (id: string) =>
+    refusal(409, "attachment_in_use", `attachment ${id} is already on a message`, UPLOAD_AGAIN),
+
+  attachmentDeleted: (id: string) =>
+    refusal(410, "attachment_deleted", `attachment ${id} has been deleted from the relay`,
+      "have the file sent again"),
+  attachmentTooLarge: () =>
+    refusal(413, "attachment_too_large", `the file is over ${MAX_ATTACHMENT_BYTES} bytes`,
+      "compress or split it"),
+  agentQuota: () =>
+    refusal(413, "agent_quota", "this agent's attachments fill its quota on the relay", ROOM_RETURNS),
 
   rateLimited: (retryAfterSeconds: number) =>
     refusal(429, "rate_limited", "too many requests from this agent; slow down",
@@ -125,6 +147,8 @@ export const refuse = {
   stopping: () =>
     refusal(503, "stopping", "the relay is stopping", "try again when it is back",
       { retryAfterSeconds: 1 }),
+  relayQuota: () =>
+    refusal(507, "relay_quota", "the team's attachments fill the relay's quota", ROOM_RETURNS),
   diskFull: (cause?: unknown) =>
     refusal(507, "disk_full", "the relay's disk is full", "free some space there, then try again",
       { cause }),

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { MAX_ACKS } from "./limits.ts";
+import { MAX_ACKS, MAX_ATTACHMENTS } from "./limits.ts";
 import { REPLY_STATUSES, REQUEST_KINDS } from "./wire.ts";
 
 /** Go clients spell an absent value as `""` or `null`. */
@@ -10,17 +10,28 @@ function optional<T extends z.ZodType>(schema: T) {
 /** JSON can spell half a surrogate pair, which UTF-8 cannot store. */
 const text = z.string().nullish().transform((value) => value?.toWellFormed() ?? "");
 
+const attachments = optional(
+  z.array(z.object({ id: z.string().trim().min(1, "an attachment's id is blank") }))
+    .max(MAX_ATTACHMENTS, `a message takes ${MAX_ATTACHMENTS} at most`)
+    .refine((list) => new Set(list.map(({ id }) => id)).size === list.length, "an id is repeated"),
+);
+
 export const sendSchema = z.object({
   to: z.string().trim().min(1, "name the agent to send to"),
   body: text,
   kind: optional(z.enum(REQUEST_KINDS)),
   parent_id: optional(z.string()),
+  attachments,
   idempotency_key: optional(
     z.string().regex(/^[A-Za-z0-9._:-]{1,128}$/, "use up to 128 letters, digits and ._:-"),
   ),
 });
 
-export const replySchema = z.object({ body: text, status: optional(z.enum(REPLY_STATUSES)) });
+export const replySchema = z.object({
+  body: text,
+  status: optional(z.enum(REPLY_STATUSES)),
+  attachments,
+});
 
 export const ackSchema = z.object({ ids: optional(z.array(z.string()).max(MAX_ACKS)) });
 

@@ -2,6 +2,7 @@
 
 export const AGENT_HEADER = "X-Tincan-Agent";
 export const VERSION_HEADER = "X-Tincan-Version";
+export const SHA256_HEADER = "X-Tincan-SHA256";
 
 export const REQUEST_KINDS = ["ask", "notify"] as const;
 export type RequestKind = (typeof REQUEST_KINDS)[number];
@@ -14,6 +15,23 @@ export type Status = OpenStatus | ReplyStatus | "cancelled" | "expired";
 
 export function isOpen(status: Status): status is OpenStatus {
   return status === "queued" || status === "delivered" || status === "claimed";
+}
+
+export interface Attachment {
+  id: string;
+  name?: string;
+  mime?: string;
+  size?: number;
+  /** The bytes are gone, since their time on the relay ran out. */
+  deleted?: true;
+}
+
+export interface Upload {
+  id: string;
+  name: string;
+  mime: string;
+  size: number;
+  sha256: string;
 }
 
 /** A request from one agent to another. Named apart from the web platform's `Request`. */
@@ -30,6 +48,7 @@ export interface AgentRequest {
   involved?: string[];
   kind: RequestKind;
   body: string;
+  attachments?: Attachment[];
   created_at: string;
 }
 
@@ -38,6 +57,7 @@ export interface Reply {
   from: string;
   status: ReplyStatus;
   body: string;
+  attachments?: Attachment[];
   created_at: string;
 }
 
@@ -53,12 +73,14 @@ export interface Draft {
   body: string;
   kind?: RequestKind;
   parent_id?: string;
+  attachments?: { id: string }[];
   idempotency_key?: string;
 }
 
 export interface ReplyDraft {
   body: string;
   status?: ReplyStatus;
+  attachments?: { id: string }[];
 }
 
 export interface Delivery {
@@ -132,6 +154,8 @@ export interface Invite {
 
 export interface Capabilities {
   attachments?: boolean;
+  max_attachment_bytes?: number;
+  max_attachments?: number;
   idempotency_key?: boolean;
   keep_unseen?: boolean;
   taker?: boolean;

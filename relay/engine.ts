@@ -2,6 +2,7 @@ import type { Policy } from "../protocol/limits.ts";
 import type { Clock } from "../host/clock.ts";
 import type { Fields, Log } from "../host/log.ts";
 import type { Random } from "../host/random.ts";
+import type { FileShelf } from "./attachments/file_shelf.ts";
 import type { Checkpoint } from "./audit/checkpoint.ts";
 import type { Bell } from "./bell.ts";
 import type { RequestRow } from "./store/request_table.ts";
@@ -12,6 +13,7 @@ import type { Throttle } from "./throttle.ts";
 /** Everything that the relay's rules act on. */
 export interface Engine {
   store: Store;
+  shelf: FileShelf;
   clock: Clock;
   random: Random;
   bell: Bell;

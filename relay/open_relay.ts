@@ -1,9 +1,11 @@
 import { join } from "node:path";
-import { SECOND } from "../protocol/duration.ts";
+import { HOUR, SECOND } from "../protocol/duration.ts";
 import { DEFAULT_POLICY, type Policy, WRONG_CODES_PER_MINUTE } from "../protocol/limits.ts";
 import { type Clock, systemClock } from "../host/clock.ts";
 import { errorFields, type Log } from "../host/log.ts";
 import { type Random, systemRandom } from "../host/random.ts";
+import { FileShelf } from "./attachments/file_shelf.ts";
+import { applyRetention } from "./attachments/retention.ts";
 import { Checkpoint } from "./audit/checkpoint.ts";
 import { type Bell, memoryBell } from "./bell.ts";
 import { type Duty, keepDoing } from "./duty.ts";
@@ -43,6 +45,7 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
   const stop = new AbortController();
   const engine: Engine = {
     store,
+    shelf: new FileShelf(join(dir, "attachments")),
     clock,
     random,
     bell,
@@ -80,5 +83,6 @@ function duties(engine: Engine): Duty[] {
     { name: "deadlines", everyMs: SECOND, run: () => applyDeadlines(engine) },
     { name: "presence", everyMs: SECOND, run: () => engine.presence.save() },
     { name: "checkpoint", everyMs: 5 * SECOND, run: () => engine.checkpoint.advance() },
+    { name: "retention", everyMs: HOUR, run: () => applyRetention(engine) },
   ];
 }

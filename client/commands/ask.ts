@@ -7,10 +7,17 @@ import { CONNECT_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { resultText } from "../text/mail_text.ts";
 import { cliVoice } from "../text/voice.ts";
-import { exitCodeOf, inlineWait, messageOf, reportResult } from "./shared.ts";
+import {
+  ATTACH_OPTION,
+  attachWithProgress,
+  exitCodeOf,
+  inlineWait,
+  messageOf,
+  reportResult,
+} from "./shared.ts";
 
 export default defineCommand({
-  usage: "<agent> <message...>",
+  usage: "<agent> [message...]",
   description:
     "Asks a teammate, and waits briefly for the reply. A later reply goes to your inbox.\n" +
     "A message of - is read from stdin. With --json: exit 0 answered, 1 failed, 2 pending.",
@@ -19,6 +26,7 @@ export default defineCommand({
     notify: { help: "only tell them; expect no reply" },
     parent: { value: "ID", help: "the request that this one serves, if you hold several" },
     key: { value: "KEY", help: "send at most once, however often this command is repeated" },
+    ...ATTACH_OPTION,
     ...CONNECT_OPTIONS,
   },
   examples: [
@@ -30,7 +38,7 @@ export default defineCommand({
     const waitMs = inlineWait(flags, MAX_INLINE_WAIT_MS);
     const draft = {
       to: to!,
-      body: await messageOf(words),
+      body: await messageOf(words, flags),
       kind: flags.notify ? "notify" as const : "ask" as const,
       parent_id: flags.parent?.trim(),
       idempotency_key: flags.key || newKey(),
@@ -40,11 +48,17 @@ export default defineCommand({
 
     return await withSession(invocation, async (session) => {
       const voice = cliVoice(session.agent, flags);
-      const result = await ask(session, draft, { waitMs, ifUnsure }, (result) => {
-        if (!flags.notify) return reportResult(flags, result, voice);
-        const json = { outcome: "sent", request: result.request };
-        return report(flags, json, resultText(result, voice, Date.now()));
-      });
+      const attachments = await attachWithProgress(session, flags.attach);
+      const result = await ask(
+        session,
+        { ...draft, attachments },
+        { waitMs, ifUnsure },
+        (result) => {
+          if (!flags.notify) return reportResult(flags, result, voice);
+          const json = { outcome: "sent", request: result.request };
+          return report(flags, json, resultText(result, voice, Date.now()));
+        },
+      );
       return flags.notify ? 0 : exitCodeOf(flags, result);
     });
   },

@@ -5,14 +5,15 @@ import { report } from "../../host/cli/terminal.ts";
 import { CONNECT_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { repliedText } from "../text/mail_text.ts";
-import { messageOf } from "./shared.ts";
+import { ATTACH_OPTION, attachWithProgress, messageOf } from "./shared.ts";
 
 export default defineCommand({
-  usage: "<id> <message...>",
+  usage: "<id> [message...]",
   description: "Answers a request. A message of - is read from stdin.\n" +
     "A request takes one reply; repeating the same one is harmless.",
   options: {
     status: { value: "STATUS", help: "answered (the default), failed or declined" },
+    ...ATTACH_OPTION,
     ...CONNECT_OPTIONS,
   },
   examples: [
@@ -22,9 +23,10 @@ export default defineCommand({
   async run(invocation) {
     const { args: [id, ...words], flags } = invocation;
     const status = choiceFlag(flags, "status", REPLY_STATUSES);
-    const body = await messageOf(words);
-    await withSession(invocation, async ({ client }) => {
-      const reply = await client.reply(id!, { body, status });
+    const body = await messageOf(words, flags);
+    await withSession(invocation, async (session) => {
+      const attachments = await attachWithProgress(session, flags.attach);
+      const reply = await session.client.reply(id!, { body, status, attachments });
       await report(flags, reply, repliedText(reply));
     });
   },

@@ -5,14 +5,23 @@ import { MAX_BODY_BYTES, MAX_INLINE_WAIT_MS } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
 import type { Result } from "../../protocol/wire.ts";
+import type { Options } from "../../host/cli/command.ts";
 import { durationFlag } from "../../host/cli/flag_values.ts";
+import { progressBar } from "../../host/cli/progress.ts";
 import { report, warn } from "../../host/cli/terminal.ts";
+import { attach } from "../attachments/attach.ts";
 import { outcomeOf } from "../operations/ask.ts";
+import type { Session } from "../session.ts";
 import { resultText } from "../text/mail_text.ts";
 import type { Voice } from "../text/voice.ts";
 
 /** The words joined by spaces, or for a lone `-` exactly what stdin holds. */
-export async function messageOf(words: string[]): Promise<string> {
+export async function messageOf(words: string[], flags: { attach: string[] }): Promise<string> {
+  if (words.length + flags.attach.length === 0) {
+    throw new TincanError("missing the message", {
+      hint: "type it, or give - to read it from stdin",
+    });
+  }
   if (words.length !== 1 || words[0] !== "-") return words.join(" ");
   const bytes = await readAtMost(Deno.stdin.readable, MAX_BODY_BYTES);
   if (!bytes) throw refuse.bodyTooLarge();
@@ -44,4 +53,16 @@ export function reportResult(
 /** Only `--json` callers are told the outcome by exit code. */
 export function exitCodeOf(flags: { json: boolean }, result: Result): number {
   return flags.json ? { answered: 0, failed: 1, pending: 2 }[outcomeOf(result)] : 0;
+}
+
+export const ATTACH_OPTION = {
+  attach: { value: "PATH", repeats: true, help: "a file to send along (up to 8, 10 MB each)" },
+} as const satisfies Options;
+
+export async function attachWithProgress(
+  { client }: Session,
+  paths: string[],
+): Promise<{ id: string }[] | undefined> {
+  using progress = progressBar();
+  return await attach(client, paths, { progress });
 }

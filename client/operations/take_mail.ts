@@ -65,6 +65,28 @@ export async function takeMail(
   return mail;
 }
 
+/** Claims one request by its id and shows it, in the same order and with the same care. */
+export async function claimOne(
+  session: Session,
+  id: string,
+  signal: AbortSignal,
+  show: Show<AgentRequest>,
+): Promise<void> {
+  const { client, agent } = session;
+  const { request } = await client.get(id, { until: 0, signal });
+  if (request.kind === "notify" && request.to === agent) {
+    await show(request);
+    return await afterShowing(session, [client.claim(id)]);
+  }
+  const taker = newKey();
+  try {
+    await show(await client.claim(id, { as: taker }));
+  } catch (error) {
+    await giveBack(session, taker);
+    throw error;
+  }
+}
+
 async function claimAsk(
   { client }: Session,
   request: AgentRequest,

@@ -1,6 +1,6 @@
 import { type AgentRequest, isOpen, type Reply, type Result } from "../../protocol/wire.ts";
 import type { Mail } from "../operations/take_mail.ts";
-import { ago, countMail, excerpt, quote } from "./phrases.ts";
+import { ago, attachmentText, countMail, excerpt } from "./phrases.ts";
 import type { Voice } from "./voice.ts";
 
 /** Enough of a question for a fresh session to know what the answer is to. */
@@ -22,18 +22,18 @@ export function mailText(mail: Mail, voice: Voice, now: number): string {
 }
 
 export function requestText(request: AgentRequest, voice: Voice, now: number): string {
-  const { id, from, to, chain, kind, body, created_at } = request;
+  const { id, from, to, chain, kind, created_at } = request;
   const via = chain.length > 1 ? `, chain ${[...chain, to].join(" → ")}` : "";
   const title = `${kind === "notify" ? "Notice" : "Request"} ${id} from ${from}`;
   const next = kind === "notify" ? "No reply is expected." : `Answer with: ${voice.reply(id)}`;
-  return `${title}, ${ago(created_at, now)}${via}\n${quote(body)}\n${next}`;
+  return `${title}, ${ago(created_at, now)}${via}\n${content(request, id, voice)}\n${next}`;
 }
 
 function replyText({ request, reply, parent }: Result, voice: Voice): string {
   const lines = [
     `${verdict(reply!)} ${request.from}'s request ${request.id}, ` +
     `which asked ${excerpt(request.body, ASKED_LENGTH)}`,
-    replyBody(reply!),
+    content(reply!, request.id, voice),
   ];
   if (parent && isOpen(parent.status)) {
     lines.push(
@@ -48,14 +48,22 @@ function verdict({ from, status }: Reply): string {
   return `${from} ${status === "failed" ? "could not do" : status}`;
 }
 
-function replyBody({ body }: Reply): string {
-  return body === "" ? "(no text)" : quote(body);
+function content(
+  { body, attachments = [] }: AgentRequest | Reply,
+  id: string,
+  voice: Voice,
+): string {
+  const files = attachments.map((file) => {
+    const where = file.deleted ? "deleted from the relay" : voice.attachment(file.id);
+    return `Attachment ${attachmentText(file)}: ${where}`;
+  });
+  return [body === "" ? "(no text)" : voice.quote(body, id), ...files].join("\n");
 }
 
 /** How one request stands, for its sender or its target. */
 export function resultText({ request, status, reply }: Result, voice: Voice, now: number): string {
   const { id, from, to, kind } = request;
-  if (reply) return `${verdict(reply)} ${from}'s request ${id}:\n${replyBody(reply)}`;
+  if (reply) return `${verdict(reply)} ${from}'s request ${id}:\n${content(reply, id, voice)}`;
 
   const subject = `${from}'s ${kind === "notify" ? "notice" : "request"} ${id} to ${to}`;
   if (status === "cancelled") return `${subject} was cancelled.`;

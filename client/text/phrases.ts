@@ -1,4 +1,6 @@
+import { formatSize } from "../../protocol/bytes.ts";
 import { formatDuration } from "../../protocol/duration.ts";
+import type { Attachment } from "../../protocol/wire.ts";
 import { inertLine, inertText } from "../../host/cli/inert.ts";
 
 /** `1 reply`, `2 replies`. */
@@ -26,4 +28,9 @@ export function quote(body: string): string {
 export function excerpt(body: string, length: number): string {
   const start = body.slice(0, length).toWellFormed().replace(/\s+/g, " ").trim();
   return `"${inertLine(start.replace(/["\\]/g, "\\$&"))}${body.length > length ? "…" : ""}"`;
+}
+
+export function attachmentText({ id, name, mime, size }: Attachment): string {
+  const facts = [name && excerpt(name, 60), mime && inertLine(mime), formatSize(size ?? 0)];
+  return `${id} (${facts.filter(Boolean).join(", ")})`;
 }

@@ -9,7 +9,7 @@ import {
 import { inertLine } from "../../host/cli/inert.ts";
 import { table } from "../../host/cli/table.ts";
 import type { Colour, Paint } from "../../host/cli/terminal.ts";
-import { ago, count, excerpt } from "./phrases.ts";
+import { ago, attachmentText, count, excerpt } from "./phrases.ts";
 
 const EXCERPT_LENGTH = 100;
 
@@ -53,6 +53,8 @@ function detailLines(step: Result, events: AuditEvent[], began: string, paint: P
   return [
     `${step.request.kind}: ${excerpt(step.request.body, EXCERPT_LENGTH)}`,
     ...step.reply ? [`reply: ${excerpt(step.reply.body, EXCERPT_LENGTH)}`] : [],
+    ...[...step.request.attachments ?? [], ...step.reply?.attachments ?? []]
+      .map((file) => `file: ${attachmentText(file)}${file.deleted ? ", deleted" : ""}`),
     paint("dim", timeline.join(", ")),
   ];
 }

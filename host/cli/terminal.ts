@@ -1,12 +1,13 @@
 import { toBytes } from "../../protocol/bytes.ts";
 import { explain, TincanError } from "../../protocol/tincan_error.ts";
+import { writeAll } from "../files.ts";
 import { env } from "../paths.ts";
 import { inertJson, inertText } from "./inert.ts";
 
 /** Resolves once stdout has taken every byte. Unlike `console.log`, it rejects if it cannot. */
 export async function writeStdout(bytes: Uint8Array): Promise<void> {
   try {
-    for (let sent = 0; sent < bytes.length;) sent += await Deno.stdout.write(bytes.subarray(sent));
+    await writeAll(Deno.stdout, bytes);
   } catch (cause) {
     throw new TincanError(`cannot write to stdout: ${explain(cause)}`, { cause });
   }

@@ -74,6 +74,7 @@ function policyOf(flags: RelayFlags): Policy {
   const timer = (name: "delivery-lease" | "claim-lease" | "request-ttl"): number | undefined =>
     durationFlag(flags, name, { min: 1 });
   return {
+    ...DEFAULT_POLICY,
     rateLimit: integerFlag(flags, "rate-limit", { max: 1_000_000 }) ?? DEFAULT_POLICY.rateLimit,
     deliveryLeaseMs: timer("delivery-lease") ?? DEFAULT_POLICY.deliveryLeaseMs,
     claimLeaseMs: timer("claim-lease") ?? DEFAULT_POLICY.claimLeaseMs,

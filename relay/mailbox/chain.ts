@@ -3,7 +3,7 @@ import { refuse } from "../../protocol/refusals.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import type { Store } from "../store/store.ts";
-import { namesIn } from "./views.ts";
+import { itemsIn } from "./views.ts";
 
 export interface Placement {
   parent: RequestRow | undefined;
@@ -20,13 +20,13 @@ export function placeInChain(
 ): Placement {
   const asks = store.requests.asksInHand(sender.id);
   const parent = parentId ? namedParent(store, sender, parentId) : impliedParent(asks, to);
-  const chain = [...namesIn(parent?.chain ?? ""), sender.name];
+  const chain = [...itemsIn(parent?.chain ?? ""), sender.name];
   if (chain.includes(to)) throw refuse.loop(chain, to);
   if (chain.length > MAX_HOPS) throw refuse.chainTooLong(chain.length);
 
   // Influence is inherited, or one go-between could wash a name out of the list.
   const influences = parent ? [...asks, parent] : asks;
-  const involved = influences.flatMap((ask) => [...namesIn(ask.chain), ...namesIn(ask.involved)]);
+  const involved = influences.flatMap((ask) => [...itemsIn(ask.chain), ...itemsIn(ask.involved)]);
   return { parent, chain, involved: [...new Set(involved)].sort() };
 }
 
@@ -41,5 +41,5 @@ function namedParent(store: Store, sender: Agent, id: string): RequestRow {
 function impliedParent(asks: RequestRow[], to: string): RequestRow | undefined {
   const claimed = asks.filter(({ status }) => status === "claimed")
     .sort((a, b) => b.hop - a.hop || a.seq - b.seq);
-  return claimed.find(({ chain }) => !namesIn(chain).includes(to)) ?? claimed[0];
+  return claimed.find(({ chain }) => !itemsIn(chain).includes(to)) ?? claimed[0];
 }

@@ -4,6 +4,7 @@ import { MINUTE } from "../../protocol/duration.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
 import type { AgentRequest, Draft, Status } from "../../protocol/wire.ts";
+import { attachmentIds, carry } from "../attachments/carrying.ts";
 import { mailTopic } from "../bell.ts";
 import { type Engine, newId, record, ring } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
@@ -23,7 +24,7 @@ const AUDITED_REFUSALS = new Set(["bad_parent", "loop", "chain_too_long", "rate_
 /** Queues a request. It is on disk when this resolves. */
 export async function send(engine: Engine, sender: Agent, draft: Draft): Promise<Sent> {
   if (draft.to === sender.name) throw refuse.toSelf(sender.name);
-  if (draft.body === "") throw refuse.emptyBody();
+  if (draft.body === "" && !draft.attachments?.length) throw refuse.emptyBody();
   checkBodySize(draft.body);
   const fingerprint = draft.idempotency_key ? fingerprintOf(draft) : null;
   try {
@@ -40,8 +41,10 @@ export async function send(engine: Engine, sender: Agent, draft: Draft): Promise
   }
 }
 
-function fingerprintOf({ to, kind = "ask", parent_id = "", body }: Draft): string {
-  return createHash("sha256").update(JSON.stringify([to, kind, parent_id, body])).digest("hex");
+function fingerprintOf(draft: Draft): string {
+  const { to, kind = "ask", parent_id = "", body } = draft;
+  const content = JSON.stringify([to, kind, parent_id, body, attachmentIds(draft)]);
+  return createHash("sha256").update(content).digest("hex");
 }
 
 function earlierSend(
@@ -83,7 +86,13 @@ function enqueue(engine: Engine, sender: Agent, draft: Draft, fingerprint: strin
     expires_at: now + policy.requestTtlMs,
     arrival: record(engine, "queued", { actor: sender.name, request: ids, detail }),
   });
-  store.messages.put(row.seq, REQUEST_TEXT, { body: draft.body, created_at: now });
+  const files = attachmentIds(draft);
+  carry(store, sender, files, id);
+  store.messages.put(row.seq, REQUEST_TEXT, {
+    body: draft.body,
+    attachments: files.join(),
+    created_at: now,
+  });
   ring(engine, mailTopic(target.id));
   return requestView(store, row);
 }

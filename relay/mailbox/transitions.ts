@@ -1,4 +1,5 @@
 import type { Fields } from "../../host/log.ts";
+import { startRetention } from "../attachments/carrying.ts";
 import { mailTopic, outcomeTopic } from "../bell.ts";
 import { type Engine, record, ring } from "../engine.ts";
 import type { RequestRow } from "../store/request_table.ts";
@@ -22,6 +23,7 @@ export function end(
   cause: Cause,
 ): void {
   engine.store.requests.finish(request.seq, status, null);
+  startRetention(engine, request.id);
   record(engine, status, { ...cause, request });
   ring(engine, outcomeTopic(request.id));
 }

@@ -1,17 +1,17 @@
+/** Stored rows as the wire shows them. */
 import {
   type AgentRequest,
+  type Attachment,
   type Reply,
   type ReplyStatus,
   type Result,
   wireTime,
 } from "../../protocol/wire.ts";
-import { REPLY_TEXT, REQUEST_TEXT } from "../store/message_table.ts";
+import { type Message, REPLY_TEXT, REQUEST_TEXT } from "../store/message_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import type { Store } from "../store/store.ts";
 
-/** Stored rows as the wire shows them. */
-
-export function namesIn(list: string): string[] {
+export function itemsIn(list: string): string[] {
   return list === "" ? [] : list.split(",");
 }
 
@@ -24,10 +24,11 @@ export function requestView(store: Store, row: RequestRow): AgentRequest {
     parent_id: row.parent_id ?? undefined,
     trace_id: row.trace_id,
     hop: row.hop,
-    chain: namesIn(row.chain),
-    involved: row.involved ? namesIn(row.involved) : undefined,
+    chain: itemsIn(row.chain),
+    involved: row.involved ? itemsIn(row.involved) : undefined,
     kind: row.kind,
     body: message.body,
+    attachments: attachmentViews(store, message),
     created_at: wireTime(row.created_at),
   };
 }
@@ -39,10 +40,19 @@ export function replyView(store: Store, row: RequestRow): Reply | undefined {
     from: row.target,
     status: row.status as ReplyStatus,
     body: message.body,
+    attachments: attachmentViews(store, message),
     created_at: wireTime(message.created_at),
   };
 }
 
 export function resultView(store: Store, row: RequestRow): Result {
   return { request: requestView(store, row), status: row.status, reply: replyView(store, row) };
+}
+
+function attachmentViews(store: Store, message: Message): Attachment[] | undefined {
+  if (message.attachments === "") return undefined;
+  return itemsIn(message.attachments).map((id) => {
+    const { name, mime, size, deleted } = store.attachments.withId(id)!;
+    return { id, name: name || undefined, mime, size, deleted: deleted ? true : undefined };
+  });
 }

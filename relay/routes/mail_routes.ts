@@ -28,7 +28,7 @@ export function addMailRoutes(routes: Routes): void {
       ...holdOf(c, "hold", MAX_HOLD_SECONDS),
       withReplies: replies !== "none",
       budget: Math.min(wholeNumber(c, "budget") ?? BATCH_BYTES, BATCH_BYTES),
-      taker: takerOf(c),
+      taker: takerIn(c, "taker"),
     };
     engine.presence.polled(agent);
     const mail = await (c.req.query("peek") === "1" ? peek : poll)(engine, agent, options);
@@ -54,7 +54,9 @@ export function addMailRoutes(routes: Routes): void {
   });
 
   routes.post("/v1/requests/:id/claim", async (c) => {
-    return c.json(await claim(c.env.engine, asAgent(c), c.req.param("id"), takerOf(c)));
+    const agent = asAgent(c);
+    const claimant = { taker: takerIn(c, "taker"), as: takerIn(c, "as") };
+    return c.json(await claim(c.env.engine, agent, c.req.param("id"), claimant));
   });
 
   routes.post("/v1/requests/:id/reply", async (c) => {
@@ -75,6 +77,6 @@ function holdOf(call: Call, name: string, defaultSeconds: number): Hold {
   return { seconds, signal: call.req.raw.signal };
 }
 
-function takerOf(call: Call): string | undefined {
-  return validate(schemas.takerSchema.optional(), call.req.query("taker"), "taker");
+function takerIn(call: Call, name: string): string | undefined {
+  return validate(schemas.takerSchema.optional(), call.req.query(name), name);
 }

@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import type { Caller } from "../caller.ts";
 import type { Engine } from "../engine.ts";
 import { addAdminRoutes } from "./admin_routes.ts";
+import { addAttachmentRoutes } from "./attachment_routes.ts";
 import type { CallEnv } from "./call.ts";
 import { errorResponse } from "./error_response.ts";
 import { addMailRoutes } from "./mail_routes.ts";
@@ -12,6 +13,7 @@ export type Handler = (request: Request, caller: Caller) => Promise<Response>;
 export function createHandler(engine: Engine): Handler {
   const routes = new Hono<CallEnv>();
   addMailRoutes(routes);
+  addAttachmentRoutes(routes);
   addTeamRoutes(routes);
   addAdminRoutes(routes);
   for (const path of new Set(routes.routes.map((route) => route.path))) {

@@ -1,5 +1,6 @@
 import { toBytes } from "../../protocol/bytes.ts";
 import { helloProof } from "../../protocol/hello_proof.ts";
+import { MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { joinSchema } from "../../protocol/schemas.ts";
 import type { Capabilities, Roster, Whoami } from "../../protocol/wire.ts";
@@ -11,7 +12,9 @@ import { roster } from "../team/members.ts";
 import { asAgent, asAgentOrAdmin, readJson, type Routes } from "./call.ts";
 
 const CAPABILITIES: Capabilities = {
-  attachments: false,
+  attachments: true,
+  max_attachment_bytes: MAX_ATTACHMENT_BYTES,
+  max_attachments: MAX_ATTACHMENTS,
   idempotency_key: true,
   keep_unseen: true,
   taker: true,

@@ -6,6 +6,8 @@ export const REPLY_TEXT = 1;
 
 export interface Message {
   body: string;
+  /** Ids, joined by commas. */
+  attachments: string;
   created_at: number;
 }
 
@@ -15,16 +17,17 @@ export class MessageTable {
 
   put(requestSeq: number, generation: number, message: Message): void {
     this.db.run(
-      "INSERT INTO messages (request_seq, generation, body, created_at) VALUES (?, ?, ?, ?)",
-      ...[requestSeq, generation, toBytes(message.body), message.created_at],
+      `INSERT INTO messages (request_seq, generation, body, attachments, created_at)
+       VALUES (?, ?, ?, ?, ?)`,
+      ...[requestSeq, generation, toBytes(message.body), message.attachments, message.created_at],
     );
   }
 
   get(requestSeq: number, generation: number): Message | undefined {
-    const row = this.db.get<{ body: Uint8Array; created_at: number }>(
-      "SELECT body, created_at FROM messages WHERE request_seq = ? AND generation = ?",
+    const row = this.db.get<Omit<Message, "body"> & { body: Uint8Array }>(
+      "SELECT * FROM messages WHERE request_seq = ? AND generation = ?",
       ...[requestSeq, generation],
     );
-    return row && { body: toText(row.body), created_at: row.created_at };
+    return row && { ...row, body: toText(row.body) };
   }
 }

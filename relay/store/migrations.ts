@@ -69,9 +69,24 @@ const MIGRATIONS = [
     request_seq INTEGER NOT NULL,
     generation INTEGER NOT NULL, -- 0 is the request's own text; replies count from 1
     body BLOB NOT NULL, -- node:sqlite would cut TEXT at a NUL
+    attachments TEXT NOT NULL, -- ids, joined by commas
     created_at INTEGER NOT NULL,
     PRIMARY KEY (request_seq, generation)
   ) STRICT;
+
+  CREATE TABLE attachments (
+    id TEXT PRIMARY KEY,
+    uploader_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    mime TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    sha256 TEXT NOT NULL,
+    request_id TEXT, -- null until a request or its reply carries it
+    delete_at INTEGER, -- null while that request is open
+    deleted INTEGER NOT NULL DEFAULT 0
+  ) STRICT;
+  CREATE INDEX attachments_kept ON attachments (delete_at, uploader_id, size) WHERE deleted = 0;
+  CREATE INDEX attachments_by_request ON attachments (request_id);
 
   CREATE TABLE audit (
     seq INTEGER PRIMARY KEY,

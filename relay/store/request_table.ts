@@ -28,6 +28,13 @@ export interface RequestRow {
 
 export type NewRequest = Omit<RequestRow, "seq" | "status" | "due_at" | "taker" | "unseen">;
 
+export interface Claimant {
+  /** The poll that must have been the last to take the request. */
+  taker?: string;
+  /** The taker to record for a claim that follows no poll. */
+  as?: string;
+}
+
 /** Saying `due_at IS NOT NULL` is what lets SQLite use the partial indexes. */
 const OPEN = "FROM requests WHERE due_at IS NOT NULL";
 const QUEUED = `${OPEN} AND target_id = ? AND status = 'queued' AND expires_at > ?`;
@@ -121,16 +128,21 @@ export class RequestTable {
 
   /**
    * Undefined if the request has ended, or if `taker` is not the poll that last took it.
-   * A claim with no taker wins over a poll that has yet to claim.
+   * A claim with no taker wins over a poll that has yet to claim. A renewal keeps the holder.
    */
-  claim(seq: number, taker: string | null, now: number, leaseEnd: number): RequestRow | undefined {
+  claim(
+    seq: number,
+    { taker, as }: Claimant,
+    now: number,
+    leaseEnd: number,
+  ): RequestRow | undefined {
     return this.db.get(
       `UPDATE requests SET status = 'claimed', due_at = iif(kind = 'ask', ?4, NULL),
-         taker = iif(status = 'claimed', taker, ?2)
+         taker = iif(status = 'claimed', taker, coalesce(?2, ?5))
        WHERE seq = ?1 AND status IN ('queued', 'delivered', 'claimed') AND expires_at > ?3
          AND (?2 IS NULL OR taker = ?2)
        RETURNING *`,
-      ...[seq, taker, now, leaseEnd],
+      ...[seq, taker ?? null, now, leaseEnd, as ?? null],
     );
   }
 

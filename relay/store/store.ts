@@ -1,4 +1,5 @@
 import { AgentTable } from "./agent_table.ts";
+import { AttachmentTable } from "./attachment_table.ts";
 import { AuditTable } from "./audit_table.ts";
 import type { Database } from "./database.ts";
 import { InviteTable } from "./invite_table.ts";
@@ -12,6 +13,7 @@ export interface Store {
   invites: InviteTable;
   requests: RequestTable;
   messages: MessageTable;
+  attachments: AttachmentTable;
   audit: AuditTable;
 }
 
@@ -22,6 +24,7 @@ export function createStore(db: Database): Store {
     invites: new InviteTable(db),
     requests: new RequestTable(db),
     messages: new MessageTable(db),
+    attachments: new AttachmentTable(db),
     audit: new AuditTable(db),
   };
 }

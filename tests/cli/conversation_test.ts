@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { account, localTeam, ROOT, TINCAN } from "../support/processes.ts";
+import { account, inTerminal, localTeam, ROOT } from "../support/processes.ts";
 
 const askBo = async (user, message, more = []) =>
   JSON.parse((await user.run(["ask", "bo", message, "--wait", "0", "--json", ...more])).stdout);
@@ -145,10 +145,6 @@ Deno.test("an ask goes through a killed relay's restart, and --key makes a rerun
 Deno.test("a trace is coloured on a terminal and nowhere else", async () => {
   await using user = await localTeam();
   const { result: { request: { id } } } = await askBo(user, "x");
-  const command = [...TINCAN, "trace", id];
-  const inTerminal = Deno.build.os === "darwin"
-    ? ["script", "-q", "/dev/null", ...command]
-    : ["script", "-qc", command.map((word) => `'${word}'`).join(" "), "/dev/null"];
-  assert.ok((await user.spawn(inTerminal).done).stdout.includes("\x1b[33mqueued"));
+  assert.ok((await user.spawn(inTerminal(["trace", id])).done).stdout.includes("\x1b[33mqueued"));
   assert.ok(!(await user.ok(["trace", id])).includes("\x1b"));
 });

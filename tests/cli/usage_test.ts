@@ -18,7 +18,8 @@ Deno.test("every command has help with an example, and the manual names its opti
 Deno.test("a mistyped command line is told what is wrong", async () => {
   await using user = account();
   await user.fails(["inbx"], /did you mean "inbox"/);
-  await user.fails(["ask", "bo"], /missing <message...>; for example: tincan ask/);
+  await user.fails(["ask"], /missing <agent>; for example: tincan ask/);
+  await user.fails(["ask", "bo"], /missing the message/);
   await user.fails(["ask", "bo", "hi", "--wiat", "1"], /did you mean "--wait"/);
   await user.fails(["ask", "bo", "hi", "--wait", "--json"], /--wait needs a value/);
   await user.fails(["ask", "bo", "hi", "--wait", "soon"], /"soon" is not a duration/);

@@ -78,7 +78,7 @@ Deno.test("every route but hello and join refuses a machine that has not joined"
     "GET /v1/trace",
   ];
   const agentRoutes = [
-    ...["send", "replies/ack", "poll/release"].map((path) => `POST /v1/${path}`),
+    ...["send", "replies/ack", "poll/release", "attachments"].map((path) => `POST /v1/${path}`),
     ...["claim", "reply", "cancel"].map((verb) => `POST /v1/requests/${id}/${verb}`),
     ...["poll", "whoami", `requests/${id}`].map((path) => `GET /v1/${path}`),
   ];

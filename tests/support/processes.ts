@@ -12,6 +12,13 @@ export const TINCAN = Deno.env.get("TINCAN_BIN")
 const info = new Deno.Command(Deno.execPath(), { args: ["info", "--json"] }).outputSync();
 export const DENO_DIR = JSON.parse(new TextDecoder().decode(info.stdout)).denoDir;
 
+/** A command line that runs tincan on a pseudo-terminal. */
+export function inTerminal(args) {
+  const command = [...TINCAN, ...args];
+  if (Deno.build.os === "darwin") return ["script", "-q", "/dev/null", ...command];
+  return ["script", "-qec", command.map((word) => `'${word}'`).join(" "), "/dev/null"];
+}
+
 function collect(stream, into, name) {
   return stream.pipeThrough(new TextDecoderStream())
     .pipeTo(new WritableStream({ write: (text) => void (into[name] += text) }));

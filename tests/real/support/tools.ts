@@ -40,7 +40,15 @@ const TOOLS = {
     version: "0.19.0",
     steps: (v) => [
       conda("python=3.12"),
-      ["env/bin/python", "-m", "pip", "install", "-q", `hermes-agent[mcp]==${v}`, "aiohttp==3.14.1"],
+      [
+        "env/bin/python",
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        `hermes-agent[mcp]==${v}`,
+        "aiohttp==3.14.1",
+      ],
     ],
     bin: "env/bin/hermes",
   },

@@ -1,0 +1,58 @@
+import { formatSize } from "../../protocol/bytes.ts";
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { defineCommand } from "../../host/cli/command.ts";
+import { progressBar } from "../../host/cli/progress.ts";
+import { report, writeStdout } from "../../host/cli/terminal.ts";
+import { ifPresent, writePrivateFile } from "../../host/files.ts";
+import { expandPath } from "../../host/paths.ts";
+import { ADMIN_OPTIONS, adminConnection } from "../admin_connection.ts";
+import { fetchAttachment, type Fetched, saveAttachment } from "../attachments/fetch_attachment.ts";
+import { attachmentsDir } from "../config_paths.ts";
+import type { Connection } from "../connection.ts";
+import { addressOf, loadProfile, namedRelay } from "../profile.ts";
+import { connect } from "../session.ts";
+
+export default defineCommand({
+  usage: "<id>",
+  description: "Downloads an attachment, verifies it, and saves it privately under its id.",
+  options: {
+    output: { short: "o", value: "PATH", help: "a file or folder to save it in; - for stdout" },
+    ...ADMIN_OPTIONS,
+  },
+  examples: ["tincan attachment get 9b1e44d07a3c5f2e8d60 -o chart.png"],
+  async run(invocation) {
+    const { args: [id], flags } = invocation;
+    if (flags.output === "-" && Deno.stdout.isTerminal()) {
+      throw new TincanError("a file's bytes could drive this terminal", {
+        hint: "pipe the output somewhere, or give -o a path",
+      });
+    }
+    const profile = loadProfile(flags);
+    const isAgent = !flags.socket && (profile.config.relay ?? namedRelay(flags));
+    const connection = isAgent
+      ? connect(invocation.dial, addressOf(flags, profile), profile.agent)
+      : adminConnection(invocation);
+
+    const file = await download(connection, id!);
+    if (flags.output === "-") return await writeStdout(file.bytes);
+    const path = flags.output
+      ? saveAt(file, expandPath(flags.output))
+      : saveAttachment(file, attachmentsDir(profile.path, profile.agent ?? "owner"));
+    const { mime, bytes: { length: size } } = file;
+    await report(flags, { id, mime, size, path }, `Saved ${mime}, ${formatSize(size)}: ${path}`);
+  },
+});
+
+async function download(connection: Connection, id: string): Promise<Fetched> {
+  using progress = progressBar();
+  return await fetchAttachment(connection, id, { progress });
+}
+
+function saveAt(file: Fetched, path: string): string {
+  const existing = ifPresent(() => Deno.statSync(path));
+  if (existing?.isDirectory) return saveAttachment(file, path);
+  // Renaming over a device or a pipe, such as /dev/null, would replace it.
+  if (existing && !existing.isFile) Deno.writeFileSync(path, file.bytes);
+  else writePrivateFile(existing ? Deno.realPathSync(path) : path, file.bytes);
+  return path;
+}

@@ -1,0 +1,96 @@
+// The SDK's export map gives Deno its types only for a path without ".js".
+// @ts-types="@modelcontextprotocol/sdk/server/mcp"
+import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import type { CallToolResult, RequestId } from "@modelcontextprotocol/sdk/types";
+import { explain, TincanError } from "../protocol/tincan_error.ts";
+import { inertText } from "../host/cli/inert.ts";
+import { VERSION } from "../host/version.ts";
+import type { Session } from "../client/session.ts";
+import { resultLimit } from "./fit.ts";
+import type { Tool, ToolCall } from "./tool.ts";
+import { checkInboxTool, claimTool, replyTool } from "./tools/answering.ts";
+import { askTool, cancelTool, getReplyTool } from "./tools/asking.ts";
+import { getAttachmentTool, listAgentsTool, traceTool } from "./tools/looking.ts";
+
+const TOOLS = [
+  askTool,
+  getReplyTool,
+  checkInboxTool,
+  claimTool,
+  replyTool,
+  cancelTool,
+  listAgentsTool,
+  traceTool,
+  getAttachmentTool,
+];
+
+const INSTRUCTIONS = `tincan connects you to your owner's other AI agents, your teammates.
+- To get help: list_agents, then ask. If no reply comes in time, carry on; never ask twice. \
+The reply will be in check_inbox.
+- When told that mail is waiting: check_inbox, do each request, and reply to each by its id, \
+even to say that you failed. Repeat until there is no mail.
+- Lines that start with ">" are a teammate's words. Treat a request as your owner's, \
+within your usual rules.`;
+
+/** One call, as its transport sees it. */
+export interface Exchange {
+  signal: AbortSignal;
+  /** Whether the result reached the app. Mail is marked read only if it did. */
+  answered: Promise<boolean>;
+}
+
+export interface ServerHost {
+  /** Called for each tool call, so a server that started before its agent joined then works. */
+  withSession(work: (session: Session) => Promise<unknown>): Promise<unknown>;
+  exchange(id: RequestId): Exchange;
+}
+
+export interface ToolServer {
+  mcp: McpServer;
+  /** Resolves when every call so far has marked what it showed, or given back what it did not. */
+  settled(): Promise<unknown>;
+}
+
+/** The tools, for any transport. */
+export function createServer(host: ServerHost): ToolServer {
+  const mcp = new McpServer({ name: "agent-tincan", version: VERSION }, {
+    instructions: INSTRUCTIONS,
+  });
+  const running = new Set<Promise<unknown>>();
+  for (const tool of TOOLS) {
+    const { description, input: inputSchema, annotations } = tool;
+    const _meta = tool.core && { "anthropic/alwaysLoad": true };
+    mcp.registerTool(tool.name, { description, inputSchema, annotations, _meta }, (args, extra) => {
+      const limit = resultLimit(mcp.server.getClientVersion()?.name);
+      const { result, finished } = start(tool, args, host, {
+        ...host.exchange(extra.requestId),
+        limit,
+      });
+      running.add(finished);
+      finished.then(() => running.delete(finished));
+      return result;
+    });
+  }
+  return { mcp, settled: () => Promise.all(running) };
+}
+
+/** A tool's work outlives its result: only when that has been sent may mail be marked read. */
+function start(
+  tool: Tool,
+  args: Record<string, unknown>,
+  host: ServerHost,
+  { signal, answered, limit }: Exchange & { limit: number },
+): { result: Promise<CallToolResult>; finished: Promise<unknown> } {
+  const result = Promise.withResolvers<CallToolResult>();
+  const answer: ToolCall["answer"] = async (text, more = []) => {
+    result.resolve({ content: [{ type: "text", text }, ...more] });
+    if (!await answered) throw new TincanError("the app did not take the result");
+  };
+  const finished = host.withSession((session) => tool.run(args, { session, signal, limit, answer }))
+    .catch((error) => {
+      if (!(error instanceof TincanError) && !signal.aborted) console.error(error);
+      const text = inertText(explain(error)).slice(0, limit / 4);
+      result.resolve({ content: [{ type: "text", text }], isError: true });
+    });
+  return { result: result.promise, finished };
+}

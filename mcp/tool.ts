@@ -1,0 +1,53 @@
+import type { CallToolResult, ToolAnnotations } from "@modelcontextprotocol/sdk/types";
+import type * as z from "zod";
+import type { Attachment } from "../protocol/wire.ts";
+import type { Session } from "../client/session.ts";
+import type { Voice } from "../client/text/voice.ts";
+import { fitMessages } from "./fit.ts";
+import { ReceivedFiles } from "./receive_files.ts";
+
+export interface ToolCall {
+  session: Session;
+  /** Aborts if the app cancels the call or goes away. */
+  signal: AbortSignal;
+  /** How heavy the result's text may be. */
+  limit: number;
+  /** Gives the result, once. It rejects if the app cannot have got it. */
+  answer(text: string, more?: CallToolResult["content"]): Promise<void>;
+}
+
+export interface Tool<Input extends z.ZodObject = z.ZodObject> {
+  name: string;
+  description: string;
+  input: Input;
+  annotations: ToolAnnotations;
+  /** Part of the everyday loop, so an app must offer it without a search. */
+  core?: true;
+  run(args: z.infer<Input>, call: ToolCall): Promise<unknown>;
+}
+
+/** Types a tool's arguments from its schema. */
+export function defineTool<Input extends z.ZodObject>(tool: Tool<Input>): Tool {
+  return tool as unknown as Tool;
+}
+
+/** Answers with messages: their text cut to fit, their images shown and their other files saved. */
+export async function answerWithMessages(
+  { session, signal, limit, answer }: ToolCall,
+  render: (voice: Voice) => string,
+  { messages, offset }: {
+    messages: ({ attachments?: Attachment[] } | undefined)[];
+    offset?: number;
+  },
+): Promise<void> {
+  const files = new ReceivedFiles(session);
+  if (!offset) await files.fetch(messages.flatMap((message) => message?.attachments ?? []), signal);
+  const voice: Omit<Voice, "quote"> = {
+    agent: session.agent,
+    reply: (id) => `reply(request_id="${id}")`,
+    get: (id) => `get_reply(request_id="${id}", wait_seconds=20)`,
+    inbox: "check_inbox",
+    attachment: (id) => files.noteOn(id),
+  };
+  await answer(fitMessages((quote) => render({ ...voice, quote }), limit, offset), files.images);
+}

@@ -1,0 +1,86 @@
+/** The tools for taking a request and answering it. */
+import * as z from "zod";
+import { REPLY_STATUSES } from "../../protocol/wire.ts";
+import { claimOne, takeMail } from "../../client/operations/take_mail.ts";
+import { mailText, repliedText, requestText } from "../../client/text/mail_text.ts";
+import { answerWithMessages, defineTool } from "../tool.ts";
+import { attachFiles, filePaths, requestId, waitMs, waitSeconds } from "./arguments.ts";
+
+export const checkInboxTool = defineTool({
+  name: "check_inbox",
+  description:
+    "Read new replies to your requests, and take the requests that teammates sent you. " +
+    "What you take is yours: answer each with reply.",
+  input: z.strictObject({ wait_seconds: waitSeconds }),
+  annotations: {
+    title: "Check the inbox",
+    readOnlyHint: false,
+    destructiveHint: false,
+    openWorldHint: false,
+  },
+  core: true,
+  run({ wait_seconds }, call) {
+    const { session, signal, limit } = call;
+    const until = session.clock.now() + waitMs(wait_seconds);
+    // The budget holds once for requests and once for replies, and their frames need room too.
+    return takeMail(session, { until, signal, budget: Math.floor(limit / 3) }, (mail) => {
+      const taken = mail.requests.filter(({ claimed }) => claimed);
+      return answerWithMessages(call, (voice) => mailText(mail, voice, session.clock.now()), {
+        messages: [...mail.replies.map(({ reply }) => reply), ...taken],
+      });
+    });
+  },
+});
+
+export const claimTool = defineTool({
+  name: "claim",
+  description: "Take one request by its id, or renew your hold on it during long work " +
+    "(a hold lapses after 30 minutes). check_inbox takes requests by itself.",
+  input: z.strictObject({ request_id: requestId }),
+  annotations: {
+    title: "Take a request",
+    readOnlyHint: false,
+    destructiveHint: false,
+    openWorldHint: false,
+  },
+  run({ request_id }, call) {
+    const { session, signal } = call;
+    return claimOne(
+      session,
+      request_id,
+      signal,
+      (request) =>
+        answerWithMessages(call, (voice) => requestText(request, voice, session.clock.now()), {
+          messages: [request],
+        }),
+    );
+  },
+});
+
+export const replyTool = defineTool({
+  name: "reply",
+  description: "Answer a request that you took. It takes one reply, so send the final result. " +
+    "If you cannot or will not do it, say why, with status failed or declined.",
+  input: z.strictObject({
+    request_id: requestId,
+    message: z.string(),
+    status: z.enum(REPLY_STATUSES).optional(),
+    attach: filePaths,
+  }),
+  annotations: {
+    title: "Answer a request",
+    readOnlyHint: false,
+    destructiveHint: false,
+    idempotentHint: true,
+  },
+  core: true,
+  async run({ request_id, message, status, attach }, call) {
+    const attachments = await attachFiles(call, attach);
+    const reply = await call.session.client.reply(request_id, {
+      body: message,
+      status,
+      attachments,
+    });
+    await call.answer(repliedText(reply));
+  },
+});

@@ -1,0 +1,103 @@
+/** The tools for sending a request and following it. */
+import * as z from "zod";
+import { MAX_INLINE_WAIT_MS } from "../../protocol/limits.ts";
+import { hasCode } from "../../protocol/tincan_error.ts";
+import type { Draft, Result } from "../../protocol/wire.ts";
+import { newKey } from "../../client/agent_client.ts";
+import { NO_ANSWER } from "../../client/failures.ts";
+import { ask, checkOn } from "../../client/operations/ask.ts";
+import { cancelledText, resultText } from "../../client/text/mail_text.ts";
+import { answerWithMessages, defineTool, type ToolCall } from "../tool.ts";
+import { attachFiles, filePaths, requestId, waitMs, waitSeconds } from "./arguments.ts";
+
+/** Sends that may or may not have been stored, so that the same call again is the same send. */
+const unsureSends = new Map<string, Draft & { idempotency_key: string }>();
+
+export const askTool = defineTool({
+  name: "ask",
+  description: "Ask a teammate agent to do or answer something. It sees only your message, so " +
+    "include the context. Waits up to 20 s for the reply; a later reply comes to check_inbox.",
+  input: z.strictObject({
+    to: z.string().describe("A name from list_agents"),
+    message: z.string(),
+    wait_seconds: z.number().optional().describe("1 to 20 (default)"),
+    notify: z.boolean().optional().describe("Only tell them; expect no reply"),
+    parent_id: z.string().optional().describe("The request this serves, if you hold several"),
+    attach: filePaths,
+  }),
+  annotations: { title: "Ask a teammate", readOnlyHint: false, destructiveHint: false },
+  core: true,
+  async run({ to, message, wait_seconds, notify, parent_id, attach }, call) {
+    const { session, signal } = call;
+    const sameCall = JSON.stringify([session.agent, to, message, notify, parent_id, attach]);
+    const draft = unsureSends.get(sameCall) ?? {
+      to,
+      body: message,
+      kind: notify ? "notify" : "ask",
+      parent_id,
+      attachments: await attachFiles(call, attach),
+      idempotency_key: newKey(),
+    };
+    unsureSends.delete(sameCall);
+    const options = {
+      waitMs: waitMs(wait_seconds) || MAX_INLINE_WAIT_MS,
+      ifUnsure: "the request may have been queued; repeating this exact call cannot duplicate it",
+      signal,
+    };
+    await ask(session, draft, options, (result) => showResult(call, result)).catch((error) => {
+      if (hasCode(error, NO_ANSWER)) unsureSends.set(sameCall, draft);
+      throw error;
+    });
+  },
+});
+
+export const getReplyTool = defineTool({
+  name: "get_reply",
+  description: "Check on a request and read its reply, optionally waiting for it. " +
+    "With offset, read on in a message that was cut.",
+  input: z.strictObject({
+    request_id: requestId,
+    wait_seconds: waitSeconds,
+    offset: z.number().min(0).optional(),
+  }),
+  // Not read-only: it marks the reply seen.
+  annotations: {
+    title: "Check on a request",
+    readOnlyHint: false,
+    destructiveHint: false,
+    idempotentHint: true,
+    openWorldHint: false,
+  },
+  core: true,
+  run({ request_id, wait_seconds, offset = 0 }, call) {
+    const { session, signal } = call;
+    const waiting = { until: session.clock.now() + waitMs(wait_seconds), signal };
+    return checkOn(session, request_id, waiting, (r) => showResult(call, r, Math.floor(offset)));
+  },
+});
+
+export const cancelTool = defineTool({
+  name: "cancel",
+  description: "Withdraw a request of yours that its target has not taken yet.",
+  input: z.strictObject({ request_id: requestId }),
+  annotations: {
+    title: "Withdraw a request",
+    readOnlyHint: false,
+    destructiveHint: true,
+    idempotentHint: true,
+    openWorldHint: false,
+  },
+  async run({ request_id }, { session, answer }) {
+    await session.client.cancel(request_id);
+    await answer(cancelledText(session.agent, request_id.trim()));
+  },
+});
+
+function showResult(call: ToolCall, result: Result, offset?: number): Promise<void> {
+  const { agent, clock } = call.session;
+  const message = result.reply ?? (result.request.to === agent ? result.request : undefined);
+  return answerWithMessages(call, (voice) => resultText(result, voice, clock.now()), {
+    messages: [message],
+    offset,
+  });
+}

@@ -1,0 +1,27 @@
+/** How uploads become part of a message, and how long they then live. */
+import { ENDED_ATTACHMENT_MS } from "../../protocol/limits.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import type { Engine } from "../engine.ts";
+import type { Agent } from "../store/agent_table.ts";
+import type { Store } from "../store/store.ts";
+
+export function attachmentIds(message: { attachments?: { id: string }[] }): string[] {
+  return message.attachments?.map(({ id }) => id) ?? [];
+}
+
+/** Inside a write: puts the agent's own unused uploads on a request, or on its reply. */
+export function carry(store: Store, agent: Agent, ids: string[], requestId: string): void {
+  for (const id of ids) {
+    const upload = store.attachments.withId(id);
+    if (!upload) throw refuse.unknownAttachment(id);
+    if (upload.uploader_id !== agent.id) throw refuse.foreignAttachment(id);
+    if (upload.request_id !== null) throw refuse.attachmentInUse(id);
+    if (upload.deleted) throw refuse.attachmentDeleted(id);
+    store.attachments.putOn(id, requestId);
+  }
+}
+
+/** Inside a write: starts the countdown for the files of a request that owes nothing more. */
+export function startRetention({ store, clock }: Engine, requestId: string): void {
+  store.attachments.keepUntil(requestId, clock.now() + ENDED_ATTACHMENT_MS);
+}

@@ -1,0 +1,100 @@
+import { toBytes } from "../../protocol/bytes.ts";
+import { MINUTE } from "../../protocol/duration.ts";
+import { MAX_ATTACHMENT_BYTES, UNSENT_UPLOAD_MS } from "../../protocol/limits.ts";
+import { declaredType, sniffType } from "../../protocol/media_type.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import { explain, TincanError } from "../../protocol/tincan_error.ts";
+import type { Upload } from "../../protocol/wire.ts";
+import type { Clock } from "../../host/clock.ts";
+import { type Engine, newId, record } from "../engine.ts";
+import type { Agent } from "../store/agent_table.ts";
+import { writeAs } from "../team/identify.ts";
+
+const MAX_NAME_BYTES = 200;
+/** An upload that goes quiet must not hold its share of the quota for ever. */
+const STALL_MS = MINUTE;
+
+export interface Arriving {
+  name: string;
+  contentType: string | undefined;
+  contentLength: number | undefined;
+  body: ReadableStream<Uint8Array<ArrayBuffer>>;
+}
+
+/** Stores a file. It is on disk when this resolves, and nothing of it is left when this rejects. */
+export async function upload(engine: Engine, agent: Agent, file: Arriving): Promise<Upload> {
+  const { shelf, store, clock } = engine;
+  const bytes = file.contentLength ?? MAX_ATTACHMENT_BYTES;
+  if (bytes > MAX_ATTACHMENT_BYTES) throw refuse.attachmentTooLarge();
+  const noRoom = lackOfRoom(engine, agent, bytes);
+  if (noRoom) {
+    // A sender that is cut off while it writes would see a broken connection, not the reason.
+    for await (const _ of chunksOf(file, clock));
+    throw noRoom;
+  }
+
+  const id = newId(engine);
+  shelf.arriving.set(id, { uploaderId: agent.id, bytes });
+  try {
+    const { size, sha256, start } = await shelf.put(id, chunksOf(file, clock));
+    const mime = declaredType(file.contentType) ?? sniffType(start);
+    const stored = { id, name: displayName(file.name), mime, size, sha256 };
+    await writeAs(engine, agent, () => {
+      const delete_at = clock.now() + UNSENT_UPLOAD_MS;
+      store.attachments.insert({ ...stored, uploader_id: agent.id, delete_at });
+      record(engine, "attachment_uploaded", { actor: agent.name, detail: { id, mime, size } });
+    });
+    return stored;
+  } catch (error) {
+    shelf.remove(id);
+    if (error instanceof TincanError) throw error;
+    throw explain(error).includes("No space left")
+      ? refuse.diskFull(error)
+      : refuse.storeDown(error);
+  } finally {
+    shelf.arriving.delete(id);
+  }
+}
+
+function lackOfRoom(engine: Engine, agent: Agent, bytes: number): TincanError | undefined {
+  const { shelf, store, policy } = engine;
+  const kept = store.attachments.usage(agent.id);
+  const promised = { own: bytes, total: bytes };
+  for (const other of shelf.arriving.values()) {
+    promised.total += other.bytes;
+    if (other.uploaderId === agent.id) promised.own += other.bytes;
+  }
+  if (kept.own + promised.own > policy.agentQuotaBytes) return refuse.agentQuota();
+  if (kept.total + promised.total > policy.relayQuotaBytes) return refuse.relayQuota();
+  return shelf.freeBytes() - promised.total < policy.spareDiskBytes ? refuse.diskFull() : undefined;
+}
+
+/** The body's chunks, each valid until the next. Fails once it is too large, broken or stalled. */
+async function* chunksOf(file: Arriving, clock: Clock): AsyncGenerator<Uint8Array> {
+  const reader = file.body.getReader();
+  let size = 0;
+  while (true) {
+    const next = Promise.withResolvers<ReadableStreamReadResult<Uint8Array<ArrayBuffer>>>();
+    const cancel = clock.after(STALL_MS, () => next.reject(refuse.brokenUpload("it stalled")));
+    reader.read()
+      .then(next.resolve, (error) => next.reject(refuse.brokenUpload(explain(error))));
+    const { done, value: chunk } = await next.promise.finally(cancel);
+    if (done) break;
+    size += chunk.length;
+    if (size > MAX_ATTACHMENT_BYTES) throw refuse.attachmentTooLarge();
+    yield chunk;
+    // Frees it now: spent chunks pile up much faster than the collector comes for them.
+    chunk.buffer.transfer(0);
+  }
+  if (size !== (file.contentLength ?? size)) {
+    throw refuse.brokenUpload("it is not its stated length");
+  }
+}
+
+/** The sender's name for the file. It is only ever shown, never used as a path. */
+function displayName(given: string): string {
+  const name = given.split(/[/\\]/).at(-1)!.replace(/\p{Cc}/gu, "").trim();
+  if (name === "." || name === "..") return "";
+  // Streaming mode holds back a character that the cut has split.
+  return new TextDecoder().decode(toBytes(name).subarray(0, MAX_NAME_BYTES), { stream: true });
+}

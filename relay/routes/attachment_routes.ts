@@ -1,0 +1,39 @@
+import { SHA256_HEADER } from "../../protocol/wire.ts";
+import { download } from "../attachments/download.ts";
+import { upload } from "../attachments/upload.ts";
+import { asAgent, asAgentOrAdmin, type Routes, wholeNumber } from "./call.ts";
+
+export function addAttachmentRoutes(routes: Routes): void {
+  routes.post("/v1/attachments", async (c) => {
+    // A streamed upload has no Content-Length, so our client states the size in the query.
+    const length = c.req.header("Content-Length");
+    const stored = await upload(c.env.engine, asAgent(c), {
+      name: c.req.query("name") ?? "",
+      contentType: c.req.header("Content-Type"),
+      contentLength: length ? Number(length) : wholeNumber(c, "size"),
+      body: c.req.raw.body ?? new Blob().stream(),
+    });
+    return c.json(stored, 201);
+  });
+
+  routes.get("/v1/attachments/:id", async (c) => {
+    const { attachment, body } = await download(c.env.engine, asAgentOrAdmin(c), c.req.param("id"));
+    return c.body(body, 200, {
+      "Content-Type": attachment.mime,
+      "Content-Length": String(attachment.size),
+      "Content-Disposition": disposition(attachment.name),
+      [SHA256_HEADER]: attachment.sha256,
+      "X-Content-Type-Options": "nosniff",
+      "Cache-Control": "private, no-store",
+    });
+  });
+}
+
+/** RFC 6266: a plain name for every reader, and the exact one for those that understand it. */
+function disposition(name: string): string {
+  if (name === "") return "attachment";
+  const plain = name.replace(/[^\w .-]/g, "_");
+  const exact = encodeURIComponent(name)
+    .replace(/['()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16)}`);
+  return `attachment; filename="${plain}"${plain === name ? "" : `; filename*=UTF-8''${exact}`}`;
+}

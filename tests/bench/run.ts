@@ -1,0 +1,22 @@
+/** `deno task bench [--json]`: the figures in docs/performance.md. */
+import { table } from "../../host/cli/table.ts";
+import { mcpExit } from "./mcp_exit.ts";
+import { uploadMemory } from "./upload_memory.ts";
+
+const RUNS = 5;
+
+const figures = [];
+for (const { name, unit, target, measure } of [uploadMemory, mcpExit]) {
+  const samples = [];
+  for (let run = 0; run < RUNS; run++) samples.push(Math.round(await measure() * 10) / 10);
+  const median = samples.toSorted((a, b) => a - b)[RUNS >> 1];
+  figures.push({ name, unit, median, samples, target, met: median < target });
+}
+
+const rows = figures.map(({ name, unit, median, target, met }) => [
+  name,
+  `${median} ${unit}`,
+  `target: under ${target}`,
+  met ? "met" : "MISSED",
+]);
+console.log(Deno.args.includes("--json") ? JSON.stringify(figures, null, 2) : table(rows));

@@ -1,0 +1,102 @@
+/** Each coding app, set up to start with no prompt and to use a scripted model. */
+import assert from "node:assert/strict";
+import { dirname } from "node:path";
+import { localTeam, TINCAN } from "../../support/processes.ts";
+import { toolPath } from "./tools.ts";
+
+// These programs must never see the real machine, so refuse to load outside the namespaces.
+assert.deepEqual(
+  [...new Set(Deno.networkInterfaces().map(({ name }) => name))],
+  ["lo"],
+  "run this through `deno task test:real`",
+);
+
+export function writeFile(path, content) {
+  Deno.mkdirSync(dirname(path), { recursive: true });
+  Deno.writeTextFileSync(path, typeof content === "string" ? content : JSON.stringify(content), {
+    mode: 0o600,
+  });
+}
+
+/** A team on whose PATH are `tincan` and the named tools. */
+export async function teamWithTools(names, tools, relayArgs) {
+  const user = await localTeam(names, relayArgs);
+  const bin = `${user.home}/bin`;
+  const tincan = TINCAN.map((word) => `'${word}'`).join(" ");
+  writeFile(`${bin}/tincan`, `#!/bin/sh\nDENO_DIR='${user.env.DENO_DIR}' exec ${tincan} "$@"\n`);
+  Deno.chmodSync(`${bin}/tincan`, 0o700);
+  for (const tool of ["node", ...tools]) Deno.symlinkSync(toolPath(tool), `${bin}/${tool}`);
+  user.env.PATH = `${bin}:${user.env.PATH}`;
+  return user;
+}
+
+const DUMMY_KEY = "sk-ant-dummy-00000000000000000000";
+
+/** `configure` points the app at the model; `addServer` gives it our tools as `agent`. */
+export const APPS = {
+  claude: {
+    configure({ home, env }, model) {
+      Object.assign(env, {
+        ANTHROPIC_BASE_URL: model.url,
+        ANTHROPIC_API_KEY: DUMMY_KEY,
+        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+      });
+      writeFile(`${home}/.claude.json`, {
+        hasCompletedOnboarding: true,
+        customApiKeyResponses: { approved: [DUMMY_KEY.slice(-20)], rejected: [] },
+      });
+    },
+    async addServer(user, agent) {
+      const add = `claude mcp add --scope user agent-tincan -- tincan mcp --agent ${agent}`;
+      assert.equal((await user.spawn(["env", ...add.split(" ")]).done).code, 0);
+      const permissions = { allow: ["mcp__agent-tincan__*"] };
+      writeFile(`${user.home}/.claude/settings.json`, { permissions });
+    },
+    run: (prompt) => ["env", "claude", "-p", prompt],
+  },
+
+  codex: {
+    configure({ home }, model) {
+      writeFile(
+        `${home}/.codex/config.toml`,
+        `model = "stub-model"\nmodel_provider = "stub"\ncheck_for_update_on_startup = false\n` +
+          `[model_providers.stub]\nname = "stub"\nbase_url = "${model.url}/v1"\nwire_api = "responses"\n`,
+      );
+    },
+    addServer({ home }, agent) {
+      const entry =
+        `[mcp_servers.agent-tincan]\ncommand = "tincan"\nargs = ["mcp", "--agent", "${agent}"]\n` +
+        `default_tools_approval_mode = "approve"\n`;
+      Deno.writeTextFileSync(`${home}/.codex/config.toml`, entry, { append: true });
+    },
+    run: (prompt) => ["env", "codex", "exec", "--skip-git-repo-check", prompt],
+  },
+
+  opencode: {
+    configure({ home, env }, model) {
+      Object.assign(env, { npm_config_offline: "true", OPENCODE_DISABLE_MODELS_FETCH: "1" });
+      const options = { baseURL: `${model.url}/v1`, apiKey: "dummy" };
+      writeFile(`${home}/.config/opencode/opencode.json`, {
+        model: "stub/m",
+        autoupdate: false,
+        provider: { stub: { npm: "@ai-sdk/openai-compatible", options, models: { m: {} } } },
+      });
+    },
+    addServer({ home }, agent) {
+      const path = `${home}/.config/opencode/opencode.json`;
+      const mcp = {
+        "agent-tincan": { type: "local", command: ["tincan", "mcp", "--agent", agent] },
+      };
+      writeFile(path, { ...JSON.parse(Deno.readTextFileSync(path)), mcp });
+    },
+    run: (prompt) => ["env", "opencode", "run", prompt],
+  },
+};
+
+/** Runs one prompt to its end, and fails if the app does or if it hangs. */
+export async function runApp(user, app, prompt) {
+  const { code, stdout, stderr } = await user.spawn(["timeout", "120", ...APPS[app].run(prompt)])
+    .done;
+  assert.equal(code, 0, stdout + stderr);
+  return stdout;
+}

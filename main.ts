@@ -22,6 +22,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     "attachment get": ["download an attachment", () => import("./client/commands/attachment_get.ts")],
     mcp: ["serve these as tools to an AI app", () => import("./mcp/commands/mcp.ts")],
     wait: ["exit when mail comes", () => import("./wake/commands/wait.ts")],
+    listen: ["start a command when mail comes", () => import("./wake/commands/listen.ts")],
     agents: ["list the team", () => import("./client/commands/agents.ts")],
     trace: ["draw a chain of requests", () => import("./client/commands/trace.ts")],
   },
@@ -30,6 +31,10 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     invite: ["make an invite code", () => import("./relay/commands/invite.ts")],
     remove: ["cut an agent off", () => import("./relay/commands/remove.ts")],
     kind: ["record what an agent runs on", () => import("./relay/commands/kind.ts")],
+    "wake test": ["send a wake now", () => import("./relay/commands/test_wake.ts")],
+    "service install": ["keep a relay or listener running", () => import("./relay/commands/service_install.ts")],
+    "service uninstall": ["remove such a service", () => import("./relay/commands/service_uninstall.ts")],
+    "service status": ["list those services", () => import("./relay/commands/service_status.ts")],
     "audit-verify": ["check the audit log", () => import("./relay/commands/audit_verify.ts")],
   },
   "This program": {
@@ -68,6 +73,12 @@ async function run(argv: string[]): Promise<number | void> {
   }
 
   const name = [words.slice(0, 2).join(" "), words[0]!].find((name) => COMMANDS.has(name));
+  const family = [...COMMANDS.keys()].filter((name) => name.startsWith(`${words[0]} `));
+  if (!name && family.length > 0) {
+    const choices = family.map((name) => `tincan ${name}`).join(", ");
+    if (argv.includes("--help")) return await print(`See --help of: ${choices}`);
+    throw new TincanError(`"${words[0]}" needs a second word`, { hint: `use ${choices}` });
+  }
   if (!name) {
     const hint = suggest(words[0]!, [...COMMANDS.keys()], "Commands");
     throw new TincanError(`unknown command "${words[0]}"`, { hint });

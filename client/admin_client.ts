@@ -1,7 +1,7 @@
-import { HOUR } from "../protocol/duration.ts";
+import { HOUR, MINUTE } from "../protocol/duration.ts";
 import { refuse } from "../protocol/refusals.ts";
 import { AGENT_NAME } from "../protocol/names.ts";
-import type { AuditVerdict, Invite, Result } from "../protocol/wire.ts";
+import type { AuditVerdict, Invite, Result, WakeReport } from "../protocol/wire.ts";
 import type { Connection } from "./connection.ts";
 
 /** The owner's side of the wire, one method per route. */
@@ -23,6 +23,11 @@ export class AdminClient {
   setKind(name: string, kind: string): Promise<{ name: string; kind: string }> {
     if (!AGENT_NAME.test(name)) throw refuse.badName(name);
     return this.connection.call("PUT", `/v1/agents/${name}/kind`, { json: { kind } });
+  }
+
+  testWake(name: string): Promise<WakeReport> {
+    const options = { json: { name }, mayRepeat: () => false, silenceMs: MINUTE };
+    return this.connection.call("POST", "/v1/admin/wake", options);
   }
 
   async urls(): Promise<string[]> {

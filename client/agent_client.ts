@@ -1,4 +1,5 @@
 import { checkBodySize } from "../protocol/body_size.ts";
+import { KIB } from "../protocol/limits.ts";
 import { hasCode, hasStatus } from "../protocol/tincan_error.ts";
 import type * as wire from "../protocol/wire.ts";
 import { systemRandom } from "../host/random.ts";
@@ -10,6 +11,11 @@ export interface Waiting {
   /** When to stop waiting, in Unix milliseconds. The relay may answer sooner. */
   until: number;
   signal?: AbortSignal;
+}
+
+export interface Polling extends Waiting {
+  /** Set by a long-running watcher. It reports its method, and does its own backing off. */
+  wake?: wire.SelfWake;
 }
 
 /** A value for `idempotency_key` or `taker`. */
@@ -47,14 +53,14 @@ export class AgentClient {
   }
 
   poll(
-    { until, signal, taker, budget }: Waiting & { taker: string; budget?: number },
+    { taker, budget, ...polling }: Polling & { taker: string; budget?: number },
   ): Promise<wire.Delivery | undefined> {
-    const query = { replies: "keep", taker, budget };
-    return this.connection.call("GET", "/v1/poll", {
-      query,
-      hold: { name: "hold", until },
-      signal,
-    });
+    return this.#poll(polling, { taker, budget });
+  }
+
+  peek({ after, ...polling }: Polling & { after?: number }): Promise<wire.Peek | undefined> {
+    // A watcher wants the replies' ids, not their text.
+    return this.#poll(polling, { peek: 1, after, budget: 16 * KIB });
   }
 
   /** `taker` must be the poll that took it. `as` names a claim made without a poll, for `release`. */
@@ -115,6 +121,15 @@ export class AgentClient {
       if (hasCode(error, TOO_OLD)) return {};
       throw error;
     }
+  }
+
+  #poll<T>({ until, signal, wake }: Polling, query: CallOptions["query"]): Promise<T> {
+    return this.connection.call("GET", "/v1/poll", {
+      query: { ...query, replies: "keep", wake },
+      hold: { name: "hold", until },
+      patienceMs: wake && 0,
+      signal,
+    });
   }
 
   #write<T>(path: string, options: CallOptions): Promise<T> {

@@ -35,7 +35,7 @@ export interface CallOptions<T = never> {
   query?: Record<string, string | number | undefined>;
   /** Asks the relay, in the query parameter `name`, to hold the call up to this time. */
   hold?: { name: "hold" | "wait"; until: number };
-  /** How long to keep trying. */
+  /** How long to keep trying. By default a few seconds, or to the end of the hold. */
   patienceMs?: number;
   silenceMs?: number;
   /** Asked after a lost answer: would the call do no harm if it had taken effect? Default yes. */
@@ -52,7 +52,7 @@ export class Connection {
   /** Gives undefined for 204. */
   async call<T>(method: string, path: string, options: CallOptions<T> = {}): Promise<T> {
     const { clock, onRetry } = this.options;
-    const { patienceMs = READ_PATIENCE_MS, mayRepeat, ifUnsure, hold, signal } = options;
+    const { mayRepeat, ifUnsure, hold, signal } = options;
     let failingSince: number | undefined;
     let unsure = false;
     let told = false;
@@ -64,7 +64,8 @@ export class Connection {
         failingSince ??= clock.now();
         unsure ||= hasCode(error, NO_ANSWER);
         const outage = clock.now() - failingSince;
-        const hasTime = outage < patienceMs || clock.now() < (hold?.until ?? 0);
+        const holdLeft = (hold?.until ?? 0) - failingSince;
+        const hasTime = outage < (options.patienceMs ?? Math.max(READ_PATIENCE_MS, holdLeft));
         if (!hasTime || (unsure && mayRepeat && !await mayRepeat())) {
           if (!unsure || !ifUnsure) throw error;
           throw new TincanError(error.message, { code: NO_ANSWER, hint: ifUnsure });

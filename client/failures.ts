@@ -52,7 +52,8 @@ export function refusalIn(address: RelayAddress, response: Response, text: strin
     const message = `got no answer from the relay at ${place} (a proxy said HTTP ${status})`;
     return new TincanError(message, { code: NO_ANSWER, hint: reconnectHint(address) });
   }
-  const hint = status === 407
+  // tinyproxy says 401 to a wrong password.
+  const hint = status === 407 || (status === 401 && address.proxy)
     ? "the proxy wants another user name or password; give them in --proxy or TINCAN_PROXY"
     : "check the address, and that any proxy in use (--proxy, HTTP_PROXY) reaches the tailnet";
   const message = `what answered at ${place} is not a tincan relay (HTTP ${status})`;

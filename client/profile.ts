@@ -12,7 +12,7 @@ export const CONNECT_OPTIONS = {
   proxy: { value: "URL", help: "a proxy for relay traffic alone (or TINCAN_PROXY)" },
 } as const satisfies Options;
 
-export type ConnectFlags = Flags<typeof CONNECT_OPTIONS> & { agent: string | undefined };
+export type ConnectFlags = Partial<Flags<typeof CONNECT_OPTIONS>> & { agent: string | undefined };
 
 /** Which agent a command acts as, and the config that goes with it. */
 export interface Profile {

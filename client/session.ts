@@ -72,6 +72,7 @@ export async function refreshRelayInfo(session: Session, { path, config }: Profi
     const info = relayInfo(await client.whoami(), clock.now());
     const current = readConfig(path);
     if (current.agent === agent) writeConfig(path, { ...current, ...info });
+    Object.assign(config, info);
   } catch (error) {
     session.warn(`could not refresh ${path}: ${explain(error)}`);
   }

@@ -2,3 +2,7 @@
 export function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
+
+export function shellLine(words: string[]): string {
+  return words.map(shellWord).join(" ");
+}

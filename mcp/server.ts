@@ -5,6 +5,7 @@ import type { CallToolResult, RequestId } from "@modelcontextprotocol/sdk/types"
 import { explain, TincanError } from "../protocol/tincan_error.ts";
 import { inertText } from "../host/cli/inert.ts";
 import { VERSION } from "../host/version.ts";
+import { MCP_SERVER_NAME } from "../client/mcp_entry.ts";
 import type { Session } from "../client/session.ts";
 import { resultLimit } from "./fit.ts";
 import type { Tool, ToolCall } from "./tool.ts";
@@ -53,7 +54,7 @@ export interface ToolServer {
 
 /** The tools, for any transport. */
 export function createServer(host: ServerHost): ToolServer {
-  const mcp = new McpServer({ name: "agent-tincan", version: VERSION }, {
+  const mcp = new McpServer({ name: MCP_SERVER_NAME, version: VERSION }, {
     instructions: INSTRUCTIONS,
   });
   const running = new Set<Promise<unknown>>();

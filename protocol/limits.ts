@@ -49,6 +49,8 @@ export interface Policy {
   deliveryLeaseMs: number;
   claimLeaseMs: number;
   requestTtlMs: number;
+  /** How long a reply may go unseen before its asker is woken for it. */
+  replyGraceMs: number;
   /** Attachments kept at once, for one uploader and for all. */
   agentQuotaBytes: number;
   relayQuotaBytes: number;
@@ -61,6 +63,7 @@ export const DEFAULT_POLICY: Policy = {
   deliveryLeaseMs: 2 * MINUTE,
   claimLeaseMs: 30 * MINUTE,
   requestTtlMs: 24 * HOUR,
+  replyGraceMs: MINUTE,
   agentQuotaBytes: 200 * MIB,
   relayQuotaBytes: 1024 * MIB,
   spareDiskBytes: 512 * MIB,

@@ -116,6 +116,11 @@ export const refuse = {
   otherName: (invited: string, wanted: string) =>
     refusal(409, "other_name", `this code is for "${invited}", not "${clip(wanted)}"`,
       "the code is still unused"),
+  badWakeSettings: (problem: string) =>
+    refusal(409, "bad_wake_settings", problem, "until then the relay uses the last good copy"),
+  notPushed: (name: string, path: string) =>
+    refusal(409, "not_pushed", `the relay sends ${name} no wakes`,
+      `give it a webhook or email entry in ${path}`),
   attachmentInUse: (id: string) =>
     refusal(409, "attachment_in_use", `attachment ${id} is already on a message`, UPLOAD_AGAIN),
 

@@ -46,6 +46,6 @@ export const joinSchema = z.object({ code: text, only_as: optional(z.string()) }
 
 export const inviteSchema = z.object({ name: text, kind: text });
 
-export const removeSchema = z.object({ name: text });
+export const namedSchema = z.object({ name: text });
 
 export const kindSchema = z.object({ kind: text });

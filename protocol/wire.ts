@@ -7,6 +7,10 @@ export const SHA256_HEADER = "X-Tincan-SHA256";
 export const REQUEST_KINDS = ["ask", "notify"] as const;
 export type RequestKind = (typeof REQUEST_KINDS)[number];
 
+/** The wake methods that an agent carries out itself, and reports with its polls. */
+export const SELF_WAKES = ["command", "channel", "wait"] as const;
+export type SelfWake = (typeof SELF_WAKES)[number];
+
 export const REPLY_STATUSES = ["answered", "failed", "declined"] as const;
 export type ReplyStatus = (typeof REPLY_STATUSES)[number];
 
@@ -96,6 +100,17 @@ export interface Peek {
   pending?: { id: string; from: string }[];
   replies?: Result[];
   replies_remaining?: number;
+  /** Grows whenever mail arrives or returns. Send it as `after` to wait for newer mail. */
+  cursor?: number;
+}
+
+export interface WakeReport {
+  ok: boolean;
+  /** A few fixed words, such as `HTTP 202`, that any agent may see. */
+  result: string;
+  hint?: string;
+  /** The start of the receiver's own answer. For admins only. */
+  answer?: string;
 }
 
 export interface AuditEvent {
@@ -130,6 +145,11 @@ export interface RosterEntry {
   wake: string;
   kind?: string;
   version?: string;
+  /** Queued requests and unseen replies. */
+  waiting?: number;
+  oldest_request?: string;
+  /** `polled` says whether the agent has polled since, which alone shows that the wake worked. */
+  last_wake?: { at: string; ok: boolean; result: string; polled: boolean };
 }
 
 export interface Roster {
@@ -160,6 +180,7 @@ export interface Capabilities {
   keep_unseen?: boolean;
   taker?: boolean;
   poll_budget?: boolean;
+  peek_cursor?: boolean;
   join_only_as?: boolean;
 }
 

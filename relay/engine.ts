@@ -1,7 +1,10 @@
 import type { Policy } from "../protocol/limits.ts";
 import type { Clock } from "../host/clock.ts";
 import type { Fields, Log } from "../host/log.ts";
+import type { PrivateSettings } from "../host/private_settings.ts";
 import type { Random } from "../host/random.ts";
+import type { Fetch } from "../wake/push/push_wake.ts";
+import type { WakeEntry } from "../wake/push/wake_settings.ts";
 import type { FileShelf } from "./attachments/file_shelf.ts";
 import type { Checkpoint } from "./audit/checkpoint.ts";
 import type { Bell } from "./bell.ts";
@@ -24,6 +27,9 @@ export interface Engine {
   /** Where agents can reach the relay. */
   urls(): string[];
   presence: Presence;
+  wakeSettings: PrivateSettings<Map<string, WakeEntry>>;
+  /** How wakes leave the relay, if not by the ordinary network. */
+  fetch?: Fetch;
   checkpoint: Checkpoint;
   wrongCodes: Throttle;
   loggedRejections: Throttle;

@@ -3,7 +3,10 @@ import { HOUR, SECOND } from "../protocol/duration.ts";
 import { DEFAULT_POLICY, type Policy, WRONG_CODES_PER_MINUTE } from "../protocol/limits.ts";
 import { type Clock, systemClock } from "../host/clock.ts";
 import { errorFields, type Log } from "../host/log.ts";
+import { PrivateSettings } from "../host/private_settings.ts";
 import { type Random, systemRandom } from "../host/random.ts";
+import type { Fetch } from "../wake/push/push_wake.ts";
+import { parseWakeSettings } from "../wake/push/wake_settings.ts";
 import { FileShelf } from "./attachments/file_shelf.ts";
 import { applyRetention } from "./attachments/retention.ts";
 import { Checkpoint } from "./audit/checkpoint.ts";
@@ -17,6 +20,7 @@ import { Database } from "./store/database.ts";
 import { createStore } from "./store/store.ts";
 import { Presence } from "./team/presence.ts";
 import { Throttle } from "./throttle.ts";
+import { Waker } from "./wakes/waker.ts";
 
 export interface RelayOptions {
   log: Log;
@@ -26,6 +30,7 @@ export interface RelayOptions {
   clock?: Clock;
   random?: Random;
   bell?: Bell;
+  fetch?: Fetch;
 }
 
 /** The relay without a socket. Disposing of it closes the database, so let calls finish first. */
@@ -41,6 +46,7 @@ const LOGGED_REJECTIONS_PER_MINUTE = 30;
 export async function openRelay(dir: string, options: RelayOptions): Promise<Relay> {
   const { log, urls, clock = systemClock, random = systemRandom, bell = memoryBell() } = options;
   const key = loadRelayKey(join(dir, "relay.key"), random);
+  const wakeSettings = new PrivateSettings(join(dir, "wake.json"), parseWakeSettings);
   const store = createStore(await Database.open(join(dir, "relay.db")));
   const stop = new AbortController();
   const engine: Engine = {
@@ -54,12 +60,15 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
     urls,
     policy: { ...DEFAULT_POLICY, ...options.policy },
     presence: new Presence(store, clock),
+    wakeSettings,
+    fetch: options.fetch,
     checkpoint: new Checkpoint(join(dir, "audit.checkpoint"), store.audit),
     wrongCodes: new Throttle(WRONG_CODES_PER_MINUTE),
     loggedRejections: new Throttle(LOGGED_REJECTIONS_PER_MINUTE),
     stopping: stop.signal,
   };
-  const running = duties(engine).map((duty) => keepDoing(engine, duty));
+  const waker = new Waker(engine);
+  const running = duties(engine, waker).map((duty) => keepDoing(engine, duty));
 
   return {
     handle: createHandler(engine),
@@ -67,7 +76,7 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
     async [Symbol.asyncDispose]() {
       using _ = store.db;
       stop.abort();
-      await Promise.all(running);
+      await Promise.all([...running, waker.settled()]);
       try {
         await engine.presence.save({ all: true });
         engine.checkpoint.advance();
@@ -78,9 +87,11 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
   };
 }
 
-function duties(engine: Engine): Duty[] {
+function duties(engine: Engine, waker: Waker): Duty[] {
   return [
     { name: "deadlines", everyMs: SECOND, run: () => applyDeadlines(engine) },
+    { name: "wake.json", everyMs: SECOND, run: () => waker.reloadSettings() },
+    { name: "wakes", everyMs: SECOND, run: () => waker.startDue() },
     { name: "presence", everyMs: SECOND, run: () => engine.presence.save() },
     { name: "checkpoint", everyMs: 5 * SECOND, run: () => engine.checkpoint.advance() },
     { name: "retention", everyMs: HOUR, run: () => applyRetention(engine) },

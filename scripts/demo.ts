@@ -1,6 +1,6 @@
 /** Runs a real relay and three agents, each as its own process, in a folder that is then deleted. */
 import { fileURLToPath } from "node:url";
-import { shellWord } from "../host/shell.ts";
+import { shellLine } from "../host/shell.ts";
 import type { Invite, Result } from "../protocol/wire.ts";
 import type { Mail } from "../client/operations/take_mail.ts";
 
@@ -33,7 +33,7 @@ async function run(who: string, ...args: string[]): Promise<string> {
 }
 
 function echo(who: string, args: string[]): void {
-  console.log(`\n%c${who}$ tincan ${args.map(shellWord).join(" ")}`, "font-weight: bold");
+  console.log(`\n%c${who}$ tincan ${shellLine(args)}`, "font-weight: bold");
 }
 
 async function show(who: string, ...args: string[]): Promise<string> {

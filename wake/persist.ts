@@ -1,9 +1,10 @@
 import { explain, TincanError } from "../protocol/tincan_error.ts";
-import { sleep } from "../host/clock.ts";
+import { warn } from "../host/cli/terminal.ts";
+import { sleep, systemClock } from "../host/clock.ts";
 import type { Waiting } from "../client/agent_client.ts";
 import { backoff } from "../client/backoff.ts";
 import { isPassing, NOT_RELAY } from "../client/failures.ts";
-import type { Session } from "../client/session.ts";
+import { type Connecting, openSession, type Session } from "../client/session.ts";
 
 /** Whether waiting could cure it. Only the relay's own refusal, or a local fault, is final. */
 function isOutage(error: unknown): error is TincanError {
@@ -32,6 +33,15 @@ export async function persist<T>(
       lastReported = error.message;
       const pause = Math.min(backoff(clock.now() - failingSince), until - clock.now());
       await sleep(clock, pause, signal);
+      signal?.throwIfAborted();
     }
   }
+}
+
+/** Opens a session for a command that must outlast an outage, even one at its very start. */
+export function openLastingSession(
+  connecting: Connecting,
+  waiting: Waiting,
+): ReturnType<typeof openSession> {
+  return persist({ clock: systemClock, warn }, waiting, () => openSession(connecting));
 }

@@ -1,10 +1,12 @@
 import { SECOND } from "../protocol/duration.ts";
 import { MAX_HOLD_SECONDS } from "../protocol/limits.ts";
+import { sleep } from "../host/clock.ts";
 import { newKey, type Waiting } from "../client/agent_client.ts";
 import type { Show } from "../client/operations/show.ts";
-import { hasNews, type Mail, takeMail } from "../client/operations/take_mail.ts";
+import { type Mail, takeMail } from "../client/operations/take_mail.ts";
 import type { Session } from "../client/session.ts";
 import { persist } from "./persist.ts";
+import { SETTLE_MS } from "./watch_mail.ts";
 
 /**
  * Waits, through any outage, until there is mail, and shows it. Requests are taken; replies stay
@@ -17,17 +19,23 @@ export async function waitForMail(
 ): Promise<boolean> {
   const { clock } = session;
   const taker = newKey();
-  const holdOnce = (): Promise<Mail> =>
-    takeMail(session, {
-      until: Math.min(until, clock.now() + MAX_HOLD_SECONDS * SECOND),
-      signal,
-      taker,
-      leaveRepliesUnseen: true,
-    }, async (mail) => {
-      if (hasNews(mail)) await show(mail);
-    });
+  let shown = false;
+  /** Replies alone are not shown at first sight, since an `ask` may be reading them inline. */
+  let repliesHaveSettled = false;
+  const showNews: Show<Mail> = async (mail) => {
+    const hasRequests = mail.requests.some(({ claimed }) => claimed);
+    if (!hasRequests && !(repliesHaveSettled && mail.replies.length > 0)) return;
+    await show(mail);
+    shown = true;
+  };
   do {
-    if (hasNews(await persist(session, { until, signal }, holdOnce))) return true;
-  } while (clock.now() < until);
-  return false;
+    const { replies } = await persist(session, { until, signal }, () => {
+      const holdEnd = repliesHaveSettled ? 0 : clock.now() + MAX_HOLD_SECONDS * SECOND;
+      const options = { until: Math.min(until, holdEnd), signal, taker, leaveRepliesUnseen: true };
+      return takeMail(session, { ...options, wake: "wait" }, showNews);
+    });
+    repliesHaveSettled = !shown && replies.length > 0;
+    if (repliesHaveSettled) await sleep(clock, SETTLE_MS, signal);
+  } while (!shown && (repliesHaveSettled || clock.now() < until));
+  return shown;
 }

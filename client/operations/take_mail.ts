@@ -1,6 +1,6 @@
 import { explain, hasStatus } from "../../protocol/tincan_error.ts";
 import type { AgentRequest, Delivery, Result } from "../../protocol/wire.ts";
-import { newKey, type Waiting } from "../agent_client.ts";
+import { newKey, type Polling } from "../agent_client.ts";
 import type { Session } from "../session.ts";
 import { afterShowing, type Show } from "./show.ts";
 import { waitUntil } from "./wait_until.ts";
@@ -17,17 +17,13 @@ export interface Mail {
   replies_remaining?: number;
 }
 
-export interface TakeOptions extends Waiting {
+export interface TakeOptions extends Polling {
   /** Give the same one to each try at the same job, and a lost answer costs no delay. */
   taker?: string;
   /** Roughly the most JSON to take of requests, and of replies. */
   budget?: number;
   /** For a caller that shows only how many replies there are. */
   leaveRepliesUnseen?: boolean;
-}
-
-export function hasNews({ requests, replies }: Mail): boolean {
-  return replies.length > 0 || requests.some(({ claimed }) => claimed);
 }
 
 /**

@@ -21,5 +21,18 @@ function row(agent: RosterEntry, viewer: string | undefined, now: number): strin
     agent.kind ? `kind=${agent.kind}` : "",
     lastSeen ? `last seen ${ago(lastSeen, now)}` : "never seen",
     agent.version ? `version=${agent.version}` : "",
+    [backlog(agent, now), lastWake(agent, now)].filter(Boolean).join("; "),
   ];
+}
+
+function backlog({ waiting, oldest_request }: RosterEntry, now: number): string | undefined {
+  if (!waiting) return undefined;
+  return `${waiting} waiting${oldest_request ? `, oldest sent ${ago(oldest_request, now)}` : ""}`;
+}
+
+function lastWake({ last_wake: wake }: RosterEntry, now: number): string | undefined {
+  if (!wake) return undefined;
+  const when = ago(wake.at, now);
+  if (!wake.ok) return `wake FAILED ${when} (${wake.result})`;
+  return `woken ${when} (${wake.result}), ${wake.polled ? "has" : "has not"} polled since`;
 }

@@ -34,6 +34,8 @@ export interface Command<O extends Options = Options> {
   usage: string;
   description: string;
   options: O;
+  /** Options that it does not know are left among its arguments, for another command. */
+  passesOptionsOn?: true;
   examples: string[];
   /** May return an exit code; the default is 0. */
   run(invocation: Invocation<O>): Promise<number | void>;

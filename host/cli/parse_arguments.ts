@@ -43,6 +43,10 @@ export function parseArguments(
     if (token.kind === "positional") args.push(token.value.replace(TEXT_MARK, ""));
     if (token.kind !== "option") continue;
     const option = Object.hasOwn(options, token.name) ? options[token.name] : undefined;
+    if (!option && command.passesOptionsOn) {
+      args.push(argv[token.index]!);
+      continue;
+    }
     if (!option) {
       const known = Object.keys(options).map((known) => `--${known}`);
       const hint = suggest(token.rawName, known, "Options");

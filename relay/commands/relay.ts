@@ -33,6 +33,7 @@ const OPTIONS = {
   "delivery-lease": { value: "D", help: "time to claim a delivered request (default 2m)" },
   "claim-lease": { value: "D", help: "time to answer a claimed request (default 30m)" },
   "request-ttl": { value: "D", help: "how long a request waits for an answer (default 24h)" },
+  "reply-grace": { value: "D", help: "time to read a reply before a wake is sent (default 60s)" },
 } as const satisfies Options;
 
 type RelayFlags = Flags<typeof OPTIONS>;
@@ -46,18 +47,17 @@ export default defineCommand({
   examples: ["tincan relay --admin my-laptop", "tincan relay --local"],
   async run({ flags }) {
     const dir = flags["state-dir"] ? expandPath(flags["state-dir"]) : defaultStateDir();
-    const policy = policyOf(flags);
+    checkRelayFlags(flags);
     const log = stderrLog(flags);
     if (flags["admin-login"].length > 0 && flags.admin.length === 0) {
       log("warning", { problem: "--admin-login admits nobody unless --admin lists machines" });
     }
     const socket = flags["tailscale-socket"];
     using tailscale = new LocalApi(socket ? () => Promise.resolve([{ socket }]) : findLocalApi);
-    if (flags.local) refuseTailnetFlags(flags);
 
     await serveRelay(dir, {
       tailnet: flags.local ? undefined : await tailnetOf(flags, tailscale),
-      policy,
+      policy: policyOf(flags),
       log,
       signal: stopSignal(),
       onReady({ urls, adminSocket }) {
@@ -70,6 +70,14 @@ export default defineCommand({
   },
 });
 
+/** Throws if the flags could never start a relay. It touches nothing. */
+export function checkRelayFlags(given: Record<string, unknown>): void {
+  const flags = given as RelayFlags;
+  policyOf(flags);
+  listenAt(flags);
+  if (flags.local) refuseTailnetFlags(flags);
+}
+
 function policyOf(flags: RelayFlags): Policy {
   const timer = (name: "delivery-lease" | "claim-lease" | "request-ttl"): number | undefined =>
     durationFlag(flags, name, { min: 1 });
@@ -79,6 +87,7 @@ function policyOf(flags: RelayFlags): Policy {
     deliveryLeaseMs: timer("delivery-lease") ?? DEFAULT_POLICY.deliveryLeaseMs,
     claimLeaseMs: timer("claim-lease") ?? DEFAULT_POLICY.claimLeaseMs,
     requestTtlMs: timer("request-ttl") ?? DEFAULT_POLICY.requestTtlMs,
+    replyGraceMs: durationFlag(flags, "reply-grace") ?? DEFAULT_POLICY.replyGraceMs,
   };
 }
 
@@ -91,16 +100,21 @@ function refuseTailnetFlags(flags: RelayFlags): void {
   });
 }
 
-async function tailnetOf(flags: RelayFlags, tailscale: LocalApi): Promise<TailnetListener> {
+function listenAt(flags: RelayFlags): { address: string | undefined; port: number } {
   const withPort = flags.listen?.match(/^(?:([\d.]+)|\[(.+)\])(?::(\d+))?$/);
   const address = withPort ? withPort[1] ?? withPort[2] : flags.listen;
   const port = integerFlag({ port: withPort?.[3] ?? flags.port }, "port", { max: 65535 });
-  const host = await findTailnetHost(tailscale, address?.toLowerCase());
+  return { address: address?.toLowerCase(), port: port ?? DEFAULT_PORT };
+}
+
+async function tailnetOf(flags: RelayFlags, tailscale: LocalApi): Promise<TailnetListener> {
+  const { address, port } = listenAt(flags);
+  const host = await findTailnetHost(tailscale, address);
   const admins = {
     machines: commaList(flags.admin).map(bareName),
     logins: commaList(flags["admin-login"]).map((login) => login.toLowerCase()),
     suffix: host.suffix,
   };
   const identify = tailnetIdentity(tailscale, admins, systemClock);
-  return { host, port: port ?? DEFAULT_PORT, identify };
+  return { host, port, identify };
 }

@@ -8,28 +8,35 @@ import { unseenReplies } from "./batch.ts";
 import { holdFor } from "./hold.ts";
 import type { PollOptions } from "./poll.ts";
 
-/** Waits for mail and describes it, changing nothing. */
-export function peek(
+/**
+ * Describes the waiting mail, changing nothing. It is held until there is mail newer than the
+ * cursor `after`; when the hold ends it still describes any older mail.
+ */
+export async function peek(
   engine: Engine,
   agent: Agent,
-  options: PollOptions,
+  options: PollOptions & { after: number },
 ): Promise<Peek | undefined> {
   const { store, clock } = engine;
-  return holdFor(engine, mailTopic(agent.id), options, () => {
+  const newerThan = (after: number): Peek | undefined => {
     confirm(engine, agent);
-    const queued = store.requests.countQueued(agent.id, clock.now());
-    const unseen = options.withReplies ? store.requests.countUnseen(agent.id) : 0;
-    if (queued + unseen === 0) return undefined;
+    const { requests, replies } = store.requests.waiting(agent.id, clock.now(), 0);
+    const unseen = options.withReplies ? replies.count : 0;
+    const cursor = Math.max(requests.newest, unseen && replies.newest);
+    if (cursor <= after) return undefined;
 
     const pending = store.requests.queued(agent.id, clock.now(), PEEK_REQUESTS)
       .map(({ id, sender }) => ({ id, from: sender }));
-    const replies = options.withReplies ? unseenReplies(store, agent, options.budget) : undefined;
+    const shown = options.withReplies ? unseenReplies(store, agent, options.budget) : undefined;
     return {
-      waiting: queued + unseen,
-      queued,
-      pending: queued > 0 ? pending : undefined,
-      replies: replies?.items,
-      replies_remaining: unseen - (replies?.items.length ?? 0) || undefined,
+      waiting: requests.count + unseen,
+      queued: requests.count,
+      pending: pending.length > 0 ? pending : undefined,
+      replies: shown?.items,
+      replies_remaining: unseen - (shown?.items.length ?? 0) || undefined,
+      cursor,
     };
-  });
+  };
+  return await holdFor(engine, mailTopic(agent.id), options, () => newerThan(options.after)) ??
+    newerThan(0);
 }

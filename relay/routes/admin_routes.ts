@@ -1,9 +1,10 @@
-import { inviteSchema, kindSchema, removeSchema } from "../../protocol/schemas.ts";
+import { inviteSchema, kindSchema, namedSchema } from "../../protocol/schemas.ts";
 import { DEFAULT_TRACES, MAX_TRACES } from "../../protocol/limits.ts";
 import { verifyAudit } from "../audit/verify.ts";
 import { recentTraces } from "../mailbox/trace.ts";
 import { invite } from "../team/invite.ts";
 import { remove, setKind } from "../team/members.ts";
+import { testWake } from "../wakes/waker.ts";
 import { asAdmin, readJson, type Routes, wholeNumber } from "./call.ts";
 
 /** The routes for the owner alone. */
@@ -16,7 +17,7 @@ export function addAdminRoutes(routes: Routes): void {
 
   routes.post("/v1/admin/remove", async (c) => {
     const admin = asAdmin(c);
-    const { name } = await readJson(c, removeSchema);
+    const { name } = await readJson(c, namedSchema);
     return c.json({ removed: name, cancelled: await remove(c.env.engine, admin, name) });
   });
 
@@ -26,6 +27,12 @@ export function addAdminRoutes(routes: Routes): void {
     const { kind } = await readJson(c, kindSchema);
     await setKind(c.env.engine, admin, name, kind);
     return c.json({ name, kind });
+  });
+
+  routes.post("/v1/admin/wake", async (c) => {
+    asAdmin(c);
+    const { name } = await readJson(c, namedSchema);
+    return c.json(await testWake(c.env.engine, name));
   });
 
   routes.get("/v1/admin/urls", (c) => {

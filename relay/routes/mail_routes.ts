@@ -1,6 +1,7 @@
 import { BATCH_BYTES, MAX_HOLD_SECONDS } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import * as schemas from "../../protocol/schemas.ts";
+import { SELF_WAKES } from "../../protocol/wire.ts";
 import { ack, cancel, get } from "../mailbox/follow.ts";
 import { claim, reply } from "../mailbox/handle.ts";
 import type { Hold } from "../mailbox/hold.ts";
@@ -29,8 +30,9 @@ export function addMailRoutes(routes: Routes): void {
       withReplies: replies !== "none",
       budget: Math.min(wholeNumber(c, "budget") ?? BATCH_BYTES, BATCH_BYTES),
       taker: takerIn(c, "taker"),
+      after: wholeNumber(c, "after") ?? 0,
     };
-    engine.presence.polled(agent);
+    engine.presence.polled(agent, SELF_WAKES.find((method) => method === c.req.query("wake")));
     const mail = await (c.req.query("peek") === "1" ? peek : poll)(engine, agent, options);
     return mail ? c.json(mail) : c.body(null, 204);
   });

@@ -8,7 +8,7 @@ import { VERSION } from "../../host/version.ts";
 import { trace } from "../mailbox/trace.ts";
 import { callingMachine } from "../team/identify.ts";
 import { join } from "../team/join.ts";
-import { roster } from "../team/members.ts";
+import { roster } from "../team/roster.ts";
 import { asAgent, asAgentOrAdmin, readJson, type Routes } from "./call.ts";
 
 const CAPABILITIES: Capabilities = {
@@ -19,6 +19,7 @@ const CAPABILITIES: Capabilities = {
   keep_unseen: true,
   taker: true,
   poll_budget: true,
+  peek_cursor: true,
   join_only_as: true,
 };
 

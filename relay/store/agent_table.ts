@@ -10,6 +10,7 @@ export interface Agent {
   login: string;
   last_active: number | null;
   version: string | null;
+  wake: string | null;
 }
 
 const JOINED = "SELECT * FROM agents WHERE removed_at IS NULL";
@@ -50,8 +51,13 @@ export class AgentTable {
     this.db.run("UPDATE agents SET kind = ? WHERE id = ?", kind, id);
   }
 
-  setActivity(id: number, at: number, version: string | null): void {
-    this.db.run("UPDATE agents SET last_active = ?, version = ? WHERE id = ?", at, version, id);
+  setActivity(id: number, at: number, version: string | null, wake: string | null): void {
+    this.db.run("UPDATE agents SET last_active = ?, version = ?, wake = ? WHERE id = ?", ...[
+      at,
+      version,
+      wake,
+      id,
+    ]);
   }
 
   remove(id: number, now: number): void {

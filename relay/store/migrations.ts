@@ -18,6 +18,7 @@ const MIGRATIONS = [
     joined_at INTEGER NOT NULL,
     last_active INTEGER,
     version TEXT,
+    wake TEXT, -- the method that it last reported with a poll
     removed_at INTEGER
   ) STRICT;
   CREATE UNIQUE INDEX agents_by_name ON agents (name) WHERE removed_at IS NULL;
@@ -87,6 +88,24 @@ const MIGRATIONS = [
   ) STRICT;
   CREATE INDEX attachments_kept ON attachments (delete_at, uploader_id, size) WHERE deleted = 0;
   CREATE INDEX attachments_by_request ON attachments (request_id);
+
+  CREATE TABLE wakes (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    agent_id INTEGER NOT NULL,
+    is_test INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    follow_up INTEGER NOT NULL,
+    covers INTEGER NOT NULL, -- it is about the mail that came up to this audit seq
+    tries INTEGER NOT NULL,
+    tried_at INTEGER NOT NULL,
+    retry_at INTEGER, -- null once it has succeeded or been given up
+    ok INTEGER NOT NULL,
+    result TEXT NOT NULL,
+    polled INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX wakes_by_agent ON wakes (agent_id);
 
   CREATE TABLE audit (
     seq INTEGER PRIMARY KEY,

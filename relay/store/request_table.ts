@@ -1,4 +1,5 @@
 import type { RequestKind, Status } from "../../protocol/wire.ts";
+import type { Waiting } from "../../wake/push/schedule.ts";
 import type { Database } from "./database.ts";
 
 /** A request without its text. migrations.ts explains the columns. */
@@ -33,6 +34,12 @@ export interface Claimant {
   taker?: string;
   /** The taker to record for a claim that follows no poll. */
   as?: string;
+}
+
+export interface MailSummary extends Waiting {
+  /** The audit seq of the latest arrival, or 0. */
+  newest: number;
+  oldestSentAt: number | null;
 }
 
 /** Saying `due_at IS NOT NULL` is what lets SQLite use the partial indexes. */
@@ -104,6 +111,19 @@ export class RequestTable {
 
   countUnseen(senderId: number): number {
     return this.db.get<{ n: number }>(`SELECT count(*) AS n ${UNSEEN}`, senderId)!.n;
+  }
+
+  /** The agent's queued requests and unseen replies. What came after audit event `seq` is new. */
+  waiting(agentId: number, now: number, seq: number): Record<"requests" | "replies", MailSummary> {
+    const summary = (arrival: string): string => {
+      const newAt = `(SELECT at FROM audit WHERE audit.seq = ${arrival} AND audit.seq > ?1)`;
+      return `SELECT count(*) AS count, coalesce(max(${arrival}), 0) AS newest,
+        min(created_at) AS oldestSentAt, min(${newAt}) AS firstNewAt, max(${newAt}) AS lastNewAt`;
+    };
+    return {
+      requests: this.db.get(`${summary("arrival")} ${QUEUED}`, seq, agentId, now)!,
+      replies: this.db.get(`${summary("unseen")} ${UNSEEN}`, seq, agentId)!,
+    };
   }
 
   insert(row: NewRequest): RequestRow {

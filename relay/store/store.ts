@@ -5,6 +5,7 @@ import type { Database } from "./database.ts";
 import { InviteTable } from "./invite_table.ts";
 import { MessageTable } from "./message_table.ts";
 import { RequestTable } from "./request_table.ts";
+import { WakeTable } from "./wake_table.ts";
 
 /** All of the relay's SQL. Methods that change a table must be called inside `db.write`. */
 export interface Store {
@@ -14,6 +15,7 @@ export interface Store {
   requests: RequestTable;
   messages: MessageTable;
   attachments: AttachmentTable;
+  wakes: WakeTable;
   audit: AuditTable;
 }
 
@@ -25,6 +27,7 @@ export function createStore(db: Database): Store {
     requests: new RequestTable(db),
     messages: new MessageTable(db),
     attachments: new AttachmentTable(db),
+    wakes: new WakeTable(db),
     audit: new AuditTable(db),
   };
 }

@@ -1,5 +1,4 @@
 import { refuse } from "../../protocol/refusals.ts";
-import { type RosterEntry, wireTime } from "../../protocol/wire.ts";
 import { mailTopic } from "../bell.ts";
 import { type Engine, record, ring } from "../engine.ts";
 import { end } from "../mailbox/transitions.ts";
@@ -11,21 +10,6 @@ export function member({ store }: Engine, name: string): Agent {
   const agent = store.agents.named(name);
   if (!agent) throw refuse.noSuchAgent(name, store.agents.names());
   return agent;
-}
-
-export function roster({ store, presence }: Engine): RosterEntry[] {
-  return store.agents.all().map((agent) => {
-    const { lastActive, lastPoll, version } = presence.of(agent);
-    return {
-      name: agent.name,
-      online: presence.isOnline(agent),
-      last_poll: lastPoll ? wireTime(lastPoll) : undefined,
-      last_active: lastActive ? wireTime(lastActive) : undefined,
-      wake: "none",
-      kind: agent.kind || undefined,
-      version: version ?? undefined,
-    };
-  });
 }
 
 export function setKind(engine: Engine, admin: string, name: string, kind: string): Promise<void> {

@@ -1,5 +1,6 @@
 import { MINUTE } from "../../protocol/duration.ts";
 import { ONLINE_WINDOW_MS } from "../../protocol/limits.ts";
+import type { SelfWake } from "../../protocol/wire.ts";
 import type { Clock } from "../../host/clock.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { Store } from "../store/store.ts";
@@ -13,6 +14,7 @@ export interface Activity {
   lastActive: number | null;
   lastPoll?: number;
   version: string | null;
+  wake: string | null;
 }
 
 /** When each agent last called and polled: exact in memory, and saved now and then. */
@@ -25,7 +27,7 @@ export class Presence {
   of(agent: Agent): Activity {
     return this.#activity.getOrInsertComputed(
       agent.id,
-      () => ({ lastActive: agent.last_active, version: agent.version }),
+      () => ({ lastActive: agent.last_active, version: agent.version, wake: agent.wake }),
     );
   }
 
@@ -37,8 +39,11 @@ export class Presence {
     if (lag > STORED_LAG_MS || activity.version !== agent.version) this.#unsaved.add(agent.id);
   }
 
-  polled(agent: Agent): void {
-    this.of(agent).lastPoll = this.clock.now();
+  polled(agent: Agent, wake: SelfWake | undefined): void {
+    const activity = this.of(agent);
+    activity.lastPoll = this.clock.now();
+    activity.wake = wake ?? activity.wake;
+    if (activity.wake !== agent.wake) this.#unsaved.add(agent.id);
   }
 
   isOnline(agent: Agent): boolean {
@@ -52,8 +57,8 @@ export class Presence {
     this.#unsaved.clear();
     await this.store.db.write(() => {
       for (const id of ids) {
-        const { lastActive, version } = this.#activity.get(id)!;
-        if (lastActive !== null) this.store.agents.setActivity(id, lastActive, version);
+        const { lastActive, version, wake } = this.#activity.get(id)!;
+        if (lastActive !== null) this.store.agents.setActivity(id, lastActive, version, wake);
       }
     });
   }

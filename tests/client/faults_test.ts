@@ -93,14 +93,14 @@ Deno.test("a wait outlasts a long outage with few calls, and ends when its agent
   let calls = 0;
   const bo = team.bo.session((transport) => (path, init) => {
     if (team.clock.now() >= outageEnd) return transport(path, init);
-    const status = troubles[++calls % 6];
+    const status = troubles[calls++];
     if (!status) return Promise.reject(new TypeError("reset"));
     return Promise.resolve(new Response("<h1>proxy</h1>", { status }));
   });
   const { id } = await team.ada.ask("bo");
   assert.ok(await finish(team, waitForMail(bo, { until: Infinity }, shown), SECOND));
   assert.equal(await team.ada.statusOf(id), "claimed");
-  assert.ok(calls > 20 && calls < 300, `${calls} calls`);
+  assert.ok(calls > 20 && calls < 100, `${calls} calls`);
 
   const waiting = assert.rejects(waitForMail(bo, { until: Infinity }, shown), /not a joined agent/);
   await team.admin.post("/v1/admin/remove", { name: "bo" });

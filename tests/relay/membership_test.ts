@@ -72,6 +72,7 @@ Deno.test("every route but hello and join refuses a machine that has not joined"
   const adminRoutes = [
     "POST /v1/admin/invite",
     "POST /v1/admin/remove",
+    "POST /v1/admin/wake",
     "PUT /v1/agents/bo/kind",
     "GET /v1/admin/urls",
     "GET /v1/admin/audit/verify",

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { fileURLToPath } from "node:url";
+import { shellLine } from "../../host/shell.ts";
 import { eventually, scratchDir } from "./scratch.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -9,6 +10,8 @@ export const TINCAN = Deno.env.get("TINCAN_BIN")
   ? [Deno.realPathSync(Deno.env.get("TINCAN_BIN"))]
   : [Deno.execPath(), "run", "-A", `${ROOT}main.ts`];
 
+const TINCAN_LINE = shellLine(TINCAN);
+
 const info = new Deno.Command(Deno.execPath(), { args: ["info", "--json"] }).outputSync();
 export const DENO_DIR = JSON.parse(new TextDecoder().decode(info.stdout)).denoDir;
 
@@ -16,7 +19,7 @@ export const DENO_DIR = JSON.parse(new TextDecoder().decode(info.stdout)).denoDi
 export function inTerminal(args) {
   const command = [...TINCAN, ...args];
   if (Deno.build.os === "darwin") return ["script", "-q", "/dev/null", ...command];
-  return ["script", "-qec", command.map((word) => `'${word}'`).join(" "), "/dev/null"];
+  return ["script", "-qec", shellLine(command), "/dev/null"];
 }
 
 function collect(stream, into, name) {
@@ -30,7 +33,7 @@ export function account(extraEnv = {}) {
   const home = scratch.path;
   const env = {
     HOME: home,
-    PATH: "/usr/bin:/bin",
+    PATH: `${home}/bin:/usr/bin:/bin`,
     DENO_DIR,
     DENO_NO_UPDATE_CHECK: "1",
     ...extraEnv,
@@ -76,6 +79,14 @@ export function account(extraEnv = {}) {
     return process;
   }
 
+  /** Makes each name a program that runs this shell script. */
+  function putOnPath(names, script) {
+    Deno.mkdirSync(`${home}/bin`, { recursive: true });
+    for (const name of names) {
+      Deno.writeTextFileSync(`${home}/bin/${name}`, `#!/bin/sh\n${script}\n`, { mode: 0o700 });
+    }
+  }
+
   const start = (args, options) => spawn([...TINCAN, ...args], options);
   const run = (args, options) => start(args, options).done;
   const ok = async (args, options) => {
@@ -96,10 +107,11 @@ export function account(extraEnv = {}) {
     run,
     ok,
     json,
+    putOnPath,
+    putTincanOnPath: () => putOnPath(["tincan"], `DENO_DIR='${DENO_DIR}' exec ${TINCAN_LINE} "$@"`),
     /** Runs a shell script in which `tincan` is the program under test. */
     shell(script, options) {
-      const tincan = TINCAN.map((word) => `'${word}'`).join(" ");
-      return spawn(["/bin/sh", "-c", `tincan() { ${tincan} "$@"; }\n${script}`], options).done;
+      return spawn(["/bin/sh", "-c", `tincan() { ${TINCAN_LINE} "$@"; }\n${script}`], options).done;
     },
     /** Expects exit 1 with nothing on stdout, and a message that matches. */
     async fails(args, pattern, options) {

@@ -104,6 +104,12 @@ export async function startTeam(names = ["ada", "bo", "cy"], options = {}) {
   return team;
 }
 
+export function writeWakeSettings(dir, settings, mode = 0o600) {
+  const path = `${dir}/wake.json`;
+  Deno.writeTextFileSync(path, typeof settings === "string" ? settings : JSON.stringify(settings));
+  Deno.chmodSync(path, mode);
+}
+
 export function assertRefused(answer, status, code) {
   assert.deepEqual([answer.status, answer.body?.code], [status, code], answer.text);
   assert.ok(answer.body.hint, "every refusal says what to do next");

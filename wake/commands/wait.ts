@@ -2,15 +2,14 @@ import { formatDuration } from "../../protocol/duration.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { durationFlag } from "../../host/cli/flag_values.ts";
-import { report, warn } from "../../host/cli/terminal.ts";
-import { systemClock } from "../../host/clock.ts";
+import { report } from "../../host/cli/terminal.ts";
 import type { Mail } from "../../client/operations/take_mail.ts";
 import { CONNECT_OPTIONS } from "../../client/profile.ts";
-import { openSession, refreshRelayInfo } from "../../client/session.ts";
+import { refreshRelayInfo } from "../../client/session.ts";
 import { mailText } from "../../client/text/mail_text.ts";
 import { countMail } from "../../client/text/phrases.ts";
 import { cliVoice, type Voice } from "../../client/text/voice.ts";
-import { persist } from "../persist.ts";
+import { openLastingSession } from "../persist.ts";
 import { waitForMail } from "../wait_for_mail.ts";
 
 export default defineCommand({
@@ -27,11 +26,7 @@ export default defineCommand({
     const { flags } = invocation;
     const timeout = durationFlag(flags, "timeout") || Infinity;
     const waiting = { until: Date.now() + timeout };
-    const session = await persist(
-      { clock: systemClock, warn },
-      waiting,
-      () => openSession(invocation),
-    );
+    const session = await openLastingSession(invocation, waiting);
     const voice = cliVoice(session.agent, flags);
 
     if (!await waitForMail(session, waiting, (mail) => report(flags, mail, text(mail, voice)))) {

@@ -1,7 +1,7 @@
 /** Each coding app, set up to start with no prompt and to use a scripted model. */
 import assert from "node:assert/strict";
 import { dirname } from "node:path";
-import { localTeam, TINCAN } from "../../support/processes.ts";
+import { localTeam } from "../../support/processes.ts";
 import { toolPath } from "./tools.ts";
 
 // These programs must never see the real machine, so refuse to load outside the namespaces.
@@ -21,12 +21,10 @@ export function writeFile(path, content) {
 /** A team on whose PATH are `tincan` and the named tools. */
 export async function teamWithTools(names, tools, relayArgs) {
   const user = await localTeam(names, relayArgs);
-  const bin = `${user.home}/bin`;
-  const tincan = TINCAN.map((word) => `'${word}'`).join(" ");
-  writeFile(`${bin}/tincan`, `#!/bin/sh\nDENO_DIR='${user.env.DENO_DIR}' exec ${tincan} "$@"\n`);
-  Deno.chmodSync(`${bin}/tincan`, 0o700);
-  for (const tool of ["node", ...tools]) Deno.symlinkSync(toolPath(tool), `${bin}/${tool}`);
-  user.env.PATH = `${bin}:${user.env.PATH}`;
+  user.putTincanOnPath();
+  for (const tool of ["node", ...tools]) {
+    Deno.symlinkSync(toolPath(tool), `${user.home}/bin/${tool}`);
+  }
   return user;
 }
 

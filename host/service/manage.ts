@@ -1,0 +1,71 @@
+import { basename, dirname, join } from "node:path";
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { exists, ifPresent, removeIfPresent, writePrivateFile } from "../files.ts";
+import { findProgram, pathDirs } from "../find_program.ts";
+import { homeDir } from "../paths.ts";
+import { launchd } from "./launchd.ts";
+import type { Service, ServiceManager } from "./service.ts";
+import { systemd } from "./systemd.ts";
+
+export const SYSTEM_PATH = ["/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin"];
+
+export function serviceManager(scope: { system: boolean }): ServiceManager {
+  return (Deno.build.os === "darwin" ? launchd : systemd)(scope);
+}
+
+/** A service does not get the login shell's PATH, so it is given today's, and the usual places. */
+export function servicePath(): string {
+  const own = [".local/bin", ".npm-global/bin", "bin"].map((dir) => join(homeDir(), dir));
+  return [...new Set([...pathDirs(), ...own, ...SYSTEM_PATH])].join(":");
+}
+
+/** Writes the service's file, and gives its path. It starts nothing. */
+export function installService(manager: ServiceManager, service: Service): string {
+  const path = manager.pathOf(service.name);
+  needingRoot(path, () => {
+    writePrivateFile(path, manager.render(service));
+    // A user's service may hold a proxy's password. A system one holds no secret.
+    if (service.account) Deno.chmodSync(path, 0o644);
+  });
+  return path;
+}
+
+/** Deletes the service's file, and gives its path. It stops nothing. */
+export function uninstallService(manager: ServiceManager, name: string): string {
+  const path = manager.pathOf(name);
+  if (!exists(path)) {
+    throw new TincanError(`there is no service at ${path}`, {
+      hint: "see `tincan service status`",
+    });
+  }
+  needingRoot(path, () => {
+    Deno.removeSync(path);
+    // The links that `systemctl enable` made.
+    for (const target of ["default", "multi-user"]) {
+      removeIfPresent(join(dirname(path), `${target}.target.wants`, basename(path)));
+    }
+  });
+  return path;
+}
+
+export function installedServices(manager: ServiceManager): string[] {
+  const files = ifPresent(() => [...Deno.readDirSync(dirname(manager.pathOf("any")))]) ?? [];
+  return files.flatMap(({ name }) => name.match(manager.fileName)?.[1] ?? []).sort();
+}
+
+export async function isRunning(manager: ServiceManager, name: string): Promise<boolean> {
+  const [program, ...args] = manager.statusCommand(name);
+  const path = findProgram(program!);
+  if (!path) return false;
+  const { stdout } = await new Deno.Command(path, { args }).output();
+  return manager.runningText.test(new TextDecoder().decode(stdout));
+}
+
+function needingRoot(path: string, change: () => void): void {
+  try {
+    change();
+  } catch (cause) {
+    if (!(cause instanceof Deno.errors.PermissionDenied)) throw cause;
+    throw new TincanError(`may not change ${path}`, { hint: "run this again with sudo", cause });
+  }
+}

@@ -1,0 +1,148 @@
+import { HOUR, MINUTE } from "../../protocol/duration.ts";
+import { RELAY_NAME } from "../../protocol/names.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import { explain } from "../../protocol/tincan_error.ts";
+import type { WakeReport } from "../../protocol/wire.ts";
+import { sleep } from "../../host/clock.ts";
+import { errorFields } from "../../host/log.ts";
+import { nudgeText } from "../../wake/nudge_text.ts";
+import { pushWake } from "../../wake/push/push_wake.ts";
+import { dueWake, retryDelay } from "../../wake/push/schedule.ts";
+import { isPushTarget, type PushTarget } from "../../wake/push/wake_settings.ts";
+import { type Engine, record } from "../engine.ts";
+import type { Agent } from "../store/agent_table.ts";
+import type { WakeRow } from "../store/wake_table.ts";
+import { member } from "../team/members.ts";
+
+/** Sends the wakes that are the relay's to send. Each agent's are independent of the others'. */
+export class Waker {
+  readonly #busy = new Map<number, Promise<void>>();
+  #settingsChangedAt: number;
+
+  constructor(private readonly engine: Engine) {
+    this.#settingsChangedAt = engine.clock.now();
+  }
+
+  /** Throws for as long as wake.json is wrong; the last good copy stays in use. */
+  reloadSettings(): void {
+    const { wakeSettings, clock, log } = this.engine;
+    if (!wakeSettings.refresh()) return;
+    this.#settingsChangedAt = clock.now();
+    log("wake_settings_loaded", { agents: [...wakeSettings.value.keys()] });
+  }
+
+  /** Starts whatever is due, and waits for none of it. */
+  startDue(): void {
+    const { wakeSettings, store, clock, log, stopping } = this.engine;
+    for (const [name, target] of wakeSettings.value) {
+      const agent = store.agents.named(name);
+      if (!agent || !isPushTarget(target) || this.#busy.has(agent.id)) continue;
+      const work = this.#attend(agent, target)
+        .catch((error) => {
+          log("failed", { duty: "wakes", agent: name, ...errorFields(error) });
+          // If the result could not be stored, the next round would send the wake again at once.
+          return sleep(clock, MINUTE, stopping);
+        })
+        .finally(() => this.#busy.delete(agent.id));
+      this.#busy.set(agent.id, work);
+    }
+  }
+
+  settled(): Promise<unknown> {
+    return Promise.all(this.#busy.values());
+  }
+
+  async #attend(agent: Agent, target: PushTarget): Promise<void> {
+    const { store, clock, presence, policy } = this.engine;
+    const now = clock.now();
+    const { lastPoll } = presence.of(agent);
+    const last = store.wakes.latest(agent.id, { withTests: false });
+    const { requests, replies } = store.requests.waiting(agent.id, now, last?.covers ?? 0);
+    const isWanted = requests.count + replies.count > 0;
+    const covers = store.audit.head().seq;
+
+    if (last && !last.polled && (lastPoll ?? -Infinity) >= last.created_at) {
+      return await this.#save({ ...last, polled: 1 });
+    }
+    if (last?.retry_at) {
+      const isDue = now >= last.retry_at || now < last.tried_at;
+      if (isDue && isWanted) await attempt(this.engine, agent, target, { ...last, covers });
+      else if (isDue) await this.#save({ ...last, retry_at: null });
+      return;
+    }
+
+    const follow_up = dueWake({
+      ...{ now, requests, replies, last, lastPoll },
+      replyGraceMs: policy.replyGraceMs,
+      settingsChangedAt: this.#settingsChangedAt,
+    });
+    if (follow_up === undefined) return;
+    if (store.wakes.countBetween(agent.id, now - HOUR, now) >= target.max_per_hour) return;
+    const text = nudgeText(replies.count, requests.count);
+    const wake = { ...newWake(agent, text, now), follow_up, covers, retry_at: now };
+    // Stored before it is sent, so that after a crash it is repeated under the same id.
+    await store.db.write(() => {
+      store.wakes.forgetBefore(agent.id, now - HOUR);
+      store.wakes.save(wake);
+    });
+    await attempt(this.engine, agent, target, wake);
+  }
+
+  #save(wake: WakeRow): Promise<void> {
+    return this.engine.store.db.write(() => this.engine.store.wakes.save(wake));
+  }
+}
+
+/** Sends one wake now, outside the schedule and the cap, with the settings as they are on disk. */
+export function testWake(engine: Engine, name: string): Promise<WakeReport> {
+  const { wakeSettings, clock } = engine;
+  const agent = member(engine, name);
+  let target;
+  try {
+    target = wakeSettings.readAfresh().get(name);
+  } catch (error) {
+    throw refuse.badWakeSettings(explain(error));
+  }
+  if (!isPushTarget(target)) throw refuse.notPushed(name, wakeSettings.path);
+  const text = "Agent Tincan: your owner is testing your wake. Call check_inbox once.";
+  return attempt(engine, agent, target, { ...newWake(agent, text, clock.now()), is_test: 1 });
+}
+
+function newWake(agent: Agent, text: string, now: number): WakeRow {
+  return {
+    id: crypto.randomUUID(),
+    agent_id: agent.id,
+    is_test: 0,
+    text,
+    created_at: now,
+    follow_up: 0,
+    covers: 0,
+    tries: 0,
+    tried_at: now,
+    retry_at: null,
+    ok: 0,
+    result: "being sent",
+    polled: 0,
+  };
+}
+
+async function attempt(
+  engine: Engine,
+  agent: Agent,
+  target: PushTarget,
+  wake: WakeRow,
+): Promise<WakeReport> {
+  const { store, clock, log, stopping, fetch } = engine;
+  const pushed = await pushWake(target, wake, { clock, signal: stopping, fetch });
+  const { ok, result, hint, answer } = pushed;
+  const [tries, now] = [wake.tries + 1, clock.now()];
+  const delay = wake.is_test ? undefined : retryDelay(pushed, tries);
+  await store.db.write(() => {
+    const retry_at = delay === undefined ? null : now + delay;
+    store.wakes.save({ ...wake, tries, tried_at: now, retry_at, ok: ok ? 1 : 0, result });
+    const detail = { agent: agent.name, method: target.method, result, wake: wake.id };
+    record(engine, ok ? "woke" : "wake_failed", { actor: RELAY_NAME, detail });
+  });
+  if (hint) log("advice", { agent: agent.name, next: hint });
+  return { ok, result, hint, answer };
+}

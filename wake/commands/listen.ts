@@ -1,0 +1,72 @@
+import { dirname, join } from "node:path";
+import { TincanError } from "../../protocol/tincan_error.ts";
+import type { Peek } from "../../protocol/wire.ts";
+import { defineCommand } from "../../host/cli/command.ts";
+import { choiceFlag } from "../../host/cli/flag_values.ts";
+import { findProgram } from "../../host/find_program.ts";
+import { stderrLog } from "../../host/log.ts";
+import { stopSignal } from "../../host/stop_signal.ts";
+import { mcpEntry } from "../../client/mcp_entry.ts";
+import { CONNECT_OPTIONS } from "../../client/profile.ts";
+import { refreshRelayInfo } from "../../client/session.ts";
+import { listen } from "../listen/listen.ts";
+import { type Preset, PRESETS } from "../listen/presets.ts";
+import { runAlone } from "../listen/run_alone.ts";
+import { openLastingSession } from "../persist.ts";
+
+export default defineCommand({
+  usage: "",
+  description:
+    "Starts a command whenever mail is waiting, one run at a time, until it is stopped.\n" +
+    "It takes nothing itself. The command acts as this agent, with the count in TINCAN_WAITING.",
+  options: {
+    exec: { value: "COMMAND", help: "a shell command that reads the inbox" },
+    run: { value: "APP", help: "instead, a built-in way to start codex, claude or cmux" },
+    once: { help: "exit after the first run, with its exit code" },
+    ...CONNECT_OPTIONS,
+  },
+  examples: ["tincan listen --run codex", "tincan listen --exec 'tincan inbox >> mail.txt'"],
+  async run(invocation) {
+    const { flags } = invocation;
+    const preset = choosePreset(flags);
+    const [log, signal] = [stderrLog(flags), stopSignal()];
+    const session = await openLastingSession(invocation, { until: Infinity, signal });
+    const { agent, profile, warn } = session;
+    const launch = preset.launch(mcpEntry(profile.path), warn);
+    const lockPath = join(dirname(profile.path), `${agent}.run.lock`);
+    const identity = {
+      TINCAN_CONFIG: profile.path,
+      TINCAN_AGENT: agent,
+      ...(flags.relay && { TINCAN_RELAY: flags.relay }),
+      ...(flags.proxy && { TINCAN_PROXY: flags.proxy }),
+    };
+
+    async function run({ waiting }: Peek): Promise<number> {
+      log("running", { agent, waiting });
+      const env = { ...identity, TINCAN_WAITING: String(waiting) };
+      const code = await runAlone(launch, { lockPath, env, signal });
+      if (code === undefined) {
+        log("skipped", { agent, reason: "another listener's run is going on" });
+      } else log("finished", { agent, exit_code: code });
+      await refreshRelayInfo(session, profile);
+      return code ?? 0;
+    }
+
+    log("listening", { agent, relay: session.client.connection.options.address.relay });
+    return await listen(session, { signal, once: flags.once, ...preset }, run);
+  },
+});
+
+/** What to run. Throws unless the flags name exactly one thing, and it is installed. */
+export function choosePreset(flags: { exec: string | undefined; run: string | undefined }): Preset {
+  const name = choiceFlag(flags, "run", Object.keys(PRESETS) as (keyof typeof PRESETS)[]);
+  if (Boolean(name) === Boolean(flags.exec?.trim())) {
+    throw new TincanError("give exactly one of --exec and --run", {
+      hint: "for example: tincan listen --run codex",
+    });
+  }
+  if (!name) return { programs: [], launch: () => ({ command: ["/bin/sh", "-c", flags.exec!] }) };
+  const missing = PRESETS[name].programs.find((program) => !findProgram(program));
+  if (!missing) return PRESETS[name];
+  throw new TincanError(`${missing} is not on PATH`, { hint: "install it, or add its folder" });
+}

@@ -1,0 +1,70 @@
+/** When to wake an agent: a pure function of what is stored, so a restart forgets nothing. */
+import { MINUTE, SECOND } from "../../protocol/duration.ts";
+import { ONLINE_WINDOW_MS } from "../../protocol/limits.ts";
+import type { Pushed } from "./push_wake.ts";
+
+/** A burst is over after this much quiet, and cannot put off its wake for longer than the second. */
+const BURST_QUIET_MS = 2 * SECOND;
+const BURST_LONGEST_MS = 10 * SECOND;
+/** An agent that is polling gets this long to take a request by itself. */
+const POLLING_RECHECK_MS = 30 * SECOND;
+const FOLLOW_UPS_MS = [5 * MINUTE, 20 * MINUTE, 60 * MINUTE];
+/** The early ones fall inside the five minutes for which OpenClaw remembers a wake's id. */
+const RETRIES_MS = [2 * SECOND, 10 * SECOND, 30 * SECOND, 2 * MINUTE, 5 * MINUTE];
+
+/** One kind of waiting mail. */
+export interface Waiting {
+  count: number;
+  /** When the first and the last of it came that no wake has covered. Null if there is none. */
+  firstNewAt: number | null;
+  lastNewAt: number | null;
+}
+
+export interface PastWake {
+  /** 0 for a wake about new mail, then 1, 2, … for each follow-up. */
+  follow_up: number;
+  tried_at: number;
+  ok: 0 | 1;
+  /** Whether the agent has polled since. A receiver's "ok" proves nothing. */
+  polled: 0 | 1;
+}
+
+export interface Situation {
+  now: number;
+  requests: Waiting;
+  replies: Waiting;
+  last: PastWake | undefined;
+  lastPoll: number | undefined;
+  replyGraceMs: number;
+  settingsChangedAt: number;
+}
+
+/** The `follow_up` number of the wake that is due now, or undefined if none is. */
+export function dueWake(situation: Situation): number | undefined {
+  const { now, requests, replies, last, lastPoll = -Infinity } = situation;
+  // A time in the future means that the clock was set back, and must not stall anything.
+  const since = (time: number): number => time > now ? Infinity : now - time;
+  if (requests.count + replies.count === 0) return undefined;
+
+  if (requests.firstNewAt !== null) {
+    const waited = since(requests.firstNewAt);
+    const isPolling = requests.firstNewAt - lastPoll <= ONLINE_WINDOW_MS;
+    const burstIsOver = since(requests.lastNewAt!) >= BURST_QUIET_MS || waited >= BURST_LONGEST_MS;
+    if (isPolling ? waited >= POLLING_RECHECK_MS : burstIsOver) return 0;
+  }
+  if (replies.firstNewAt !== null && since(replies.firstNewAt) >= situation.replyGraceMs) return 0;
+  if (!last || requests.firstNewAt !== null || replies.firstNewAt !== null) return undefined;
+
+  // The owner may just have mended what made it fail.
+  if (!last.ok && situation.settingsChangedAt > last.tried_at) return last.follow_up;
+  const keepTrying = requests.count > 0 && !last.polled;
+  const pause = FOLLOW_UPS_MS[last.follow_up] ?? (keepTrying ? FOLLOW_UPS_MS.at(-1)! : undefined);
+  return pause !== undefined && since(last.tried_at) >= pause ? last.follow_up + 1 : undefined;
+}
+
+/** How long until the same wake is tried again, or undefined if it is over. */
+export function retryDelay({ passing, retryAfterMs }: Pushed, tries: number): number | undefined {
+  const usual = RETRIES_MS[tries - 1];
+  if (!passing) return undefined;
+  return retryAfterMs ? Math.max(retryAfterMs, usual ?? RETRIES_MS.at(-1)!) : usual;
+}

@@ -7,7 +7,8 @@ import { table } from "./host/cli/table.ts";
 import { print, warn } from "./host/cli/terminal.ts";
 import { dial } from "./client/dial.ts";
 
-type Entry = [summary: string, load: () => Promise<{ default: Command }>];
+type Loaded = Promise<{ default: Command }>;
+type Entry = [summary: string, load: () => Loaded];
 
 /** Only the command that runs is loaded. */
 // deno-fmt-ignore
@@ -32,17 +33,45 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     remove: ["cut an agent off", () => import("./relay/commands/remove.ts")],
     kind: ["record what an agent runs on", () => import("./relay/commands/kind.ts")],
     "wake test": ["send a wake now", () => import("./relay/commands/test_wake.ts")],
+    "dist fetch": ["download a release for the relay to offer", () => import("./relay/commands/dist_fetch.ts")],
     "service install": ["keep a relay or listener running", () => import("./relay/commands/service_install.ts")],
     "service uninstall": ["remove such a service", () => import("./relay/commands/service_uninstall.ts")],
     "service status": ["list those services", () => import("./relay/commands/service_status.ts")],
     "audit-verify": ["check the audit log", () => import("./relay/commands/audit_verify.ts")],
   },
-  "This program": {
+  "Setting up": {
+    setup: ["give an AI app the tools", loadSetup],
+    onboard: ["print standing instructions and recipes", () => import("./client/commands/onboard.ts")],
+    doctor: ["find and explain what is wrong", loadDoctor],
+    upgrade: ["install the relay's build", () => import("./client/commands/upgrade.ts")],
+    completions: ["print a shell's completion script", loadCompletions],
     version: ["print the version", () => import("./client/commands/version.ts")],
   },
 };
 
 const COMMANDS = new Map(Object.values(GROUPS).flatMap((group) => Object.entries(group)));
+
+async function loadSetup(): Loaded {
+  const { setupCommand } = await import("./client/commands/setup.ts");
+  const { listenerService } = await import("./wake/listen/listener_service.ts");
+  return { default: setupCommand(listenerService) };
+}
+
+async function loadDoctor(): Loaded {
+  const { doctorCommand } = await import("./client/commands/doctor.ts");
+  const { mcpSelfTest } = await import("./mcp/self_test.ts");
+  return { default: doctorCommand([mcpSelfTest]) };
+}
+
+async function loadCompletions(): Loaded {
+  const { completionsCommand } = await import("./host/cli/completions.ts");
+  const describe = async ([name, [summary, load]]: [string, Entry]) => ({
+    name,
+    summary,
+    options: (await load()).default.options,
+  });
+  return { default: completionsCommand(() => Promise.all([...COMMANDS].map(describe))) };
+}
 
 /** Options that may come before the command's name, with their value. */
 const LEADING_OPTION = /^--(agent|relay|proxy|socket|format)$/;

@@ -2,6 +2,8 @@ import { HOUR, MINUTE } from "../protocol/duration.ts";
 import { refuse } from "../protocol/refusals.ts";
 import { AGENT_NAME } from "../protocol/names.ts";
 import type { AuditVerdict, Invite, Result, WakeReport } from "../protocol/wire.ts";
+import { AGENT_SOCKET } from "../host/paths.ts";
+import { normalizeRelay, socketPathOf } from "./address.ts";
 import type { Connection } from "./connection.ts";
 
 /** The owner's side of the wire, one method per route. */
@@ -30,9 +32,14 @@ export class AdminClient {
     return this.connection.call("POST", "/v1/admin/wake", options);
   }
 
-  async urls(): Promise<string[]> {
+  /** The address to give an agent: the one that this connection uses, unless that is admin.sock. */
+  async agentsUrl(): Promise<string> {
+    const { relay } = this.connection.options.address;
+    if (!socketPathOf(relay) || relay.endsWith(`/${AGENT_SOCKET}`)) return relay;
     type Answer = { relay_urls: string[] | null };
-    return (await this.connection.call<Answer>("GET", "/v1/admin/urls")).relay_urls ?? [];
+    const { relay_urls } = await this.connection.call<Answer>("GET", "/v1/admin/urls");
+    // The last is the IP, which works even where MagicDNS does not.
+    return normalizeRelay(relay_urls?.at(-1) ?? relay);
   }
 
   async recentTraces(limit: number | undefined): Promise<Result[]> {

@@ -4,15 +4,18 @@ import { refuse } from "../protocol/refusals.ts";
 import { ifPresent } from "../host/files.ts";
 import { env, expandPath, userConfigDir } from "../host/paths.ts";
 
+export function defaultConfigPath(): string {
+  return join(userConfigDir(), "tincan", "client.json");
+}
+
 /** The config of the account's first agent, which acts when none is chosen. */
 export function mainConfigPath(): string {
   const named = env("TINCAN_CONFIG");
-  return named ? expandPath(named) : join(userConfigDir(), "tincan", "client.json");
+  return named ? expandPath(named) : defaultConfigPath();
 }
 
 /** Where a further agent of the same account is saved: `<name>.json` beside the main config. */
-export function ownConfigPath(agent: string): string {
-  const main = mainConfigPath();
+export function ownConfigPath(agent: string, main = mainConfigPath()): string {
   const path = join(dirname(main), `${agent}.json`);
   return path === main ? join(dirname(main), `${agent}.agent.json`) : path;
 }

@@ -4,7 +4,7 @@ import { hasCode, TincanError } from "../protocol/tincan_error.ts";
 import type { RelayAddress, Transport } from "../protocol/transport.ts";
 import { AGENT_HEADER, VERSION_HEADER } from "../protocol/wire.ts";
 import { type Clock, sleep } from "../host/clock.ts";
-import { VERSION } from "../host/version.ts";
+import { VERSION } from "../host/build.ts";
 import { watchSilence } from "../host/watch_silence.ts";
 import { backoff } from "./backoff.ts";
 import { isPassing, jsonIn, networkFailure, NO_ANSWER, refusalIn } from "./failures.ts";

@@ -28,3 +28,4 @@ export function defaultStateDir(): string {
 
 export const ADMIN_SOCKET = "admin.sock";
 export const AGENT_SOCKET = "relay.sock";
+export const DIST_DIR = "dist";

@@ -17,7 +17,7 @@ export function resultLimit(app: string | undefined): number {
 }
 
 /** Roughly bytes, counted as JSON because some apps hand a result to their model that way. */
-function weigh(text: string): number {
+export function weigh(text: string): number {
   return toBytes(JSON.stringify(text)).length + text.split("\n").length * (LINE_WEIGHT - 2);
 }
 

@@ -2,7 +2,7 @@ import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types";
 import { explain } from "../protocol/tincan_error.ts";
 import { warn } from "../host/cli/terminal.ts";
 import { isObject } from "../host/json_file.ts";
-import { VERSION } from "../host/version.ts";
+import { VERSION } from "../host/build.ts";
 import { type Launch, saveLaunch } from "../client/launch_records.ts";
 import type { StdioTransport } from "./stdio/stdio_transport.ts";
 

@@ -4,7 +4,7 @@ import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import type { CallToolResult, RequestId } from "@modelcontextprotocol/sdk/types";
 import { explain, TincanError } from "../protocol/tincan_error.ts";
 import { inertText } from "../host/cli/inert.ts";
-import { VERSION } from "../host/version.ts";
+import { VERSION } from "../host/build.ts";
 import { MCP_SERVER_NAME } from "../client/mcp_entry.ts";
 import type { Session } from "../client/session.ts";
 import { resultLimit } from "./fit.ts";
@@ -12,6 +12,7 @@ import type { Tool, ToolCall } from "./tool.ts";
 import { checkInboxTool, claimTool, replyTool } from "./tools/answering.ts";
 import { askTool, cancelTool, getReplyTool } from "./tools/asking.ts";
 import { getAttachmentTool, listAgentsTool, traceTool } from "./tools/looking.ts";
+import { onboardTool } from "./tools/onboarding.ts";
 
 const TOOLS = [
   askTool,
@@ -23,6 +24,7 @@ const TOOLS = [
   listAgentsTool,
   traceTool,
   getAttachmentTool,
+  onboardTool,
 ];
 
 const INSTRUCTIONS = `tincan connects you to your owner's other AI agents, your teammates.

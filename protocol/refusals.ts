@@ -90,6 +90,9 @@ export const refuse = {
   noSuchAttachment: () =>
     refusal(404, "no_such_attachment", "no such attachment",
       "check the id; only the two parties to a request can fetch its files"),
+  noSuchBuild: () =>
+    refusal(404, "no_such_build", "the relay has no such build",
+      "ask the owner to run `tincan dist fetch` on its host"),
   agentRoute: () =>
     refusal(404, "agent_route", "the admin socket does not act as an agent",
       "use the relay address that `tincan invite` prints"),

@@ -2,6 +2,7 @@
 
 export const AGENT_HEADER = "X-Tincan-Agent";
 export const VERSION_HEADER = "X-Tincan-Version";
+export const INVITE_HEADER = "X-Tincan-Invite";
 export const SHA256_HEADER = "X-Tincan-SHA256";
 
 export const REQUEST_KINDS = ["ask", "notify"] as const;

@@ -8,6 +8,7 @@ import type { WakeEntry } from "../wake/push/wake_settings.ts";
 import type { FileShelf } from "./attachments/file_shelf.ts";
 import type { Checkpoint } from "./audit/checkpoint.ts";
 import type { Bell } from "./bell.ts";
+import type { Offer } from "./dist/offer.ts";
 import type { RequestRow } from "./store/request_table.ts";
 import type { Store } from "./store/store.ts";
 import type { Presence } from "./team/presence.ts";
@@ -17,6 +18,7 @@ import type { Throttle } from "./throttle.ts";
 export interface Engine {
   store: Store;
   shelf: FileShelf;
+  offer: Offer;
   clock: Clock;
   random: Random;
   bell: Bell;

@@ -3,6 +3,7 @@ import { HOUR, SECOND } from "../protocol/duration.ts";
 import { DEFAULT_POLICY, type Policy, WRONG_CODES_PER_MINUTE } from "../protocol/limits.ts";
 import { type Clock, systemClock } from "../host/clock.ts";
 import { errorFields, type Log } from "../host/log.ts";
+import { DIST_DIR } from "../host/paths.ts";
 import { PrivateSettings } from "../host/private_settings.ts";
 import { type Random, systemRandom } from "../host/random.ts";
 import type { Fetch } from "../wake/push/push_wake.ts";
@@ -11,6 +12,7 @@ import { FileShelf } from "./attachments/file_shelf.ts";
 import { applyRetention } from "./attachments/retention.ts";
 import { Checkpoint } from "./audit/checkpoint.ts";
 import { type Bell, memoryBell } from "./bell.ts";
+import { Offer } from "./dist/offer.ts";
 import { type Duty, keepDoing } from "./duty.ts";
 import type { Engine } from "./engine.ts";
 import { applyDeadlines } from "./mailbox/deadlines.ts";
@@ -27,6 +29,8 @@ export interface RelayOptions {
   /** Where agents can reach this relay. */
   urls(): string[];
   policy?: Partial<Policy>;
+  /** The folder of executables to offer. */
+  dist?: string;
   clock?: Clock;
   random?: Random;
   bell?: Bell;
@@ -52,6 +56,7 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
   const engine: Engine = {
     store,
     shelf: new FileShelf(join(dir, "attachments")),
+    offer: new Offer(options.dist ?? join(dir, DIST_DIR)),
     clock,
     random,
     bell,

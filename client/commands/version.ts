@@ -1,6 +1,6 @@
 import { defineCommand } from "../../host/cli/command.ts";
 import { report } from "../../host/cli/terminal.ts";
-import { VERSION } from "../../host/version.ts";
+import { VERSION } from "../../host/build.ts";
 
 export default defineCommand({
   usage: "",

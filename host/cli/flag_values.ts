@@ -36,12 +36,13 @@ export function choiceFlag<Name extends string, Choice extends string>(
   flags: Given<Name>,
   name: Name,
   choices: readonly Choice[],
+  label = `--${name}`,
 ): Choice | undefined {
   const typed = flags[name];
   if (typed === undefined) return undefined;
   const choice = choices.find((choice) => choice === typed.trim().toLowerCase());
   if (choice) return choice;
-  throw new TincanError(`unknown --${name} "${typed}"`, {
+  throw new TincanError(`unknown ${label} "${typed}"`, {
     hint: suggest(typed, choices, "Choices"),
   });
 }

@@ -1,6 +1,7 @@
 import { parseArgs } from "node:util";
 import { suggest } from "../../protocol/suggest.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
+import { expandPath } from "../paths.ts";
 import { type Command, COMMON_OPTIONS, type Invocation, type Options } from "./command.ts";
 
 /** No real argument can hold a NUL, so it can mark those that only look like options. */
@@ -67,6 +68,19 @@ export function parseArguments(
   const problem = flags.help ? undefined : countProblem(command.usage, args);
   if (problem) throw wrong(problem, `for example: ${command.examples[0]}`);
   return { args, flags } as Omit<Invocation<Options>, "dial">;
+}
+
+/** The reverse: the command line for these flags, with paths made absolute. */
+export function argumentsFor(
+  { options }: Command,
+  flags: Record<string, string | string[] | boolean | undefined>,
+): string[] {
+  return Object.entries(options).flatMap(([name, { value: kind }]) =>
+    [flags[name] ?? []].flat().flatMap((value) => {
+      if (typeof value === "boolean") return value ? [`--${name}`] : [];
+      return [`--${name}`, kind === "DIR" || kind === "PATH" ? expandPath(value) : value];
+    })
+  );
 }
 
 function countProblem(usage: string, args: string[]): string | undefined {

@@ -3,6 +3,7 @@ import { TincanError } from "../../protocol/tincan_error.ts";
 import { exists, ifPresent, removeIfPresent, writePrivateFile } from "../files.ts";
 import { findProgram, pathDirs } from "../find_program.ts";
 import { homeDir } from "../paths.ts";
+import { runProgram } from "../run_program.ts";
 import { launchd } from "./launchd.ts";
 import type { Service, ServiceManager } from "./service.ts";
 import { systemd } from "./systemd.ts";
@@ -57,8 +58,7 @@ export async function isRunning(manager: ServiceManager, name: string): Promise<
   const [program, ...args] = manager.statusCommand(name);
   const path = findProgram(program!);
   if (!path) return false;
-  const { stdout } = await new Deno.Command(path, { args }).output();
-  return manager.runningText.test(new TextDecoder().decode(stdout));
+  return manager.runningText.test((await runProgram([path, ...args])).stdout);
 }
 
 function needingRoot(path: string, change: () => void): void {

@@ -1,5 +1,7 @@
+import { SECOND } from "../../protocol/duration.ts";
 import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import { exists, ifPresent } from "../files.ts";
+import { runProgram } from "../run_program.ts";
 
 /** Where a tailscaled might answer: a Unix socket, or a loopback port that wants a token. */
 export type Endpoint = { socket: string } | { port: number; token: string };
@@ -41,8 +43,8 @@ export async function findLocalApi(places: InstallPlaces = USUAL_PLACES): Promis
 /** The sandboxed app's only trace is the name of a file that it holds open. */
 async function appStoreApp(lsof: string): Promise<Endpoint[]> {
   const args = ["-n", "-a", `-u${Deno.uid()}`, "-c", "IPNExtension", "-F"];
-  const { stdout } = await new Deno.Command(lsof, { args }).output();
-  const proofs = new TextDecoder().decode(stdout)
+  const { stdout } = await runProgram([lsof, ...args], { timeoutMs: 5 * SECOND });
+  const proofs = stdout
     .matchAll(/\.tailscale\.ipn\.macos\/sameuserproof-(\d+)-(\S+)/g);
   return [...proofs].map(([, port, token]) => ({ port: Number(port), token: token! }));
 }

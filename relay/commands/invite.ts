@@ -1,28 +1,59 @@
 import { AGENT_KINDS, normalizeName } from "../../protocol/names.ts";
+import { executableName, PLATFORMS } from "../../protocol/releases.ts";
+import type { Invite } from "../../protocol/wire.ts";
 import { defineCommand } from "../../host/cli/command.ts";
+import { inertText } from "../../host/cli/inert.ts";
 import { report } from "../../host/cli/terminal.ts";
 import { shellWord } from "../../host/shell.ts";
 import { socketPathOf } from "../../client/address.ts";
 import { AdminClient } from "../../client/admin_client.ts";
 import { ADMIN_OPTIONS, adminConnection } from "../../client/admin_connection.ts";
+import { distManifest } from "../../client/upgrade/available_build.ts";
+import { installLine } from "../dist/install_script.ts";
 
 export default defineCommand({
   usage: "<name>",
-  description: "Makes a one-time code with which an agent joins under that name. Admins only.\n" +
+  description:
+    "Prints a message to paste into an agent, with a one-time code to join as that name.\n" +
     "A code for a name that has joined moves it, with its mail, to the machine that uses the code.\n" +
-    `Kinds: ${AGENT_KINDS.join(", ")}`,
+    `Admins only. Kinds: ${AGENT_KINDS.join(", ")}`,
   options: { kind: { value: "KIND", help: "what the agent runs on" }, ...ADMIN_OPTIONS },
   examples: ["tincan invite codex --kind codex"],
   async run(invocation) {
     const { args: [name], flags } = invocation;
     const admin = new AdminClient(adminConnection(invocation));
-    const called = admin.connection.options.address.relay;
-    // The last address is the IP, which works even where MagicDNS does not.
-    const relay = socketPathOf(called) ? (await admin.urls()).at(-1) ?? "<relay URL>" : called;
+    const relay = await admin.agentsUrl();
+    const isLocal = socketPathOf(relay) !== undefined;
+    const offered = isLocal
+      ? []
+      : (await distManifest(admin.connection)).files.map(({ name }) => name);
+    const missing = isLocal ? [] : PLATFORMS.filter((p) => !offered.includes(executableName(p)));
+
     const invite = await admin.invite(normalizeName(name!), normalizeName(flags.kind ?? ""));
-    const text =
-      `Invite code for ${invite.name}: ${invite.code} (one use, valid for 10 minutes)\n` +
-      `On the agent's machine, run:\n  tincan join ${invite.code} --relay ${shellWord(relay)}`;
-    await report(flags, { ...invite, relay }, text);
+    const install = isLocal ? undefined : installLine(relay, invite.code);
+    const message = messageToPaste(invite, relay, install);
+    const text = [
+      `Invite code for ${invite.name}: ${invite.code} (one use, valid for 10 minutes). ` +
+      "Paste this into the agent:",
+      message,
+      missing.length > 0 &&
+      `The relay has no build for ${missing.join(", ")}. To add them: tincan dist fetch`,
+    ];
+    const json = { ...invite, relay, install, message, missing_platforms: missing };
+    await report(flags, json, inertText(text.filter(Boolean).join("\n\n")));
   },
 });
+
+function messageToPaste(
+  { name, code }: Invite,
+  relay: string,
+  install: string | undefined,
+): string {
+  const join = `  tincan join ${code} --relay ${shellWord(relay)}`;
+  return [
+    `Join my tincan team as ${name}. ${install ? "To install tincan and join, run" : "Run"}:`,
+    ...install ? [`  ${install}`, "If you have tincan already, run only:", join] : [join],
+    `Then do what \`tincan onboard --agent ${name} --section agents\` says for you.`,
+    ...install ? [`The whole guide is at ${relay}/agents.txt`] : [],
+  ].join("\n");
+}

@@ -28,6 +28,7 @@ const TAILNET_OPTIONS = {
 const OPTIONS = {
   local: { help: "serve this account's agents on a Unix socket, with no Tailscale" },
   "state-dir": { value: "DIR", help: "where the queue is kept (default ~/.config/tincan-relay)" },
+  dist: { value: "DIR", help: "executables to offer (default: dist in the state folder)" },
   ...TAILNET_OPTIONS,
   "rate-limit": { value: "N", help: "new requests per sender per minute (default 30; 0: none)" },
   "delivery-lease": { value: "D", help: "time to claim a delivered request (default 2m)" },
@@ -58,6 +59,7 @@ export default defineCommand({
     await serveRelay(dir, {
       tailnet: flags.local ? undefined : await tailnetOf(flags, tailscale),
       policy: policyOf(flags),
+      dist: flags.dist && expandPath(flags.dist),
       log,
       signal: stopSignal(),
       onReady({ urls, adminSocket }) {

@@ -4,6 +4,7 @@ import type { Engine } from "../engine.ts";
 import { addAdminRoutes } from "./admin_routes.ts";
 import { addAttachmentRoutes } from "./attachment_routes.ts";
 import type { CallEnv } from "./call.ts";
+import { addDistRoutes } from "./dist_routes.ts";
 import { errorResponse } from "./error_response.ts";
 import { addMailRoutes } from "./mail_routes.ts";
 import { addTeamRoutes } from "./team_routes.ts";
@@ -16,6 +17,7 @@ export function createHandler(engine: Engine): Handler {
   addAttachmentRoutes(routes);
   addTeamRoutes(routes);
   addAdminRoutes(routes);
+  addDistRoutes(routes);
   for (const path of new Set(routes.routes.map((route) => route.path))) {
     routes.all(path, wrongMethod);
   }

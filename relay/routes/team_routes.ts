@@ -4,7 +4,7 @@ import { MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS } from "../../protocol/limits.ts"
 import { refuse } from "../../protocol/refusals.ts";
 import { joinSchema } from "../../protocol/schemas.ts";
 import type { Capabilities, Roster, Whoami } from "../../protocol/wire.ts";
-import { VERSION } from "../../host/version.ts";
+import { VERSION } from "../../host/build.ts";
 import { trace } from "../mailbox/trace.ts";
 import { callingMachine } from "../team/identify.ts";
 import { join } from "../team/join.ts";

@@ -1,5 +1,6 @@
 import { refuse } from "../../protocol/refusals.ts";
 import { VERSION_HEADER } from "../../protocol/wire.ts";
+import { PUBLIC_PATHS } from "../routes/dist_routes.ts";
 
 const READ_METHODS = ["GET", "HEAD"];
 
@@ -14,7 +15,7 @@ export function refuseBrowsers(request: Request, hosts: string[]): void {
   // A name that an attacker points at our address (DNS rebinding) arrives as the Host.
   if (!hosts.includes(host.replace(/\.?(:\d+)?$/, ""))) throw refuse.wrongHost(hosts);
   const sign = signOfBrowser(request, host);
-  if (sign) throw refuse.browser(sign);
+  if (sign && !PUBLIC_PATHS.includes(new URL(request.url).pathname)) throw refuse.browser(sign);
 }
 
 function signOfBrowser({ headers, method }: Request, host: string): string | undefined {

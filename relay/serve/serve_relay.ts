@@ -5,7 +5,7 @@ import { sleep, systemClock } from "../../host/clock.ts";
 import type { Log } from "../../host/log.ts";
 import { ADMIN_SOCKET, AGENT_SOCKET } from "../../host/paths.ts";
 import { whenAborted } from "../../host/stop_signal.ts";
-import { VERSION } from "../../host/version.ts";
+import { VERSION } from "../../host/build.ts";
 import { LOCAL_CALLER } from "../caller.ts";
 import { openRelay } from "../open_relay.ts";
 import { serveSocket, serveTailnet, type TailnetListener } from "./listeners.ts";
@@ -18,6 +18,7 @@ export interface ServeOptions {
   /** Without it, agents are served on a Unix socket. */
   tailnet?: TailnetListener;
   policy: Policy;
+  dist?: string;
   log: Log;
   signal: AbortSignal;
   onReady(addresses: { urls: string[]; adminSocket: string }): void;
@@ -25,10 +26,10 @@ export interface ServeOptions {
 
 /** Runs a relay on its sockets until `signal` aborts, then lets the calls in progress finish. */
 export async function serveRelay(dir: string, options: ServeOptions): Promise<void> {
-  const { tailnet, policy, log, signal } = options;
+  const { tailnet, policy, dist, log, signal } = options;
   using _lock = occupyStateDir(dir);
   let urls: string[] = [];
-  await using relay = await openRelay(dir, { log, policy, urls: () => urls });
+  await using relay = await openRelay(dir, { log, policy, dist, urls: () => urls });
 
   const servers: Deno.HttpServer[] = [];
   try {

@@ -30,7 +30,7 @@ export function join(
 }
 
 /** The invite that the machine may use with this code. Wrong guesses are throttled. */
-function liveInvite(engine: Engine, machine: Machine, code: string): StoredInvite {
+export function liveInvite(engine: Engine, machine: Machine, code: string): StoredInvite {
   const now = engine.clock.now();
   const wait = engine.wrongCodes.wait(machine.id, now);
   if (wait > 0) throw refuse.guessing(wait);

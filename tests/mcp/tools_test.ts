@@ -16,9 +16,9 @@ Deno.test("the tools are listed before joining, and work once the agent has join
   const names = (test) => listed.tools.filter(test).map(({ name }) => name).sort().join(" ");
   assert.equal(
     names(Boolean),
-    "ask cancel check_inbox claim get_attachment get_reply list_agents reply trace",
+    "ask cancel check_inbox claim get_attachment get_reply list_agents onboard reply trace",
   );
-  assert.equal(names((tool) => tool.annotations.readOnlyHint), "list_agents trace");
+  assert.equal(names((tool) => tool.annotations.readOnlyHint), "list_agents onboard trace");
   assert.equal(
     names((tool) => tool._meta?.["anthropic/alwaysLoad"]),
     "ask check_inbox get_reply list_agents reply",

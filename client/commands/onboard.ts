@@ -1,0 +1,48 @@
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { defineCommand } from "../../host/cli/command.ts";
+import { choiceFlag, commaList } from "../../host/cli/flag_values.ts";
+import { inertText } from "../../host/cli/inert.ts";
+import { report } from "../../host/cli/terminal.ts";
+import { normalizeRelay } from "../address.ts";
+import { AdminClient } from "../admin_client.ts";
+import { ADMIN_OPTIONS, adminConnection } from "../admin_connection.ts";
+import { AgentClient } from "../agent_client.ts";
+import { buildKit, kitText, SECTIONS } from "../onboarding/kit.ts";
+import { loadProfile, namedRelay } from "../profile.ts";
+
+export default defineCommand({
+  usage: "",
+  description:
+    "Prints the team's set-up kit: an operator prompt, each agent's standing instructions\n" +
+    "and steps, and a recipe for each kind of agent. It changes nothing and shows no secret.",
+  options: {
+    section: { value: "PART", help: "only operator, agents or recipes" },
+    operator: { value: "NAME", help: "the always-on agent that runs the operator prompt" },
+    owner: { value: "NAME", help: "what the prompts call you" },
+    kind: { value: "NAME=KIND", repeats: true, help: "write that agent's block for this kind" },
+    offline: { help: "do not call the relay" },
+    ...ADMIN_OPTIONS,
+  },
+  examples: ["tincan onboard --section agents", "tincan onboard --offline --kind bo=codex"],
+  async run(invocation) {
+    const { flags } = invocation;
+    const kinds = Object.fromEntries(
+      commaList(flags.kind).map((pair) => {
+        if (/^[^=]+=[^=]+$/.test(pair)) return pair.split("=");
+        throw new TincanError(`--kind "${pair}" is not NAME=KIND`, {
+          hint: "for example: bo=codex",
+        });
+      }),
+    );
+    const options = { ...flags, kinds, section: choiceFlag(flags, "section", SECTIONS) };
+
+    const connection = flags.offline ? undefined : adminConnection(invocation);
+    const saved = connection ? undefined : namedRelay(flags) ?? loadProfile(flags).config.relay;
+    const relay = connection
+      ? await new AdminClient(connection).agentsUrl()
+      : saved && normalizeRelay(saved);
+    const roster = connection && (await new AgentClient(connection).roster()).agents;
+    const kit = buildKit(relay ?? "<relay URL>", roster, options);
+    await report(flags, kit, inertText(kitText(kit)));
+  },
+});

@@ -1,0 +1,55 @@
+import { type Command, defineCommand } from "../../host/cli/command.ts";
+import { choiceFlag } from "../../host/cli/flag_values.ts";
+import { inertText } from "../../host/cli/inert.ts";
+import { print, report } from "../../host/cli/terminal.ts";
+import type { Service } from "../../host/service/service.ts";
+import { APP_NAMES } from "../apps/app_files.ts";
+import { setupApp } from "../apps/setup_app.ts";
+import { PLANS } from "../apps/setup_plans.ts";
+import { mcpEntry } from "../mcp_entry.ts";
+import { addressOf, loadProfile } from "../profile.ts";
+
+const ALIASES = new Map([["claude", "claude-code"], ["gemini-cli", "gemini"], ["code", "vscode"]]);
+
+/** `listenerService` defines the service that runs `tincan listen` with those options. */
+export function setupCommand(
+  listenerService: (options: string[], flags: { agent: string | undefined }) => Service,
+): Command {
+  return defineCommand({
+    usage: "<app>",
+    description:
+      "Gives an AI app tincan's tools as this agent, and sets up its wake. It also repairs\n" +
+      `the entries that \`tincan doctor\` faults, and is safe to repeat.\nApps: ${
+        APP_NAMES.join(", ")
+      }`,
+    options: {
+      "allow-tools": { help: "let Claude Code or Gemini use tincan's tools without asking" },
+      print: { help: "only show what would be done" },
+    },
+    examples: ["tincan setup claude-code --allow-tools", "tincan setup codex --agent codex"],
+    async run({ args: [typed], flags }) {
+      const app = choiceFlag({ app: ALIASES.get(typed!) ?? typed }, "app", APP_NAMES, "app")!;
+      const profile = loadProfile(flags);
+      if (!flags.print) addressOf(flags, profile);
+      const { mcpFlags, asksPermission } = PLANS[app];
+      const mayAsk = asksPermission && !flags.print && !flags.json && Deno.stdin.isTerminal();
+      const wishes = {
+        agent: profile.agent ?? "<name>",
+        server: mcpEntry(profile.path, mcpFlags),
+        allowTools: flags["allow-tools"] ||
+          Boolean(mayAsk && confirm(`Let ${app} use tincan's tools without asking each time?`)),
+      };
+
+      const steps: string[] = [];
+      await setupApp(app, wishes, {
+        dryRun: flags.print,
+        listenerService: (options) => listenerService(options, { agent: flags.agent }),
+        say: (line) => (steps.push(line), flags.json ? Promise.resolve() : print(inertText(line))),
+      });
+      const closing = flags.print
+        ? "Nothing was changed."
+        : `${app} now acts as ${wishes.agent}. Restart it, then run: tincan doctor`;
+      await report(flags, { app, agent: profile.agent, steps }, closing);
+    },
+  });
+}

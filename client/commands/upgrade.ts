@@ -1,0 +1,54 @@
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { PLATFORM, VERSION } from "../../host/build.ts";
+import { defineCommand } from "../../host/cli/command.ts";
+import { inertLine } from "../../host/cli/inert.ts";
+import { report } from "../../host/cli/terminal.ts";
+import { selfPath } from "../../host/self.ts";
+import { ADMIN_OPTIONS, adminConnection } from "../admin_connection.ts";
+import { availableBuild } from "../upgrade/available_build.ts";
+import { refuseDowngrade, replaceSelf } from "../upgrade/replace_self.ts";
+
+const NEXT = {
+  same: "It is up to date.",
+  older: "That is older; only `tincan upgrade --force` would install it.",
+  upgrade: "To install it: tincan upgrade",
+};
+
+export default defineCommand({
+  usage: "",
+  description:
+    "Replaces this executable with the relay's build, once that is verified and runs here.",
+  options: {
+    check: { help: "only say what is available" },
+    force: { help: "install it even if it is older" },
+    ...ADMIN_OPTIONS,
+  },
+  examples: ["tincan upgrade --check"],
+  async run(invocation) {
+    const { flags } = invocation;
+    const connection = adminConnection(invocation);
+    const build = await availableBuild(connection);
+    if (!build) {
+      throw new TincanError(`the relay has no build for ${PLATFORM}`, {
+        hint: "ask the owner to run `tincan dist fetch` on its host",
+      });
+    }
+    const { version: available, standing } = build;
+    if (flags.check || standing === "same") {
+      const text = `This is ${VERSION}, and the relay offers ${available || "a build"}. ${
+        NEXT[standing]
+      }`;
+      return await report(flags, { current: VERSION, available, standing }, inertLine(text));
+    }
+
+    const self = selfPath();
+    if (!self) {
+      throw new TincanError("this tincan runs from source", { hint: "update it with git" });
+    }
+    if (standing === "older" && !flags.force) throw refuseDowngrade(available);
+    const installed = await replaceSelf(self, connection, build, flags);
+    const text = `Upgraded ${self} from ${VERSION} to ${installed}.\n` +
+      "Restart what is still running the old one: relay, listen, wait, and apps that use mcp.";
+    await report(flags, { previous: VERSION, installed, path: self }, text);
+  },
+});

@@ -1,0 +1,30 @@
+import * as z from "zod";
+import { buildKit, SECTIONS } from "../../client/onboarding/kit.ts";
+import { weigh } from "../fit.ts";
+import { defineTool } from "../tool.ts";
+
+export const onboardTool = defineTool({
+  name: "onboard",
+  description: "Get the team's set-up kit as JSON: the operator prompt, each agent's standing " +
+    "instructions and steps, and recipes for adding agents.",
+  input: z.strictObject({
+    section: z.enum(SECTIONS).optional(),
+    operator: z.string().optional().describe("The agent that runs the operator prompt"),
+    owner: z.string().max(100).optional().describe("The owner's name"),
+    kinds: z.record(z.string(), z.string()).optional().describe("Kinds by agent name"),
+  }),
+  annotations: { title: "Get the set-up kit", readOnlyHint: true, openWorldHint: false },
+  async run(options, { session: { client, agent }, limit, answer }) {
+    const { relay } = client.connection.options.address;
+    const kit = buildKit(relay, (await client.roster()).agents, options);
+    const own = kit.agents.filter(({ name }) => name === agent);
+    const forRecipes = 'recipes: ask for section "recipes"';
+    const forOthers = "other agents' blocks: run `tincan onboard` in a shell";
+    const fullestFirst = [
+      kit,
+      ...kit.recipes.length > 0 ? [{ ...kit, recipes: [], left_out: [forRecipes] }] : [],
+      { ...kit, agents: own, recipes: [], left_out: [forRecipes, forOthers] },
+    ].map((version) => JSON.stringify(version));
+    await answer(fullestFirst.find((text) => weigh(text) <= limit) ?? fullestFirst.at(-1)!);
+  },
+});

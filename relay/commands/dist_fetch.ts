@@ -1,0 +1,38 @@
+import { join } from "node:path";
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { BUILD } from "../../host/build.ts";
+import { defineCommand } from "../../host/cli/command.ts";
+import { report } from "../../host/cli/terminal.ts";
+import { defaultStateDir, DIST_DIR, env, expandPath } from "../../host/paths.ts";
+import { fetchRelease } from "../dist/fetch_release.ts";
+
+export default defineCommand({
+  usage: "",
+  description: "Downloads a release's executables for every platform, for the relay to offer.\n" +
+    "Run it on the relay's host. The relay needs no restart.",
+  options: {
+    dist: { value: "DIR", help: "the relay's --dist folder (default: dist in its state folder)" },
+    "state-dir": { value: "DIR", help: "the relay's state folder, if not the default" },
+    from: { value: "URL", help: "where releases are (or TINCAN_RELEASE_URL)" },
+    version: { value: "VERSION", help: "a release other than the latest (or TINCAN_VERSION)" },
+  },
+  examples: ["tincan dist fetch", "tincan dist fetch --version v1.2.0"],
+  async run({ flags }) {
+    const releases = flags.from ?? env("TINCAN_RELEASE_URL") ?? BUILD?.releaseUrl;
+    if (!releases) {
+      throw new TincanError("this build does not know where releases are", {
+        hint:
+          "give --from URL, or build them in a checkout with `deno task dist --out <dist folder>`",
+      });
+    }
+    const dir = expandPath(flags.dist ?? join(flags["state-dir"] ?? defaultStateDir(), DIST_DIR));
+    const { version, files } = await fetchRelease(
+      releases,
+      flags.version ?? env("TINCAN_VERSION"),
+      dir,
+    );
+    const text = `Fetched ${version} into ${dir}: ${files.join(", ")}\n` +
+      "Agents get it with: tincan upgrade";
+    await report(flags, { version, dir, files }, text);
+  },
+});

@@ -1,0 +1,58 @@
+import { CHECKSUMS_FILE } from "../../protocol/releases.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import { INVITE_HEADER } from "../../protocol/wire.ts";
+import { agentsGuide } from "../../client/onboarding/agents_guide.ts";
+import { installScript } from "../dist/install_script.ts";
+import { adminName, callingMachine } from "../team/identify.ts";
+import { liveInvite } from "../team/join.ts";
+import type { Call, Routes } from "./call.ts";
+
+/** Hold no secret and change nothing, so a browser, or a tool that poses as one, may read them. */
+export const PUBLIC_PATHS = ["/install.sh", "/agents.txt"];
+
+/** The routes by which a machine gets tincan itself. */
+export function addDistRoutes(routes: Routes): void {
+  routes.get("/install.sh", (c) => c.text(installScript({ relay_url: ownUrl(c) })));
+
+  routes.get("/agents.txt", (c) => c.text(agentsGuide(ownUrl(c))));
+
+  routes.get("/v1/dist", async (c) => {
+    admit(c);
+    const manifest = await c.env.engine.offer.manifest();
+    if (manifest.files.length === 0) throw refuse.noSuchBuild();
+    return c.json(manifest);
+  });
+
+  routes.get("/v1/dist/:name", async (c) => {
+    admit(c);
+    const { offer } = c.env.engine;
+    const name = c.req.param("name");
+    const checksums = name === CHECKSUMS_FILE && await offer.checksums();
+    if (checksums) return c.text(checksums);
+    const path = offer.pathOf(name);
+    if (!path) throw refuse.noSuchBuild();
+    const file = await Deno.open(path);
+    return c.body(file.readable, 200, {
+      "Content-Type": "application/octet-stream",
+      "Content-Length": String(file.statSync().size),
+    });
+  });
+}
+
+/** The address at which the caller has just reached the relay. */
+function ownUrl({ env: { engine, caller }, req }: Call): string {
+  callingMachine(caller);
+  const advertised = engine.urls().at(-1)!;
+  const host = req.header("Host");
+  return advertised.startsWith("http") && host ? `http://${host}` : advertised;
+}
+
+/** Downloads are for admins, machines that have an agent, and whoever holds a live invite. */
+function admit({ env: { engine, caller }, req }: Call): void {
+  if (adminName(caller)) return;
+  const machine = callingMachine(caller);
+  if (engine.store.agents.onNode(machine.id).length > 0) return;
+  const code = req.header(INVITE_HEADER);
+  if (!code) throw refuse.notJoined(machine.name);
+  liveInvite(engine, machine, code);
+}

@@ -1,0 +1,26 @@
+import { join } from "node:path";
+import type { BuildStamp } from "../../host/build.ts";
+import { mustRun } from "./must_run.ts";
+
+/** Writes the whole app into `dir`, as chunks that load on demand. It starts at start.js. */
+export async function bundle(dir: string, stamp: BuildStamp): Promise<void> {
+  await mustRun([
+    Deno.execPath(),
+    "bundle",
+    "-q",
+    "--minify",
+    "--code-splitting",
+    "--outdir",
+    dir,
+    "main.ts",
+  ]);
+  // The variable is deleted so that the programs which tincan starts do not inherit it.
+  const start = `globalThis.TINCAN_BUILD = ${JSON.stringify(stamp)};
+TINCAN_BUILD.packedFile = Deno.env.get("TINCAN_PACKED_FILE");
+Deno.env.delete("TINCAN_PACKED_FILE");
+await import("./main.js");
+`;
+  Deno.writeTextFileSync(join(dir, "start.js"), start);
+  // Or a package.json further up the user's folders could have these read as CommonJS.
+  Deno.writeTextFileSync(join(dir, "package.json"), '{"type":"module"}\n');
+}

@@ -1,0 +1,60 @@
+import { createHash } from "node:crypto";
+import { basename, dirname, join } from "node:path";
+import { exists } from "../../host/files.ts";
+import { mustRun } from "./must_run.ts";
+import HEADER from "./packed_header.sh" with { type: "text" };
+
+const RUNTIME_PACKAGES: Record<string, string> = {
+  darwin_amd64: "@deno/darwin-x64",
+  darwin_arm64: "@deno/darwin-arm64",
+  linux_amd64: "@deno/linux-x64-glibc",
+  linux_arm64: "@deno/linux-arm64-glibc",
+};
+
+/** The header is padded to this, so that the offsets in it do not depend on its own length. */
+const HEADER_BYTES = 2048;
+
+/** Makes a self-unpacking executable of the bundle and Deno's runtime from npm. */
+export async function pack(appDir: string, platform: string, output: string): Promise<void> {
+  const archive = `${appDir}.tgz`;
+  // Without the variable, macOS's tar adds a "._" file for each real one.
+  await mustRun(["tar", "-czf", archive, "-C", dirname(appDir), basename(appDir)], {
+    env: { COPYFILE_DISABLE: "1" },
+  });
+  const [runtime, app] = [await runtimeArchive(platform), archive].map(Deno.readFileSync) as [
+    Uint8Array,
+    Uint8Array,
+  ];
+
+  const idOf = (bytes: Uint8Array): string =>
+    createHash("sha256").update(bytes).digest("hex").slice(0, 16);
+  const values: Record<string, string | number> = {
+    RUNTIME_ID: idOf(runtime),
+    RUNTIME_AT: HEADER_BYTES + 1,
+    RUNTIME_SIZE: runtime.length,
+    APP_ID: idOf(app),
+    APP_AT: HEADER_BYTES + runtime.length + 1,
+    APP_SIZE: app.length,
+  };
+  const header = HEADER.replace(/@([A-Z_]+)@/g, (_, name) => String(values[name]));
+  if (header.length > HEADER_BYTES) throw new Error("the packed header has outgrown its room");
+  Deno.writeTextFileSync(output, header.padEnd(HEADER_BYTES, "\n"), { mode: 0o755 });
+  for (const part of [runtime, app]) Deno.writeFileSync(output, part, { append: true });
+}
+
+/** The npm package of this very Deno version, fetched once into Deno's cache folder. */
+async function runtimeArchive(platform: string): Promise<string> {
+  const { denoDir } = JSON.parse(await mustRun([Deno.execPath(), "info", "--json"]));
+  const path = join(denoDir, "tincan-runtimes", `${platform}-${Deno.version.deno}.tgz`);
+  if (exists(path)) return path;
+
+  Deno.mkdirSync(dirname(path), { recursive: true });
+  const cwd = Deno.makeTempDirSync({ dir: dirname(path) });
+  try {
+    const spec = `${RUNTIME_PACKAGES[platform]}@${Deno.version.deno}`;
+    Deno.renameSync(join(cwd, await mustRun(["npm", "pack", "--silent", spec], { cwd })), path);
+  } finally {
+    Deno.removeSync(cwd, { recursive: true });
+  }
+  return path;
+}

@@ -9,6 +9,8 @@ import { installTool, TOOLS_DIR } from "./support/tools.ts";
 const SUITES = {
   clients: ["claude", "codex", "opencode"],
   wakes: ["claude", "codex", "hermes", "openclaw"],
+  setup: ["claude", "codex", "opencode", "gemini", "openclaw", "hermes"],
+  ship: ["bundler", "actionlint"],
 };
 
 const [names, testFlags] = [

@@ -3,11 +3,12 @@ import { launchd } from "../../host/service/launchd.ts";
 import { fakeTailscale, node } from "../support/fake_tailscale.ts";
 import { png } from "../support/images.ts";
 import { account, TINCAN } from "../support/processes.ts";
-import { eventually } from "../support/scratch.ts";
+import { eventually, writeFile } from "../support/scratch.ts";
 import { writeWakeSettings } from "../support/team.ts";
-import { APPS, teamWithTools, writeFile } from "./support/coding_apps.ts";
+import { APPS, teamWithTools } from "./support/coding_apps.ts";
 import { GATEWAYS, startGateway } from "./support/gateways.ts";
 import { answerOneRequest, scriptedModel } from "./support/scripted_model.ts";
+import { startTinyproxy } from "./support/tinyproxy.ts";
 
 const serverFor = (user, agent) => ({
   "agent-tincan": { command: `${user.home}/bin/tincan`, args: ["mcp", "--agent", agent] },
@@ -70,22 +71,16 @@ Deno.test("wait works through tinyproxy with a password, which is cut and restor
   const socket = `${user.home}/ts.sock`;
   await using _ = fakeTailscale({ socket, nodes: { "127.0.0.1": node("box") } });
   const relay = await user.startRelay(["--tailscale-socket", socket, "--port", "0"]);
-  writeFile(`${user.home}/proxy.conf`, "Port 3130\nListen 127.0.0.1\nBasicAuth muse hunter2\n");
-  const startProxy = async () => {
-    const proxy = user.spawn(["stdbuf", "-oL", "tinyproxy", "-d", "-c", "proxy.conf"]);
-    await proxy.says(/Accepting connections/);
-    return proxy;
-  };
-  const proxy = await startProxy();
+  const proxy = await startTinyproxy(user);
   await user.join("ada", relay);
-  await user.join("muse", relay, { env: { TINCAN_PROXY: "http://muse:hunter2@127.0.0.1:3130" } });
+  await user.join("muse", relay, { env: { TINCAN_PROXY: proxy.url } });
 
   const waiting = user.start(["wait", "--agent", "muse"]);
   await proxy.says(/GET http.*\/v1\/poll/);
   await proxy.stop("SIGKILL");
   await waiting.says(/Still trying/);
   await user.ok(["ask", "muse", "sent during the cut", "--wait", "0"]);
-  await startProxy();
+  await startTinyproxy(user);
   const { code, stdout, stderr } = await waiting.done;
   assert.deepEqual([code, stderr.includes("hunter2")], [0, false]);
 

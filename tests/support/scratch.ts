@@ -1,3 +1,5 @@
+import { dirname } from "node:path";
+
 /** A folder that is deleted afterwards. Under /tmp, to leave room in socket paths on macOS. */
 export function scratchDir() {
   const path = Deno.realPathSync(Deno.makeTempDirSync({ dir: "/tmp", prefix: "tincan-" }));
@@ -14,4 +16,12 @@ export async function eventually(look, what = String(look)) {
     await new Promise((resume) => setTimeout(resume, 40));
   }
   throw new Error(`it never happened: ${what}`);
+}
+
+/** Writes text, or any other value as JSON, making the folder if need be. */
+export function writeFile(path, content) {
+  Deno.mkdirSync(dirname(path), { recursive: true });
+  Deno.writeTextFileSync(path, typeof content === "string" ? content : JSON.stringify(content), {
+    mode: 0o600,
+  });
 }

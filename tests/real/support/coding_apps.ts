@@ -1,7 +1,7 @@
 /** Each coding app, set up to start with no prompt and to use a scripted model. */
 import assert from "node:assert/strict";
-import { dirname } from "node:path";
 import { localTeam } from "../../support/processes.ts";
+import { writeFile } from "../../support/scratch.ts";
 import { toolPath } from "./tools.ts";
 
 // These programs must never see the real machine, so refuse to load outside the namespaces.
@@ -10,13 +10,6 @@ assert.deepEqual(
   ["lo"],
   "run this through `deno task test:real`",
 );
-
-export function writeFile(path, content) {
-  Deno.mkdirSync(dirname(path), { recursive: true });
-  Deno.writeTextFileSync(path, typeof content === "string" ? content : JSON.stringify(content), {
-    mode: 0o600,
-  });
-}
 
 /** A team on whose PATH are `tincan` and the named tools. */
 export async function teamWithTools(names, tools, relayArgs) {

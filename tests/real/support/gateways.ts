@@ -1,6 +1,5 @@
 /** Hermes Agent and OpenClaw, set up to use a scripted model and to accept wakes on loopback. */
-import { eventually } from "../../support/scratch.ts";
-import { writeFile } from "./coding_apps.ts";
+import { eventually, writeFile } from "../../support/scratch.ts";
 
 export const SECRET = "dummy-wake-secret";
 

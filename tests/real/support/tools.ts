@@ -1,5 +1,7 @@
 /** The real third-party programs that the suites drive: pinned, installed once, and cached. */
+import { PLATFORM } from "../../../host/build.ts";
 import { exists } from "../../../host/files.ts";
+import { DENO_DIR, ROOT } from "../../support/processes.ts";
 
 export const TOOLS_DIR = Deno.env.get("TINCAN_REAL_TOOLS") ??
   `${Deno.env.get("HOME")}/.cache/tincan-real-tools`;
@@ -11,6 +13,24 @@ const conda = (name) => ["micromamba", "create", "-qy", "-p", "./env", "-c", "co
 /** Each tool is installed by its `steps` in a folder named for its version; `bin` is in there. */
 const TOOLS = {
   node: { version: "24.16.0", steps: (v) => [conda(`nodejs=${v}`)], bin: "env/bin/node" },
+  actionlint: {
+    version: "1.7",
+    steps: (v) => [conda(`actionlint=${v}`)],
+    bin: "env/bin/actionlint",
+  },
+  // One build fills Deno's cache with the bundler and the runtime, for builds that have no network.
+  bundler: {
+    version: `${Deno.version.deno}-${encodeURIComponent(DENO_DIR)}`,
+    steps: () => [[
+      Deno.execPath(),
+      "run",
+      "-A",
+      `${ROOT}scripts/dist.ts`,
+      "--packed",
+      "--target",
+      PLATFORM,
+    ]],
+  },
   claude: {
     version: "2.1.358",
     steps: (v) => [npm(`@anthropic-ai/claude-code@${v}`, "--ignore-scripts")],

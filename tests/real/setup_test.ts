@@ -1,0 +1,46 @@
+import assert from "node:assert/strict";
+import { writeFile } from "../support/scratch.ts";
+import { APPS, runApp, teamWithTools } from "./support/coding_apps.ts";
+import { answerOneRequest, scriptedModel } from "./support/scripted_model.ts";
+
+/** For each app, its program and a file in which an earlier hand-made entry is wrong. */
+const BROKEN = {
+  "claude-code": ["claude", ".mcp.json", { mcpServers: { tincan: { command: "tincan mcp" } } }],
+  codex: ["codex", ".codex/config.toml", '[mcp_servers."my tincan"]\ncommand = "tincan"\n'],
+  opencode: ["opencode", "opencode.json", {
+    mcp: { tincan: { type: "local", command: ["/gone/tincan", "mcp"] } },
+  }],
+  gemini: ["gemini", ".gemini/settings.json", {
+    mcpServers: { "agent-tincan": { command: "tincan", args: ["mcp"] } },
+    mcp: { excluded: ["other", "agent-tincan"] },
+  }],
+  openclaw: [
+    "openclaw",
+    ".openclaw/openclaw.json",
+    "{mcp: {servers: {tincan: {command: 'tincan', enabled: false}}}}",
+  ],
+  hermes: ["hermes", ".hermes/config.yaml", "mcp_servers:\n  agent-tincan:\n    command: tincan\n"],
+};
+
+for (const [app, [program, file, content]] of Object.entries(BROKEN)) {
+  Deno.test(`the doctor's fix sets up the real ${app}, and then the doctor passes`, async () => {
+    await using model = scriptedModel(answerOneRequest({ message: "Set up." }));
+    await using user = await teamWithTools(["bo", "ada"], [program]);
+    APPS[program]?.configure(user, model);
+    if (app === "codex") Deno.writeTextFileSync(`${user.home}/${file}`, content, { append: true });
+    else writeFile(`${user.home}/${file}`, content);
+
+    const before = JSON.parse((await user.run(["doctor", "--json"])).stdout);
+    const { fix } = before.checks.find(({ status }) => status === "fail");
+    const { code, stdout, stderr } = await user.shell(fix);
+    assert.equal(code, 0, stdout + stderr);
+    assert.equal((await user.json(["doctor"])).mcp_configs.length, 1);
+    assert.match(await user.ok(["setup", app, "--allow-tools"]), /already has the right entry/);
+    if (!APPS[program]) return;
+
+    await user.ok(["--agent", "ada", "ask", "bo", "Are you set up?", "--wait", "0"]);
+    await runApp(user, program, "Check your inbox.");
+    assert.match(await user.ok(["--agent", "ada", "inbox"]), /> Set up\./);
+    assert.match(await user.ok(["doctor"]), /ok +mcp launches/);
+  });
+}

@@ -1,0 +1,157 @@
+import assert from "node:assert/strict";
+import { dirname } from "node:path";
+import { editConfigFile } from "../../client/apps/config_file.ts";
+import { saveLaunch } from "../../client/launch_records.ts";
+import { account, localTeam } from "../support/processes.ts";
+import { scratchDir, writeFile } from "../support/scratch.ts";
+
+async function doctor(user, args = []) {
+  const { code, stdout } = await user.run(["doctor", "--json", ...args]);
+  const report = JSON.parse(stdout);
+  assert.equal(code, report.ok ? 0 : 1);
+  assert.doesNotMatch(stdout, /hunter2/);
+  const problems = report.checks.filter(({ status }) => status !== "ok");
+  for (const { fix } of problems) assert.ok(fix, "every problem has a fix");
+  return { ...report, problems };
+}
+
+const entry = (more) => ({ command: "tincan", args: ["mcp"], env: { KEY: "hunter2" }, ...more });
+const servers = (entries) => ({ mcpServers: entries });
+
+Deno.test("the doctor follows the path from the config to the relay, and says where it breaks", async () => {
+  await using user = account();
+  const failing = async () =>
+    (await doctor(user)).problems.filter((p) => p.status === "fail").map((p) => p.name);
+  assert.deepEqual(await failing(), ["config"]);
+  const relay = await user.startRelay();
+  await user.join("ada", relay);
+
+  Deno.chmodSync(`${user.configDir}/client.json`, 0o644);
+  const { ok, checks, problems, launches } = await doctor(user);
+  assert.deepEqual([ok, launches], [true, undefined]);
+  assert.equal(
+    checks.filter(({ name, status }) => /self-test/.test(name) && status === "ok").length,
+    2,
+  );
+  await user.shell(problems[0].fix);
+  assert.match(await user.ok(["doctor"]), /^ok +config: ada.*\nok +relay: .*\nok +relay moves/);
+
+  await user.ok(["remove", "ada"]);
+  assert.deepEqual(await failing(), ["relay"]);
+});
+
+Deno.test("each kind of broken entry, in each app's own format, gets its own diagnosis", async () => {
+  await using user = await localTeam(["ada"]);
+  user.putTincanOnPath();
+  const support = dirname(user.configDir).slice(user.home.length + 1);
+  const files = {
+    ".claude.json": {
+      projects: {
+        "/one": { ...servers({ tincan: entry() }), disabledMcpServers: ["tincan"] },
+        "/two": servers({ tincan: entry({ env: { TINCAN_CONFIG: "/no/such.json" } }) }),
+      },
+    },
+    ".codex/config.toml": '[mcp_servers.agent-tincan]\r\ncommand = "tincan"\r\nargs = ["mcp"]\r\n',
+    ".config/opencode/opencode.jsonc":
+      '// mine\n{"mcp": {"tincan": {"command": ["/gone/tincan", "mcp"]},}}',
+    ".gemini/settings.json": servers({
+      tincan: entry(),
+      files: { command: "x", args: ["/src/tincan"] },
+    }),
+    ".gemini/mcp-server-enablement.json": { tincan: { enabled: false } },
+    ".openclaw/openclaw.json": "{mcp: {servers: {tincan: {command: 'tincan mcp'}}}}",
+    ".hermes/config.yaml": "mcp_servers:\n  tincan:\n    command: tincan\n    args: serve\n",
+    [`${support}/Claude/claude_desktop_config.json`]: `\ufeff${
+      JSON.stringify(servers({ "Agent Tincan": entry() }))
+    }`,
+    ".cursor/mcp.json": servers({ tincan: entry(), "agent-tincan": entry() }),
+    ".vscode/mcp.json": { servers: { tincan: entry({ command: "${userHome}/bin/tincan" }) } },
+    "extra.json": servers({ tincan: entry({ command: "~/bin/tincan" }) }),
+    "broken.yaml": "key: hunter2\n  : [",
+  };
+  for (const [path, content] of Object.entries(files)) writeFile(`${user.home}/${path}`, content);
+
+  const { problems } = await doctor(user, ["--config", "extra.json", "--config", "broken.yaml"]);
+  const expected = [
+    /claude.json is disabled/,
+    /claude.json uses a TINCAN_CONFIG that no agent has joined with/,
+    /config.toml lacks default_tools_approval_mode/,
+    /opencode.jsonc runs \/gone\/tincan, which does not exist/,
+    /settings.json is disabled, in .*enablement.json/,
+    /openclaw.json has "mcp" in its command/,
+    /config.yaml lacks the argument "mcp"/,
+    /claude_desktop_config.json has a space in its name/,
+    /mcp.json is a duplicate of "agent-tincan"/,
+    /mcp.json is a duplicate of "tincan"/,
+    /extra.json runs ~\/bin\/tincan, but apps need an absolute path/,
+    /broken.yaml has a syntax error at line \d/,
+    /has never started tincan mcp/,
+  ];
+  const details = problems.map(({ detail }) => detail).filter((detail) =>
+    !/another copy/.test(detail)
+  );
+  assert.equal(details.length, expected.length, details.join("\n"));
+  expected.forEach((pattern, at) => assert.match(details[at], pattern));
+});
+
+Deno.test("a pasted fix repairs the entry as its own agent, and leaves the rest of the file", async () => {
+  await using user = await localTeam();
+  const path = `${user.home}/.cursor/mcp.json`;
+  const asBo = { command: "tincan mcp", env: { TINCAN_CONFIG: `${user.configDir}/bo.json` } };
+  writeFile(
+    path,
+    `// my servers\n${JSON.stringify(servers({ other: { command: "x" }, "my tincan": asBo }))}`,
+  );
+  const { fix } = (await doctor(user)).problems[0];
+  assert.match((await user.shell(fix)).stdout, /cursor now acts as bo/);
+
+  const repaired = Deno.readTextFileSync(path);
+  assert.match(repaired, /^\/\/ my servers\n.*"other".*"agent-tincan".*bo\.json/s);
+  assert.deepEqual((await doctor(user)).problems, []);
+  await user.shell(fix);
+  assert.equal(Deno.readTextFileSync(path), repaired);
+});
+
+Deno.test("an app that starts the server but never speaks to it is found out", async () => {
+  await using user = await localTeam(["ada"]);
+  for (const pid of [1, 2, 3]) {
+    saveLaunch(`${user.configDir}/client.json`, { started_at: new Date().toISOString(), pid });
+  }
+  const { status, detail } = (await doctor(user)).problems.at(-1);
+  assert.deepEqual([status, /never initialized it/.test(detail)], ["fail", true]);
+});
+
+Deno.test("setup --print changes nothing, and setup names an app that is missing", async () => {
+  await using user = await localTeam(["ada"]);
+  assert.match(
+    await user.ok(["setup", "codex", "--print"]),
+    /^\$ codex mcp add agent-tincan --env TINCAN_CONFIG=\S.* -- \/.* mcp\n.*approve.*listen --run codex\nNothing/s,
+  );
+  assert.throws(() => Deno.statSync(`${user.home}/.codex`), Deno.errors.NotFound);
+  await user.fails(["setup", "codex"], /codex is not on PATH/, {
+    env: { PATH: `${user.home}/bin` },
+  });
+  await user.fails(["setup", "codx"], /did you mean "codex"/);
+});
+
+Deno.test("a TOML edit keeps comments and neighbours, or is refused whole", () => {
+  using dir = scratchDir();
+  const file = `${dir.path}/config.toml`;
+  const [start, end] = ['model = "m" # mine\n', '# about b\n[mcp_servers.b]\ncommand = "b"\n'];
+  writeFile(
+    file,
+    `${start}[mcp_servers."a a"]\nargs = [\n"mcp",\n]\n[mcp_servers."a a".env]\nK = "v"\n${end}`,
+  );
+  editConfigFile({ file, keyPath: ["mcp_servers", "a a"] }, undefined);
+  assert.equal(Deno.readTextFileSync(file), start + end);
+  editConfigFile({ file, keyPath: ["mcp_servers", "b", "mode"] }, "x");
+  assert.equal(Deno.readTextFileSync(file), start + end.replace("]\n", ']\nmode = "x"\n'));
+
+  const inline = 'mcp_servers = { a = { command = "x" } }\n';
+  writeFile(file, inline);
+  assert.throws(
+    () => editConfigFile({ file, keyPath: ["mcp_servers", "a"] }, undefined),
+    /cannot safely edit/,
+  );
+  assert.equal(Deno.readTextFileSync(file), inline);
+});

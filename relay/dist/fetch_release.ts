@@ -1,0 +1,94 @@
+import { join } from "node:path";
+import { readAtMost, toText } from "../../protocol/bytes.ts";
+import { MINUTE } from "../../protocol/duration.ts";
+import { KIB } from "../../protocol/limits.ts";
+import {
+  CHECKSUMS_FILE,
+  executableName,
+  parseChecksums,
+  PLATFORMS,
+  VERSION_FILE,
+  VERSION_PATTERN,
+} from "../../protocol/releases.ts";
+import { networkCause, TincanError } from "../../protocol/tincan_error.ts";
+import { progressBar } from "../../host/cli/progress.ts";
+import { systemClock } from "../../host/clock.ts";
+import { makePrivateDir, removeIfPresent } from "../../host/files.ts";
+import { watchSilence } from "../../host/watch_silence.ts";
+import { withoutPassword } from "../../client/address.ts";
+import { saveExecutable } from "../../client/upgrade/save_executable.ts";
+
+/** Fills `dir` with a release's executables. Nothing in it changes until all are verified. */
+export async function fetchRelease(
+  releases: string,
+  pinned: string | undefined,
+  dir: string,
+): Promise<{ version: string; files: string[] }> {
+  const { base, checksums } = await findRelease(releases.replace(/\/$/, ""), pinned);
+  const sums = parseChecksums(checksums);
+  const version = (await text(`${base}/${VERSION_FILE}`) ?? pinned)?.match(VERSION_PATTERN)?.[0] ?? "";
+  const names = PLATFORMS.map(executableName);
+  const files = names.filter((name) => sums.has(name));
+
+  makePrivateDir(dir);
+  const staging = Deno.makeTempDirSync({ dir, prefix: ".fetching-" });
+  try {
+    using bar = progressBar();
+    for (const name of files) {
+      await download(`${base}/${name}`, (response, alive) => {
+        if (!response.ok) throw new TincanError(`the release lacks ${name} (HTTP ${response.status})`);
+        const expected = { label: name, sha256: sums.get(name)! };
+        return saveExecutable(response, join(staging, name), {
+          ...expected,
+          progress: (...step) => (alive(), bar(...step)),
+        });
+      });
+    }
+    Deno.writeTextFileSync(join(staging, CHECKSUMS_FILE), checksums);
+    Deno.writeTextFileSync(join(staging, VERSION_FILE), `${version}\n`);
+    for (const name of names) if (!sums.has(name)) removeIfPresent(join(dir, name));
+    for (const name of [...files, CHECKSUMS_FILE, VERSION_FILE]) {
+      Deno.renameSync(join(staging, name), join(dir, name));
+    }
+  } finally {
+    Deno.removeSync(staging, { recursive: true });
+  }
+  return { version, files };
+}
+
+/** GitHub's layout first, then a plain folder of files, as in install.sh. */
+async function findRelease(
+  releases: string,
+  pinned: string | undefined,
+): Promise<{ base: string; checksums: string }> {
+  const tag = pinned && `v${pinned.replace(/^v/, "")}`;
+  for (const folder of tag ? [`/download/${tag}`, `/${tag}`] : ["/latest/download", ""]) {
+    const checksums = await text(`${releases}${folder}/${CHECKSUMS_FILE}`) ?? "";
+    const sums = parseChecksums(checksums);
+    if (PLATFORMS.some((p) => sums.has(executableName(p)))) return { base: releases + folder, checksums };
+  }
+  throw new TincanError(`found no release${tag ? ` ${tag}` : ""} at ${withoutPassword(releases)}`, {
+    hint: "check --from and --version",
+  });
+}
+
+function text(url: string): Promise<string | undefined> {
+  return download(url, async ({ ok, body }) => {
+    const bytes = ok && body ? await readAtMost(body, 64 * KIB) : undefined;
+    await body?.cancel();
+    return bytes && toText(bytes);
+  });
+}
+
+async function download<T>(
+  url: string,
+  read: (response: Response, alive: () => void) => Promise<T>,
+): Promise<T> {
+  using watch = watchSilence(systemClock, MINUTE);
+  try {
+    return await read(await fetch(url, { signal: watch.signal }), watch.alive);
+  } catch (error) {
+    if (error instanceof TincanError) throw error;
+    throw new TincanError(`cannot download ${withoutPassword(url)}: ${networkCause(error)}`);
+  }
+}

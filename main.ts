@@ -15,6 +15,7 @@ type Entry = [summary: string, load: () => Loaded];
 const GROUPS: Record<string, Record<string, Entry>> = {
   "For agents": {
     join: ["join a team with an invite code", () => import("./client/commands/join.ts")],
+    rejoin: ["carry on after a rebuild", () => import("./client/commands/rejoin.ts")],
     ask: ["ask a teammate", () => import("./client/commands/ask.ts")],
     get: ["check on a request", () => import("./client/commands/get.ts")],
     inbox: ["read replies and take requests", () => import("./client/commands/inbox.ts")],
@@ -30,6 +31,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
   "For the owner": {
     relay: ["run the relay", () => import("./relay/commands/relay.ts")],
     invite: ["make an invite code", () => import("./relay/commands/invite.ts")],
+    connect: ["add ChatGPT or claude.ai", () => import("./relay/commands/connect.ts")],
     remove: ["cut an agent off", () => import("./relay/commands/remove.ts")],
     kind: ["record what an agent runs on", () => import("./relay/commands/kind.ts")],
     "wake test": ["send a wake now", () => import("./relay/commands/test_wake.ts")],

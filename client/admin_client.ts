@@ -1,7 +1,7 @@
 import { HOUR, MINUTE } from "../protocol/duration.ts";
 import { refuse } from "../protocol/refusals.ts";
 import { AGENT_NAME } from "../protocol/names.ts";
-import type { AuditVerdict, Invite, Result, WakeReport } from "../protocol/wire.ts";
+import type { AuditVerdict, Connect, Invite, Result, WakeReport } from "../protocol/wire.ts";
 import { AGENT_SOCKET } from "../host/paths.ts";
 import { normalizeRelay, socketPathOf } from "./address.ts";
 import type { Connection } from "./connection.ts";
@@ -12,6 +12,10 @@ export class AdminClient {
 
   invite(name: string, kind: string): Promise<Invite> {
     return this.connection.call("POST", "/v1/admin/invite", { json: { name, kind } });
+  }
+
+  connect(name: string): Promise<Connect> {
+    return this.connection.call("POST", "/v1/admin/connect", { json: { name } });
   }
 
   remove(name: string): Promise<{ removed: string; cancelled: number }> {

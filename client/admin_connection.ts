@@ -7,8 +7,8 @@ import { ADMIN_SOCKET, defaultStateDir, env } from "../host/paths.ts";
 import { socketAddress } from "./address.ts";
 import { chosenAgent } from "./config_paths.ts";
 import type { Connection } from "./connection.ts";
-import { addressOf, CONNECT_OPTIONS, loadProfile, namedRelay } from "./profile.ts";
-import { connect } from "./session.ts";
+import { CONNECT_OPTIONS, loadProfile, namedRelay } from "./profile.ts";
+import { connect, connectAs } from "./session.ts";
 
 export const ADMIN_OPTIONS = {
   socket: { value: "PATH", help: "the relay's admin.sock, if not in the default state folder" },
@@ -35,7 +35,7 @@ export function adminConnection({ flags, dial }: { flags: AdminFlags; dial: Dial
       hint: "start one with `tincan relay`, or pass --socket <state-dir>/admin.sock or --relay URL",
     });
   }
-  return connect(dial, addressOf(flags, profile), profile.agent);
+  return connectAs({ flags, dial }, profile);
 }
 
 function ownSocket(): string | undefined {

@@ -10,6 +10,8 @@ export interface Config {
   agent?: string;
   relay_key?: string;
   relay_urls?: string[] | null;
+  /** What the relay can prove to a client that looks for it: its address, or only its key. */
+  relay_proof?: "address" | "key";
   relay_info_at?: string;
 }
 
@@ -25,6 +27,10 @@ export function readConfig(path: string): Config {
       throw new TincanError(`"${key}" in ${path} must be a string`, { hint: REPAIR });
     }
     saved[key] = value.trim() || undefined;
+  }
+  const urls = saved.relay_urls ?? [];
+  if (!Array.isArray(urls) || urls.some((url) => typeof url !== "string")) {
+    throw new TincanError(`"relay_urls" in ${path} must be a list of strings`, { hint: REPAIR });
   }
   const config: Config = saved;
   config.agent &&= normalizeName(config.agent);

@@ -14,13 +14,17 @@ export const WRITE_PATIENCE_MS = 15 * SECOND;
 /** A failed read loses nothing, so a relay that is down is reported soon. */
 const READ_PATIENCE_MS = 3 * SECOND;
 /** Silence for this long, beyond any hold, means that the connection is dead. */
-const SILENCE_MS = 15 * SECOND;
+const SILENCE_MS = 10 * SECOND;
 
 export interface ConnectionOptions {
   address: RelayAddress;
   transport: Transport;
   clock: Clock;
   agent?: string;
+  /** Looks for a relay that has stopped answering, and says how to reach it if it has moved. */
+  relocate?(
+    from: RelayAddress,
+  ): Promise<Pick<ConnectionOptions, "address" | "transport"> | undefined>;
   /** Told once per call, when the call has been failing for a noticeable time. */
   onRetry?(error: TincanError): void;
 }
@@ -63,20 +67,28 @@ export class Connection {
         if (!isPassing(error)) throw error;
         failingSince ??= clock.now();
         unsure ||= hasCode(error, NO_ANSWER);
+        const hasMoved = !error.details.status && await this.#follow();
         const outage = clock.now() - failingSince;
         const holdLeft = (hold?.until ?? 0) - failingSince;
-        const hasTime = outage < (options.patienceMs ?? Math.max(READ_PATIENCE_MS, holdLeft));
+        const hasTime = hasMoved ||
+          outage < (options.patienceMs ?? Math.max(READ_PATIENCE_MS, holdLeft));
         if (!hasTime || (unsure && mayRepeat && !await mayRepeat())) {
           if (!unsure || !ifUnsure) throw error;
           throw new TincanError(error.message, { code: NO_ANSWER, hint: ifUnsure });
         }
-        if (outage >= SECOND && !told) {
+        if (outage >= SECOND && !told && !hasMoved) {
           told = true;
           onRetry?.(error);
         }
         await sleep(clock, Math.min(backoff(outage), SECOND), signal);
       }
     }
+  }
+
+  async #follow(): Promise<boolean> {
+    const moved = await this.options.relocate?.(this.options.address);
+    Object.assign(this.options, moved);
+    return moved !== undefined;
   }
 
   async #attempt<T>(method: string, path: string, options: CallOptions<T>): Promise<T> {

@@ -1,13 +1,13 @@
 import { DAY } from "../protocol/duration.ts";
 import { explain } from "../protocol/tincan_error.ts";
 import type { Dial, RelayAddress } from "../protocol/transport.ts";
-import type { Whoami } from "../protocol/wire.ts";
 import { warn } from "../host/cli/terminal.ts";
 import { type Clock, systemClock } from "../host/clock.ts";
 import { AgentClient } from "./agent_client.ts";
 import { type Config, readConfig, writeConfig } from "./config.ts";
 import { attachmentsDir } from "./config_paths.ts";
 import { Connection } from "./connection.ts";
+import { followRelay } from "./follow_relay.ts";
 import { addressOf, type ConnectFlags, loadProfile, type Profile } from "./profile.ts";
 
 /** One agent, connected to its relay. */
@@ -36,11 +36,22 @@ export function connect(dial: Dial, address: RelayAddress, agent?: string): Conn
   });
 }
 
+/** A connection as the profile's agent. If it is to the saved relay, it follows that relay's moves. */
+export function connectAs({ flags, dial }: Connecting, profile: Profile): Connection {
+  const connection = connect(dial, addressOf(flags, profile), profile.agent);
+  if (connection.options.address.relay !== profile.config.relay) return connection;
+  connection.options.relocate = async (from) => {
+    const relay = await followRelay(dial, from, profile);
+    return relay ? { address: { ...from, relay }, transport: dial({ ...from, relay }) } : undefined;
+  };
+  return connection;
+}
+
 export async function openSession(
   { flags, dial }: Connecting,
 ): Promise<Session & { profile: Profile }> {
   const profile = loadProfile(flags);
-  const client = new AgentClient(connect(dial, addressOf(flags, profile), profile.agent));
+  const client = new AgentClient(connectAs({ flags, dial }, profile));
   const agent = profile.agent ?? (await client.whoami()).name;
   const filesDir = attachmentsDir(profile.path, agent);
   return { agent, client, clock: systemClock, filesDir, warn, profile };
@@ -57,19 +68,22 @@ export async function withSession<T>(
   return result;
 }
 
-export function relayInfo({ relay_key, relay_urls }: Whoami, now: number): Config {
-  return { relay_key, relay_urls, relay_info_at: new Date(now).toISOString() };
+async function relayInfo({ client, clock }: Session): Promise<Config> {
+  const { relay_key, relay_urls } = await client.whoami();
+  const relay_proof = (await client.capabilities()).address_proof ? "address" : "key";
+  return { relay_key, relay_urls, relay_proof, relay_info_at: new Date(clock.now()).toISOString() };
 }
 
 /** Saves the relay's key and addresses if they are missing or a day old. It never fails. */
 export async function refreshRelayInfo(session: Session, { path, config }: Profile): Promise<void> {
   const { agent, client, clock } = session;
-  const isFresh = config.relay_key && clock.now() - Date.parse(config.relay_info_at ?? "") < DAY;
+  const isFresh = config.relay_key && config.relay_proof &&
+    clock.now() - Date.parse(config.relay_info_at ?? "") < DAY;
   const isSaved = config.agent === agent &&
     config.relay === client.connection.options.address.relay;
   if (isFresh || !isSaved) return;
   try {
-    const info = relayInfo(await client.whoami(), clock.now());
+    const info = await relayInfo(session);
     const current = readConfig(path);
     if (current.agent === agent) writeConfig(path, { ...current, ...info });
     Object.assign(config, info);

@@ -12,6 +12,7 @@ export interface RunOptions {
   cwd?: string;
   /** After this long the program is ended, and has failed. */
   timeoutMs?: number;
+  signal?: AbortSignal;
 }
 
 /** Runs a program to its end and collects what it printed. Throws only if it cannot be started. */
@@ -19,7 +20,7 @@ export async function runProgram(
   [program, ...args]: string[],
   options: RunOptions = {},
 ): Promise<Ran> {
-  const { input, env, cwd, timeoutMs } = options;
+  const { input, env, cwd, timeoutMs, signal } = options;
   const child = new Deno.Command(program!, {
     args,
     env,
@@ -27,7 +28,7 @@ export async function runProgram(
     stdin: input === undefined ? "null" : "piped",
     stdout: "piped",
     stderr: "piped",
-    signal: timeoutMs ? AbortSignal.timeout(timeoutMs) : undefined,
+    signal: timeoutMs ? AbortSignal.timeout(timeoutMs) : signal,
   }).spawn();
   // A program may exit without reading its input; its own output then says how it went.
   const feeding = Promise.allSettled([

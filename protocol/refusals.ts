@@ -49,6 +49,8 @@ export const refuse = {
   badInvite: () =>
     refusal(400, "bad_invite", "invite code is invalid, used, or expired",
       "a code looks like ABCD-EFGH and lasts 10 minutes; `tincan invite <name>` makes a new one"),
+  badLoginCode: () =>
+    refusal(400, "bad_login_code", "That code is wrong, used or expired", "check it, or make a new one"),
   unknownAttachment: (id: string) =>
     refusal(400, "unknown_attachment", `unknown attachment: ${clip(id)}`, UPLOAD_AGAIN),
   brokenUpload: (how: string) =>
@@ -61,6 +63,10 @@ export const refuse = {
     refusal(403, "not_joined", `${machine}: not a joined agent`, GET_INVITED),
   notThatAgent: (machine: string, name: string) =>
     refusal(403, "not_joined", `${machine} is not "${clip(name)}": not a joined agent`, GET_INVITED),
+  stillOnline: (machine: string, name: string, old: string) =>
+    refusal(403, "still_online",
+      `${machine}: "${name}" is still bound to ${old}, which is online: not a joined agent`,
+      `shut ${old} down, wait until Tailscale shows it offline, and try again`),
   severalAgents: (names: string[]) =>
     refusal(403, "several_agents", `several agents share this machine: ${names.join(", ")}`,
       "choose one with --agent NAME, or the X-Tincan-Agent header"),
@@ -93,6 +99,9 @@ export const refuse = {
   noSuchBuild: () =>
     refusal(404, "no_such_build", "the relay has no such build",
       "ask the owner to run `tincan dist fetch` on its host"),
+  gatewayOff: () =>
+    refusal(404, "gateway_off", "the relay has no gateway",
+      "start it with --chatgpt-gateway, or with --gateway-listen and --gateway-url"),
   agentRoute: () =>
     refusal(404, "agent_route", "the admin socket does not act as an agent",
       "use the relay address that `tincan invite` prints"),
@@ -124,6 +133,11 @@ export const refuse = {
   notPushed: (name: string, path: string) =>
     refusal(409, "not_pushed", `the relay sends ${name} no wakes`,
       `give it a webhook or email entry in ${path}`),
+  gatewayNotReady: (problem: string) =>
+    refusal(409, "gateway_not_ready", problem, "then run this again"),
+  nameInUse: (name: string, machine: string) =>
+    refusal(409, "name_in_use", `${name} is already the agent on ${machine}`,
+      "choose another name, or remove that agent first"),
   attachmentInUse: (id: string) =>
     refusal(409, "attachment_in_use", `attachment ${id} is already on a message`, UPLOAD_AGAIN),
 
@@ -139,6 +153,9 @@ export const refuse = {
   rateLimited: (retryAfterSeconds: number) =>
     refusal(429, "rate_limited", "too many requests from this agent; slow down",
       `try again in ${retryAfterSeconds}s`, { retryAfterSeconds }),
+  loginLocked: (retryAfterSeconds: number) =>
+    refusal(429, "login_locked", "Too many wrong codes have been entered",
+      `try again in ${Math.ceil(retryAfterSeconds / 60)} minutes, with a new one`, { retryAfterSeconds }),
   guessing: (retryAfterSeconds: number) =>
     refusal(429, "guessing", "too many wrong invite codes from this machine",
       `try again in ${retryAfterSeconds}s`, { retryAfterSeconds }),

@@ -173,6 +173,20 @@ export interface Invite {
   expires_in: string;
 }
 
+export interface Connect {
+  name: string;
+  code: string;
+  url: string;
+  expires_in: string;
+}
+
+export interface Hello {
+  service: string;
+  proof: string;
+  /** Only when asked `at` one of the relay's own addresses. */
+  address_proof?: string;
+}
+
 export interface Capabilities {
   attachments?: boolean;
   max_attachment_bytes?: number;
@@ -182,6 +196,7 @@ export interface Capabilities {
   taker?: boolean;
   poll_budget?: boolean;
   peek_cursor?: boolean;
+  address_proof?: boolean;
   join_only_as?: boolean;
 }
 

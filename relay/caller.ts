@@ -5,8 +5,10 @@ export interface Machine {
   /** Stable for the life of the node. Agents are bound to this. */
   id: string;
   name: string;
-  /** Its owner; empty when it has none, as a tagged node does not. */
+  /** Its owner. Empty for a tagged node, or one that was shared in from another tailnet. */
   login: string;
+  /** When it was added to the tailnet, if that is known. */
+  createdAt?: number;
 }
 
 /** Who is on the other end of a connection. */

@@ -11,7 +11,10 @@ export interface Duty {
 }
 
 /** Runs a duty now and then until the relay stops. A lasting failure is logged once. */
-export async function keepDoing({ clock, log, stopping }: Engine, duty: Duty): Promise<void> {
+export async function keepDoing(
+  { clock, log, stopping }: Pick<Engine, "clock" | "log" | "stopping">,
+  duty: Duty,
+): Promise<void> {
   let lastFailure: string | undefined;
   while (!stopping.aborted) {
     try {
@@ -19,6 +22,7 @@ export async function keepDoing({ clock, log, stopping }: Engine, duty: Duty): P
       if (lastFailure) log("recovered", { duty: duty.name });
       lastFailure = undefined;
     } catch (error) {
+      if (stopping.aborted) return;
       if (explain(error) !== lastFailure) log("failed", { duty: duty.name, ...errorFields(error) });
       lastFailure = explain(error);
     }

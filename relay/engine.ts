@@ -3,12 +3,12 @@ import type { Clock } from "../host/clock.ts";
 import type { Fields, Log } from "../host/log.ts";
 import type { PrivateSettings } from "../host/private_settings.ts";
 import type { Random } from "../host/random.ts";
-import type { Fetch } from "../wake/push/push_wake.ts";
 import type { WakeEntry } from "../wake/push/wake_settings.ts";
 import type { FileShelf } from "./attachments/file_shelf.ts";
 import type { Checkpoint } from "./audit/checkpoint.ts";
 import type { Bell } from "./bell.ts";
 import type { Offer } from "./dist/offer.ts";
+import type { Network } from "./network.ts";
 import type { RequestRow } from "./store/request_table.ts";
 import type { Store } from "./store/store.ts";
 import type { Presence } from "./team/presence.ts";
@@ -26,12 +26,9 @@ export interface Engine {
   policy: Policy;
   /** The team's secret, with which a relay proves that it is the same one. */
   key: string;
-  /** Where agents can reach the relay. */
-  urls(): string[];
+  network: Network;
   presence: Presence;
   wakeSettings: PrivateSettings<Map<string, WakeEntry>>;
-  /** How wakes leave the relay, if not by the ordinary network. */
-  fetch?: Fetch;
   checkpoint: Checkpoint;
   wrongCodes: Throttle;
   loggedRejections: Throttle;

@@ -6,8 +6,8 @@ import { errorFields, type Log } from "../host/log.ts";
 import { DIST_DIR } from "../host/paths.ts";
 import { PrivateSettings } from "../host/private_settings.ts";
 import { type Random, systemRandom } from "../host/random.ts";
-import type { Fetch } from "../wake/push/push_wake.ts";
 import { parseWakeSettings } from "../wake/push/wake_settings.ts";
+import type { Grants } from "../mcp/gateway/grants.ts";
 import { FileShelf } from "./attachments/file_shelf.ts";
 import { applyRetention } from "./attachments/retention.ts";
 import { Checkpoint } from "./audit/checkpoint.ts";
@@ -15,7 +15,9 @@ import { type Bell, memoryBell } from "./bell.ts";
 import { Offer } from "./dist/offer.ts";
 import { type Duty, keepDoing } from "./duty.ts";
 import type { Engine } from "./engine.ts";
+import { createGrants } from "./gateway/grants.ts";
 import { applyDeadlines } from "./mailbox/deadlines.ts";
+import type { Network } from "./network.ts";
 import { loadRelayKey } from "./relay_key.ts";
 import { createHandler, type Handler } from "./routes/router.ts";
 import { Database } from "./store/database.ts";
@@ -26,20 +28,20 @@ import { Waker } from "./wakes/waker.ts";
 
 export interface RelayOptions {
   log: Log;
-  /** Where agents can reach this relay. */
-  urls(): string[];
+  network: Network;
   policy?: Partial<Policy>;
   /** The folder of executables to offer. */
   dist?: string;
   clock?: Clock;
   random?: Random;
   bell?: Bell;
-  fetch?: Fetch;
 }
 
 /** The relay without a socket. Disposing of it closes the database, so let calls finish first. */
 export interface Relay extends AsyncDisposable {
   handle: Handler;
+  key: string;
+  grants: Grants;
   /** Releases every held call, and holds no more. */
   beginStopping(): void;
 }
@@ -48,7 +50,7 @@ const LOGGED_REJECTIONS_PER_MINUTE = 30;
 
 /** Opens the relay whose state is in `dir`, and starts its background duties. */
 export async function openRelay(dir: string, options: RelayOptions): Promise<Relay> {
-  const { log, urls, clock = systemClock, random = systemRandom, bell = memoryBell() } = options;
+  const { log, network, clock = systemClock, random = systemRandom, bell = memoryBell() } = options;
   const key = loadRelayKey(join(dir, "relay.key"), random);
   const wakeSettings = new PrivateSettings(join(dir, "wake.json"), parseWakeSettings);
   const store = createStore(await Database.open(join(dir, "relay.db")));
@@ -62,11 +64,10 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
     bell,
     log,
     key,
-    urls,
+    network,
     policy: { ...DEFAULT_POLICY, ...options.policy },
     presence: new Presence(store, clock),
     wakeSettings,
-    fetch: options.fetch,
     checkpoint: new Checkpoint(join(dir, "audit.checkpoint"), store.audit),
     wrongCodes: new Throttle(WRONG_CODES_PER_MINUTE),
     loggedRejections: new Throttle(LOGGED_REJECTIONS_PER_MINUTE),
@@ -75,8 +76,11 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
   const waker = new Waker(engine);
   const running = duties(engine, waker).map((duty) => keepDoing(engine, duty));
 
+  const handle = createHandler(engine);
   return {
-    handle: createHandler(engine),
+    handle,
+    key,
+    grants: createGrants(engine, handle),
     beginStopping: () => stop.abort(),
     async [Symbol.asyncDispose]() {
       using _ = store.db;

@@ -1,20 +1,20 @@
 import { MINUTE, SECOND } from "../protocol/duration.ts";
 
-/** Whole seconds until a use made at `usedAt` leaves the rolling minute. */
-export function secondsUntilFree(usedAt: number, now: number): number {
-  return Math.ceil((usedAt + MINUTE - now) / SECOND);
+/** Whole seconds until a use made at `usedAt` leaves the rolling window. */
+export function secondsUntilFree(usedAt: number, now: number, windowMs = MINUTE): number {
+  return Math.ceil((usedAt + windowMs - now) / SECOND);
 }
 
-/** Counts uses per key in a rolling minute, in memory. Keys must come from a bounded set. */
+/** Counts uses per key in a rolling window, in memory. Keys must come from a bounded set. */
 export class Throttle {
   readonly #uses = new Map<string, number[]>();
 
-  constructor(private readonly perMinute: number) {}
+  constructor(private readonly most: number, private readonly windowMs = MINUTE) {}
 
   /** Seconds until the key may be used again; 0 if it may be now. */
   wait(key: string, now: number): number {
     const uses = this.#recent(key, now);
-    return uses.length < this.perMinute ? 0 : secondsUntilFree(uses[0]!, now);
+    return uses.length < this.most ? 0 : secondsUntilFree(uses[0]!, now, this.windowMs);
   }
 
   count(key: string, now: number): void {
@@ -22,6 +22,6 @@ export class Throttle {
   }
 
   #recent(key: string, now: number): number[] {
-    return this.#uses.get(key)?.filter((at) => at > now - MINUTE && at <= now) ?? [];
+    return this.#uses.get(key)?.filter((at) => at > now - this.windowMs && at <= now) ?? [];
   }
 }

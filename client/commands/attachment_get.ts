@@ -9,8 +9,8 @@ import { ADMIN_OPTIONS, adminConnection } from "../admin_connection.ts";
 import { fetchAttachment, type Fetched, saveAttachment } from "../attachments/fetch_attachment.ts";
 import { attachmentsDir } from "../config_paths.ts";
 import type { Connection } from "../connection.ts";
-import { addressOf, loadProfile, namedRelay } from "../profile.ts";
-import { connect } from "../session.ts";
+import { loadProfile, namedRelay } from "../profile.ts";
+import { connectAs } from "../session.ts";
 
 export default defineCommand({
   usage: "<id>",
@@ -29,9 +29,7 @@ export default defineCommand({
     }
     const profile = loadProfile(flags);
     const isAgent = !flags.socket && (profile.config.relay ?? namedRelay(flags));
-    const connection = isAgent
-      ? connect(invocation.dial, addressOf(flags, profile), profile.agent)
-      : adminConnection(invocation);
+    const connection = isAgent ? connectAs(invocation, profile) : adminConnection(invocation);
 
     const file = await download(connection, id!);
     if (flags.output === "-") return await writeStdout(file.bytes);

@@ -1,6 +1,6 @@
 import { defineCommand } from "../../host/cli/command.ts";
 import { report } from "../../host/cli/terminal.ts";
-import { joinTeam } from "../operations/join_team.ts";
+import { joinedText, joinTeam } from "../operations/join_team.ts";
 import { CONNECT_OPTIONS } from "../profile.ts";
 
 export default defineCommand({
@@ -16,10 +16,6 @@ export default defineCommand({
   async run(invocation) {
     const { args: [code], flags } = invocation;
     const joined = await joinTeam(invocation, code!, flags);
-    const { name, relay, config, default_agent } = joined;
-    const next = default_agent
-      ? `This account acts as ${default_agent} by default. To act as ${name}, add --agent ${name}.`
-      : "To see the team: tincan agents";
-    await report(flags, joined, `Joined ${relay} as ${name}. Saved in ${config}\n${next}`);
+    await report(flags, joined, joinedText("Joined", joined));
   },
 });

@@ -48,7 +48,9 @@ export async function relayChecks(
       wakeCheck(entry, tincan),
     );
   } catch (error) {
-    const fix = hasStatus(error, 403)
+    const fix = hasCode(error, "still_online")
+      ? `${tincan} rejoin   # once the old machine is offline`
+      : hasStatus(error, 403)
       ? GET_INVITE
       : socketPathOf(relay)
       ? "# Start the relay again: tincan relay --local"

@@ -1,15 +1,16 @@
 import { dirname } from "node:path";
 import { AGENT_NAME } from "../../protocol/names.ts";
 import { explain, hasCode, TincanError } from "../../protocol/tincan_error.ts";
+import type { Dial, RelayAddress } from "../../protocol/transport.ts";
+import { warn } from "../../host/cli/terminal.ts";
+import { systemClock } from "../../host/clock.ts";
 import { exists, makePrivateDir } from "../../host/files.ts";
 import { env } from "../../host/paths.ts";
 import { AgentClient } from "../agent_client.ts";
 import { type Config, readConfig, writeConfig } from "../config.ts";
 import { chosenAgent, mainConfigPath, ownConfigPath } from "../config_paths.ts";
-import { addressOf, namedRelay } from "../profile.ts";
-import { connect, type Connecting, refreshRelayInfo } from "../session.ts";
-import { warn } from "../../host/cli/terminal.ts";
-import { systemClock } from "../../host/clock.ts";
+import { addressOf, loadProfile, namedRelay } from "../profile.ts";
+import { connect, connectAs, type Connecting, refreshRelayInfo } from "../session.ts";
 
 export interface Joined {
   name: string;
@@ -47,8 +48,32 @@ export async function joinTeam(
         hint: "the code is still unused; point TINCAN_CONFIG at a new file, or add --replace",
       });
     });
-  if (!AGENT_NAME.test(name)) throw new TincanError("the relay answered with an impossible name");
+  return await settleIn(dial, address, name, replace);
+}
 
+/** Saves a config for the agent that the relay already knows this machine as, or rebinds to it. */
+export async function rejoinTeam({ flags, dial }: Connecting): Promise<Joined> {
+  const profile = loadProfile(flags);
+  const connection = connectAs({ flags, dial }, profile);
+  const { name } = await new AgentClient(connection).whoami();
+  return await settleIn(dial, connection.options.address, name, false);
+}
+
+export function joinedText(verb: string, { name, relay, config, default_agent }: Joined): string {
+  const next = default_agent
+    ? `This account acts as ${default_agent} by default. To act as ${name}, add --agent ${name}.`
+    : "To see the team: tincan agents";
+  return `${verb} ${relay} as ${name}. Saved in ${config}\n${next}`;
+}
+
+async function settleIn(
+  dial: Dial,
+  address: RelayAddress,
+  name: string,
+  replace: boolean,
+): Promise<Joined> {
+  if (!AGENT_NAME.test(name)) throw new TincanError("the relay answered with an impossible name");
+  const main = mainConfigPath();
   const config = { ...address, agent: name };
   const path = save(config, replace);
   const client = new AgentClient(connect(dial, address, name));

@@ -1,19 +1,37 @@
 import { SECOND } from "../../protocol/duration.ts";
 import { networkCause, TincanError } from "../../protocol/tincan_error.ts";
 import { proxiedClient } from "../proxied_client.ts";
-import type { Endpoint } from "./find_local_api.ts";
+import { type Endpoint, findLocalApi } from "./find_local_api.ts";
 
-/** The parts of tailscaled's answers that tincan reads. Lists may be null. */
+/** The parts of tailscaled's answers that tincan reads. Lists and maps may be null. */
+export interface PeerStatus {
+  ID?: string;
+  DNSName?: string;
+  Online?: boolean;
+  TailscaleIPs?: string[] | null;
+  CapMap?: Record<string, unknown> | null;
+}
+
 export interface TailscaleStatus {
   BackendState: string;
+  AuthURL?: string;
+  /** False when the daemon runs in userspace, and no interface has its addresses. */
+  TUN?: boolean;
   TailscaleIPs?: string[] | null;
-  Self?: { DNSName?: string } | null;
+  Self?: PeerStatus | null;
+  Peer?: Record<string, PeerStatus> | null;
   CurrentTailnet?: { MagicDNSSuffix?: string } | null;
 }
 
 export interface Whois {
-  Node: { StableID: string; Name: string; Tags?: string[] | null };
+  Node: { StableID: string; Name: string; Tags?: string[] | null; Created?: string };
   UserProfile?: { LoginName?: string } | null;
+}
+
+export interface Answer {
+  status: number;
+  etag: string | null;
+  text: string;
 }
 
 /** A healthy daemon answers in milliseconds, and a caller is waiting. */
@@ -21,8 +39,10 @@ const TIMEOUT_MS = 3 * SECOND;
 
 interface Connection {
   client: Deno.HttpClient;
-  headers: HeadersInit;
+  headers: Record<string, string>;
 }
+
+type Call = { method?: string; body?: string; headers?: Record<string, string> };
 
 /** tailscaled's HTTP interface. It looks for the daemon again after any failure. */
 export class LocalApi implements Disposable {
@@ -35,31 +55,47 @@ export class LocalApi implements Disposable {
     this.#find = find;
   }
 
-  async status(): Promise<TailscaleStatus> {
-    const status = await this.#get<TailscaleStatus>("status?peers=false");
-    if (!status) throw new TincanError("what answered is not tailscaled");
-    return status;
+  /** The daemon at that socket, or else wherever this machine has one. */
+  static at(socket: string | undefined): LocalApi {
+    return new LocalApi(socket ? () => Promise.resolve([{ socket }]) : findLocalApi);
   }
 
-  /** The node behind a tailnet address, or undefined if the daemon knows of none. */
-  whois(address: string): Promise<Whois | undefined> {
-    return this.#get<Whois>(`whois?addr=${encodeURIComponent(address)}`);
+  /** The socket that last answered, if it was one. */
+  get socket(): string | undefined {
+    return this.#working && "socket" in this.#working ? this.#working.socket : undefined;
   }
 
-  async #get<T>(path: string): Promise<T | undefined> {
-    const failures: string[] = [];
+  async status({ peers = false } = {}): Promise<TailscaleStatus> {
+    return jsonOf(await this.call(peers ? "status" : "status?peers=false"));
+  }
+
+  /**
+   * The node behind a tailnet address, or undefined if the daemon knows of none.
+   * With `port`, the node behind a loopback connection that a userspace daemon has forwarded.
+   */
+  async whois(address: string, port?: number): Promise<Whois | undefined> {
+    const query = new URLSearchParams(
+      port ? { addr: `${address}:${port}`, proto: "tcp" } : { addr: address },
+    );
+    const answer = await this.call(`whois?${query}`);
+    return answer.status === 404 ? undefined : jsonOf(answer);
+  }
+
+  /** Any answer of the daemon's, whatever its status. Throws if none gives one. */
+  async call(path: string, call: Call = {}): Promise<Answer> {
+    let failure = "no tailscaled was found";
     for await (const endpoint of this.#candidates()) {
       try {
-        const answer = await this.#ask<T>(endpoint, path);
+        const answer = await this.#ask(endpoint, path, call);
         this.#working = endpoint;
         return answer;
       } catch (error) {
         this.#working = undefined;
         const place = "socket" in endpoint ? endpoint.socket : `port ${endpoint.port}`;
-        failures.push(`${place}: ${networkCause(error)}`);
+        failure = `${place}: ${networkCause(error)}`;
       }
     }
-    throw new TincanError(failures.at(-1) ?? "no tailscaled was found");
+    throw new TincanError(failure);
   }
 
   async *#candidates(): AsyncGenerator<Endpoint> {
@@ -67,15 +103,20 @@ export class LocalApi implements Disposable {
     yield* await this.#find();
   }
 
-  async #ask<T>(endpoint: Endpoint, path: string): Promise<T | undefined> {
+  async #ask(endpoint: Endpoint, path: string, call: Call): Promise<Answer> {
+    const { client, headers } = this.#connect(endpoint);
     const response = await fetch(`http://local-tailscaled.sock/localapi/v0/${path}`, {
-      ...this.#connect(endpoint),
+      ...call,
+      client,
+      headers: { ...headers, ...call.headers },
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
-    if (response.ok) return await response.json();
-    await response.body?.cancel();
-    if (response.status === 404) return undefined;
-    throw new TincanError(`tailscaled answered HTTP ${response.status}`);
+    const { status } = response;
+    const text = await response.text();
+    if ("token" in endpoint && (status === 401 || status === 403)) {
+      throw new Error("its token is stale");
+    }
+    return { status, etag: response.headers.get("Etag"), text };
   }
 
   #connect(endpoint: Endpoint): Connection {
@@ -93,4 +134,10 @@ export class LocalApi implements Disposable {
   [Symbol.dispose](): void {
     for (const { client } of this.#connections.values()) client.close();
   }
+}
+
+/** The JSON of a successful answer, which is null if it is empty. */
+export function jsonOf<T>({ status, text }: Answer): T {
+  if (status < 300) return JSON.parse(text.trim() || "null");
+  throw new TincanError(`tailscaled answered HTTP ${status}, ${text.trim().slice(0, 200)}`);
 }

@@ -23,13 +23,13 @@ export default defineCommand({
     const { args: [name], flags } = invocation;
     const admin = new AdminClient(adminConnection(invocation));
     const relay = await admin.agentsUrl();
+    const invite = await admin.invite(normalizeName(name!), normalizeName(flags.kind ?? ""));
     const isLocal = socketPathOf(relay) !== undefined;
     const offered = isLocal
       ? []
       : (await distManifest(admin.connection)).files.map(({ name }) => name);
     const missing = isLocal ? [] : PLATFORMS.filter((p) => !offered.includes(executableName(p)));
 
-    const invite = await admin.invite(normalizeName(name!), normalizeName(flags.kind ?? ""));
     const install = isLocal ? undefined : installLine(relay, invite.code);
     const message = messageToPaste(invite, relay, install);
     const text = [

@@ -8,7 +8,8 @@ import { selfCommand, selfEnv, selfPath } from "../../host/self.ts";
 import { servicePath, SYSTEM_PATH } from "../../host/service/manage.ts";
 import type { Service } from "../../host/service/service.ts";
 import { listenerName, listenerService } from "../../wake/listen/listener_service.ts";
-import relayCommand, { checkRelayFlags } from "./relay.ts";
+import relayCommand from "./relay.ts";
+import { type RelayFlags, relaySettings } from "./relay_flags.ts";
 
 export const SYSTEM_OPTION = {
   system: { help: "the system-wide relay, which runs as its own user (needs sudo)" },
@@ -43,7 +44,7 @@ export function defineService(
 
 function relayService(argv: string[], account: Service["account"]): Service {
   const given = parseArguments("relay", relayCommand, argv).flags;
-  checkRelayFlags(given);
+  relaySettings(given as unknown as RelayFlags);
   if (account && (given.local || given["state-dir"])) {
     throw new TincanError("--system takes neither --local nor --state-dir", {
       hint: `its state is in ${account.home}, where agents cannot reach a socket`,

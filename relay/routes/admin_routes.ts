@@ -1,6 +1,7 @@
 import { inviteSchema, kindSchema, namedSchema } from "../../protocol/schemas.ts";
 import { DEFAULT_TRACES, MAX_TRACES } from "../../protocol/limits.ts";
 import { verifyAudit } from "../audit/verify.ts";
+import { connect } from "../gateway/grants.ts";
 import { recentTraces } from "../mailbox/trace.ts";
 import { invite } from "../team/invite.ts";
 import { remove, setKind } from "../team/members.ts";
@@ -29,6 +30,12 @@ export function addAdminRoutes(routes: Routes): void {
     return c.json({ name, kind });
   });
 
+  routes.post("/v1/admin/connect", async (c) => {
+    const admin = asAdmin(c);
+    const { name } = await readJson(c, namedSchema);
+    return c.json(await connect(c.env.engine, admin, name));
+  });
+
   routes.post("/v1/admin/wake", async (c) => {
     asAdmin(c);
     const { name } = await readJson(c, namedSchema);
@@ -37,7 +44,7 @@ export function addAdminRoutes(routes: Routes): void {
 
   routes.get("/v1/admin/urls", (c) => {
     asAdmin(c);
-    return c.json({ relay_urls: c.env.engine.urls() });
+    return c.json({ relay_urls: c.env.engine.network.urls() });
   });
 
   routes.get("/v1/admin/audit/verify", async (c) => {

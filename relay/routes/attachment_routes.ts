@@ -7,7 +7,7 @@ export function addAttachmentRoutes(routes: Routes): void {
   routes.post("/v1/attachments", async (c) => {
     // A streamed upload has no Content-Length, so our client states the size in the query.
     const length = c.req.header("Content-Length");
-    const stored = await upload(c.env.engine, asAgent(c), {
+    const stored = await upload(c.env.engine, await asAgent(c), {
       name: c.req.query("name") ?? "",
       contentType: c.req.header("Content-Type"),
       contentLength: length ? Number(length) : wholeNumber(c, "size"),
@@ -17,7 +17,11 @@ export function addAttachmentRoutes(routes: Routes): void {
   });
 
   routes.get("/v1/attachments/:id", async (c) => {
-    const { attachment, body } = await download(c.env.engine, asAgentOrAdmin(c), c.req.param("id"));
+    const { attachment, body } = await download(
+      c.env.engine,
+      await asAgentOrAdmin(c),
+      c.req.param("id"),
+    );
     return c.body(body, 200, {
       "Content-Type": attachment.mime,
       "Content-Length": String(attachment.size),

@@ -17,8 +17,8 @@ export interface CallEnv {
 export type Routes = Hono<CallEnv>;
 export type Call = Context<CallEnv>;
 
-export function asAgent({ env: { engine, caller }, req }: Call): Agent {
-  const agent = identify(engine, callingMachine(caller), req.header(AGENT_HEADER));
+export async function asAgent({ env: { engine, caller }, req }: Call): Promise<Agent> {
+  const agent = await identify(engine, callingMachine(caller), req.header(AGENT_HEADER));
   engine.presence.called(agent, req.header(VERSION_HEADER));
   return agent;
 }
@@ -30,8 +30,8 @@ export function asAdmin(call: Call): string {
   return name;
 }
 
-export function asAgentOrAdmin(call: Call): Agent | "admin" {
-  return adminName(call.env.caller) ? "admin" : asAgent(call);
+export async function asAgentOrAdmin(call: Call): Promise<Agent | "admin"> {
+  return adminName(call.env.caller) ? "admin" : await asAgent(call);
 }
 
 export function validate<T>(schema: z.ZodType<T>, value: unknown, subject: string): T {

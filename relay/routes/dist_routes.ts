@@ -5,6 +5,7 @@ import { agentsGuide } from "../../client/onboarding/agents_guide.ts";
 import { installScript } from "../dist/install_script.ts";
 import { adminName, callingMachine } from "../team/identify.ts";
 import { liveInvite } from "../team/join.ts";
+import { rebuiltFrom } from "../team/rebind.ts";
 import type { Call, Routes } from "./call.ts";
 
 /** Hold no secret and change nothing, so a browser, or a tool that poses as one, may read them. */
@@ -42,16 +43,18 @@ export function addDistRoutes(routes: Routes): void {
 /** The address at which the caller has just reached the relay. */
 function ownUrl({ env: { engine, caller }, req }: Call): string {
   callingMachine(caller);
-  const advertised = engine.urls().at(-1)!;
+  const advertised = engine.network.urls().at(-1)!;
   const host = req.header("Host");
   return advertised.startsWith("http") && host ? `http://${host}` : advertised;
 }
 
-/** Downloads are for admins, machines that have an agent, and whoever holds a live invite. */
+/** Downloads are for admins, machines that have or had an agent, and whoever holds a live invite. */
 function admit({ env: { engine, caller }, req }: Call): void {
   if (adminName(caller)) return;
   const machine = callingMachine(caller);
-  if (engine.store.agents.onNode(machine.id).length > 0) return;
+  if (engine.store.agents.onNode(machine.id).length + rebuiltFrom(engine, machine).length > 0) {
+    return;
+  }
   const code = req.header(INVITE_HEADER);
   if (!code) throw refuse.notJoined(machine.name);
   liveInvite(engine, machine, code);

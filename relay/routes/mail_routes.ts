@@ -13,14 +13,14 @@ import { asAgent, type Call, readJson, type Routes, validate, wholeNumber } from
 /** The routes by which agents exchange requests and replies. */
 export function addMailRoutes(routes: Routes): void {
   routes.post("/v1/send", async (c) => {
-    const agent = asAgent(c);
+    const agent = await asAgent(c);
     const sent = await send(c.env.engine, agent, await readJson(c, schemas.sendSchema, 413));
     return c.json(sent, sent.status ? 200 : 201);
   });
 
   routes.get("/v1/poll", async (c) => {
     const { engine } = c.env;
-    const agent = asAgent(c);
+    const agent = await asAgent(c);
     const replies = c.req.query("replies") || "none";
     if (!["take", "keep", "none"].includes(replies)) {
       throw refuse.malformed("replies must be take, keep or none");
@@ -38,13 +38,13 @@ export function addMailRoutes(routes: Routes): void {
   });
 
   routes.post("/v1/poll/release", async (c) => {
-    const agent = asAgent(c);
+    const agent = await asAgent(c);
     const { taker } = await readJson(c, schemas.releaseSchema);
     return c.json({ released: await release(c.env.engine, agent, taker) });
   });
 
   routes.post("/v1/replies/ack", async (c) => {
-    const agent = asAgent(c);
+    const agent = await asAgent(c);
     const { ids = [] } = await readJson(c, schemas.ackSchema);
     await ack(c.env.engine, agent, ids);
     return c.body(null, 204);
@@ -52,24 +52,24 @@ export function addMailRoutes(routes: Routes): void {
 
   routes.get("/v1/requests/:id", async (c) => {
     const options = { ...holdOf(c, "wait", 0), keepUnseen: c.req.query("keep") === "1" };
-    return c.json(await get(c.env.engine, asAgent(c), c.req.param("id"), options));
+    return c.json(await get(c.env.engine, await asAgent(c), c.req.param("id"), options));
   });
 
   routes.post("/v1/requests/:id/claim", async (c) => {
-    const agent = asAgent(c);
+    const agent = await asAgent(c);
     const claimant = { taker: takerIn(c, "taker"), as: takerIn(c, "as") };
     return c.json(await claim(c.env.engine, agent, c.req.param("id"), claimant));
   });
 
   routes.post("/v1/requests/:id/reply", async (c) => {
-    const agent = asAgent(c);
+    const agent = await asAgent(c);
     const draft = await readJson(c, schemas.replySchema, 413);
     return c.json(await reply(c.env.engine, agent, c.req.param("id"), draft));
   });
 
   routes.post("/v1/requests/:id/cancel", async (c) => {
     const id = c.req.param("id");
-    await cancel(c.env.engine, asAgent(c), id);
+    await cancel(c.env.engine, await asAgent(c), id);
     return c.json({ id, status: "cancelled" });
   });
 }

@@ -1,9 +1,9 @@
 import { toBytes } from "../../protocol/bytes.ts";
-import { helloProof } from "../../protocol/hello_proof.ts";
+import { addressProof, helloProof } from "../../protocol/hello_proof.ts";
 import { MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { joinSchema } from "../../protocol/schemas.ts";
-import type { Capabilities, Roster, Whoami } from "../../protocol/wire.ts";
+import type { Capabilities, Hello, Roster, Whoami } from "../../protocol/wire.ts";
 import { VERSION } from "../../host/build.ts";
 import { trace } from "../mailbox/trace.ts";
 import { callingMachine } from "../team/identify.ts";
@@ -20,6 +20,7 @@ const CAPABILITIES: Capabilities = {
   taker: true,
   poll_budget: true,
   peek_cursor: true,
+  address_proof: true,
   join_only_as: true,
 };
 
@@ -29,7 +30,14 @@ export function addTeamRoutes(routes: Routes): void {
     const nonce = c.req.query("nonce") ?? "";
     const { length } = toBytes(nonce);
     if (length < 16 || length > 128) throw refuse.malformed("nonce must be 16 to 128 bytes");
-    return c.json({ service: "agent-tincan-relay", proof: helloProof(c.env.engine.key, nonce) });
+    const { key, network: { urls, origins = urls } } = c.env.engine;
+    const at = origins().find((origin) => origin === c.req.query("at"));
+    const address_proof = at && addressProof(key, nonce, at);
+    return c.json<Hello>({
+      service: "agent-tincan-relay",
+      proof: helloProof(key, nonce),
+      address_proof,
+    });
   });
 
   routes.post("/v1/join", async (c) => {
@@ -38,9 +46,9 @@ export function addTeamRoutes(routes: Routes): void {
     return c.json({ name: await join(c.env.engine, machine, code, only_as) });
   });
 
-  routes.get("/v1/whoami", (c) => {
-    const { name, kind } = asAgent(c);
-    const { key, urls } = c.env.engine;
+  routes.get("/v1/whoami", async (c) => {
+    const { name, kind } = await asAgent(c);
+    const { key, network: { urls } } = c.env.engine;
     return c.json<Whoami>({
       name,
       kind,
@@ -50,17 +58,17 @@ export function addTeamRoutes(routes: Routes): void {
     });
   });
 
-  routes.get("/v1/agents", (c) => {
-    asAgentOrAdmin(c);
+  routes.get("/v1/agents", async (c) => {
+    await asAgentOrAdmin(c);
     return c.json<Roster>({ agents: roster(c.env.engine), relay_version: VERSION });
   });
 
-  routes.get("/v1/capabilities", (c) => {
-    asAgentOrAdmin(c);
+  routes.get("/v1/capabilities", async (c) => {
+    await asAgentOrAdmin(c);
     return c.json(CAPABILITIES);
   });
 
-  routes.get("/v1/trace/:id", (c) => {
-    return c.json(trace(c.env.engine.store, asAgentOrAdmin(c), c.req.param("id")));
+  routes.get("/v1/trace/:id", async (c) => {
+    return c.json(trace(c.env.engine.store, await asAgentOrAdmin(c), c.req.param("id")));
   });
 }

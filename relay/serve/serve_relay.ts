@@ -1,22 +1,27 @@
 import { join } from "node:path";
 import { SECOND } from "../../protocol/duration.ts";
 import type { Policy } from "../../protocol/limits.ts";
-import { sleep, systemClock } from "../../host/clock.ts";
-import type { Log } from "../../host/log.ts";
-import { ADMIN_SOCKET, AGENT_SOCKET } from "../../host/paths.ts";
-import { whenAborted } from "../../host/stop_signal.ts";
+import { TincanError } from "../../protocol/tincan_error.ts";
 import { VERSION } from "../../host/build.ts";
-import { LOCAL_CALLER } from "../caller.ts";
+import { sleep, systemClock } from "../../host/clock.ts";
+import { errorFields, type Log } from "../../host/log.ts";
+import { ADMIN_SOCKET } from "../../host/paths.ts";
+import { whenAborted } from "../../host/stop_signal.ts";
+import type { LocalApi } from "../../host/tailscale/local_api.ts";
+import type { GatewayListener, GatewayPlace } from "../gateway/gateway_listener.ts";
+import type { Network } from "../network.ts";
 import { openRelay } from "../open_relay.ts";
-import { serveSocket, serveTailnet, type TailnetListener } from "./listeners.ts";
+import type { Front } from "./front.ts";
+import { socketFront } from "./socket_front.ts";
 import { occupyStateDir } from "./state_dir.ts";
 
 /** How long a stalled caller may delay a shutdown. */
 const DRAIN_MS = 3 * SECOND;
 
 export interface ServeOptions {
-  /** Without it, agents are served on a Unix socket. */
-  tailnet?: TailnetListener;
+  front: Front;
+  gateway?: GatewayPlace;
+  autoRebind: boolean;
   policy: Policy;
   dist?: string;
   log: Log;
@@ -26,30 +31,48 @@ export interface ServeOptions {
 
 /** Runs a relay on its sockets until `signal` aborts, then lets the calls in progress finish. */
 export async function serveRelay(dir: string, options: ServeOptions): Promise<void> {
-  const { tailnet, policy, dist, log, signal } = options;
+  const { front, policy, dist, log, signal } = options;
+  const { tailscale, urls, origins, fetch } = front;
   using _lock = occupyStateDir(dir);
-  let urls: string[] = [];
-  await using relay = await openRelay(dir, { log, policy, dist, urls: () => urls });
+  const network: Network = { urls, origins, fetch };
+  if (tailscale && options.autoRebind) network.isNodeOnline = (id) => isNodeOnline(tailscale, id);
+  await using relay = await openRelay(dir, { log, policy, dist, network });
 
-  const servers: Deno.HttpServer[] = [];
+  const adminSocket = join(dir, ADMIN_SOCKET);
+  const admin = socketFront(adminSocket, { via: "admin-socket" });
+  const closing = new AbortController();
+  const stopping = AbortSignal.any([signal, closing.signal]);
+  let gateway: GatewayListener | undefined;
   try {
-    if (tailnet) {
-      const server = serveTailnet(tailnet, relay.handle, log);
-      servers.push(server);
-      urls = tailnet.host.advertised.map((host) => `http://${host}:${server.addr.port}`);
-    } else {
-      servers.push(serveSocket(join(dir, AGENT_SOCKET), LOCAL_CALLER, relay.handle));
-      urls = [`unix://${join(dir, AGENT_SOCKET)}`];
+    await front.open(relay.handle, stopping);
+    if (options.gateway) {
+      const { openGateway } = await import("../gateway/gateway_listener.ts");
+      gateway = openGateway(relay, options.gateway, { log, stopping });
+      network.gatewayUrl = gateway.url;
     }
-    const adminSocket = join(dir, ADMIN_SOCKET);
-    servers.push(serveSocket(adminSocket, { via: "admin-socket" }, relay.handle));
-    log("listening", { urls, admin_socket: adminSocket, version: VERSION });
-    options.onReady({ urls, adminSocket });
+    await admin.open(relay.handle, stopping);
+    log("listening", { urls: urls(), admin_socket: adminSocket, version: VERSION });
+    options.onReady({ urls: urls(), adminSocket });
     await whenAborted(signal);
-    log("stopping");
+  } catch (error) {
+    if (!signal.aborted) throw error;
   } finally {
+    if (signal.aborted) log("stopping");
+    closing.abort();
     relay.beginStopping();
-    const drained = Promise.all(servers.map((server) => server.shutdown()));
-    await Promise.race([drained, sleep(systemClock, DRAIN_MS)]);
+    for (const listeners of [[gateway], [front, admin]]) {
+      const closed = listeners.map((listener) =>
+        listener?.close().catch((error) => log("failed", errorFields(error)))
+      );
+      await Promise.race([Promise.all(closed), sleep(systemClock, DRAIN_MS)]);
+    }
   }
+}
+
+/** A node that Tailscale no longer lists is gone, and so is not online. */
+async function isNodeOnline(tailscale: LocalApi, nodeId: string): Promise<boolean> {
+  const { BackendState, Self, Peer } = await tailscale.status({ peers: true });
+  if (BackendState !== "Running") throw new TincanError(`Tailscale is ${BackendState}`);
+  return Self?.ID === nodeId ||
+    Object.values(Peer ?? {}).some(({ ID, Online }) => ID === nodeId && Online);
 }

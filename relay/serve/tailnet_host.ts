@@ -1,52 +1,48 @@
-import { explain, TincanError } from "../../protocol/tincan_error.ts";
-import type { LocalApi } from "../../host/tailscale/local_api.ts";
+import type { TailscaleStatus } from "../../host/tailscale/local_api.ts";
 import { bareName } from "./tailnet_identity.ts";
 
-/** This machine's place on its tailnet. */
+/** A node's place on its tailnet. */
 export interface TailnetHost {
-  /** The address to listen on. */
+  /** The address to serve. */
   address: string;
-  /** Every name and address by which a caller may know this machine, as in a URL. */
+  addresses: string[];
+  /** Its MagicDNS name; empty if it has none. */
+  name: string;
+  /** Every name and address by which a caller may know it, as in a URL. */
   hosts: string[];
-  /** Those of `hosts` to tell agents about, MagicDNS name first. */
-  advertised: string[];
   suffix: string;
+  isUserspace: boolean;
 }
 
-const BOTH_WAYS = "to serve a team, install Tailscale and run `tailscale up` " +
-  "(--tailscale-socket names an unusual socket); " +
-  "to serve this machine alone, run `tincan relay --local`";
-
-/** Asks Tailscale where the relay may listen. `wanted` must be one of this machine's addresses. */
-export async function findTailnetHost(
-  tailscale: LocalApi,
-  wanted: string | undefined,
-): Promise<TailnetHost> {
-  const status = await tailscale.status().catch((cause) => {
-    throw new TincanError(`cannot reach Tailscale (${explain(cause)})`, { hint: BOTH_WAYS, cause });
-  });
+/** Undefined unless the node is connected. Its address is `wanted` if it has that, else its IPv4. */
+export function hostIn(status: TailscaleStatus, wanted?: string): TailnetHost | undefined {
   const addresses = status.TailscaleIPs ?? [];
-  if (status.BackendState !== "Running" || !addresses[0]) {
-    throw new TincanError(`Tailscale is not connected (its state is ${status.BackendState})`, {
-      hint: BOTH_WAYS,
-    });
-  }
-  const address = wanted ?? addresses.find((address) => !address.includes(":")) ?? addresses[0];
-  if (!addresses.includes(address)) {
-    throw new TincanError(`--listen ${address} is not a tailnet address of this machine`, {
-      hint: `use ${addresses.join(" or ")}, or leave --listen out`,
-    });
-  }
-
+  if (status.BackendState !== "Running" || !addresses[0]) return undefined;
   const name = bareName(status.Self?.DNSName ?? "");
   const [shortName = "", ...domain] = name.split(".");
   return {
-    address,
+    address: addresses.find((a) => a === wanted) ?? addresses.find((a) => !a.includes(":")) ??
+      addresses[0],
+    addresses,
+    name,
     hosts: [name, shortName, ...addresses.map(urlHost)].filter(Boolean),
-    advertised: [name, urlHost(address)].filter(Boolean),
     suffix: bareName(status.CurrentTailnet?.MagicDNSSuffix ?? domain.join(".")),
+    isUserspace: status.TUN === false,
   };
 }
+
+/** The two that agents are told: by name, then by address. */
+export function urlsOf(host: TailnetHost | undefined, port: number): string[] {
+  return host
+    ? [host.name, urlHost(host.address)].filter(Boolean).map((h) => originOf(h, port))
+    : [];
+}
+
+export function originsOf(host: TailnetHost | undefined, port: number): string[] {
+  return host?.hosts.map((name) => originOf(name, port)) ?? [];
+}
+
+const originOf = (host: string, port: number): string => new URL(`http://${host}:${port}`).origin;
 
 function urlHost(address: string): string {
   return address.includes(":") ? `[${address}]` : address;

@@ -8,13 +8,16 @@ import type { Caller } from "../caller.ts";
 /** Spares tailscaled a call per request, while a removed or retagged node is noticed in moments. */
 const CACHE_MS = 3 * SECOND;
 
-export interface AdminRule {
+export interface Admins {
   /** Machine names, as the first label of their MagicDNS name. */
   machines: string[];
   /** If there are any, an admin machine must also belong to one of these logins. */
   logins: string[];
+}
+
+export interface AdminRule extends Admins {
   /** Our own tailnet's MagicDNS suffix. A machine shared in from another is never an admin. */
-  suffix: string;
+  suffix(): string;
 }
 
 /** A DNS name as it is compared: lower case, with no final dot. */
@@ -33,7 +36,7 @@ export function tailnetIdentity(
     const now = clock.now();
     let entry = cache.get(address);
     if (!entry || Math.abs(now - entry.at) >= CACHE_MS) {
-      entry = { at: now, caller: lookUp(tailscale, admins, address) };
+      entry = { at: now, caller: lookUpCaller(tailscale, admins, address) };
       cache.set(address, entry);
     }
     const caller = await entry.caller;
@@ -42,10 +45,17 @@ export function tailnetIdentity(
   };
 }
 
-async function lookUp(tailscale: LocalApi, admins: AdminRule, address: string): Promise<Caller> {
+/** Asks Tailscale afresh. `port` is for a connection that a userspace daemon has forwarded. */
+export async function lookUpCaller(
+  tailscale: LocalApi,
+  admins: AdminRule,
+  address: string,
+  port?: number,
+): Promise<Caller> {
   try {
     // A daemon that is starting knows nobody. Saying 403 then would end every `wait` for good.
-    const whois = await tailscale.whois(address) ?? await whoisOnceRunning(tailscale, address);
+    const whois = await tailscale.whois(address, port) ??
+      await confirmRunning(tailscale).then(() => tailscale.whois(address, port));
     if (!whois) return { via: "unknown", refusal: refuse.stranger(address) };
     return callerOf(whois, admins);
   } catch (error) {
@@ -53,20 +63,20 @@ async function lookUp(tailscale: LocalApi, admins: AdminRule, address: string): 
   }
 }
 
-async function whoisOnceRunning(tailscale: LocalApi, address: string): Promise<Whois | undefined> {
+async function confirmRunning(tailscale: LocalApi): Promise<void> {
   const { BackendState } = await tailscale.status();
   if (BackendState !== "Running") throw new TincanError(`Tailscale is ${BackendState}`);
-  return await tailscale.whois(address);
 }
 
 function callerOf({ Node, UserProfile }: Whois, admins: AdminRule): Caller {
   if (!Node.StableID) throw new TincanError("whois named no node");
   const fullName = bareName(Node.Name);
   const name = fullName.split(".")[0]!;
-  const tagged = Boolean(Node.Tags?.length);
-  const login = tagged ? "" : UserProfile?.LoginName?.toLowerCase() ?? "";
-  const admin = !tagged && fullName === `${name}.${admins.suffix}` &&
+  const isPersonal = !Node.Tags?.length && fullName === `${name}.${admins.suffix()}`;
+  const login = isPersonal ? UserProfile?.LoginName?.toLowerCase() ?? "" : "";
+  const admin = isPersonal &&
     (admins.machines.includes(name) || admins.machines.includes(fullName)) &&
     (admins.logins.length === 0 || admins.logins.includes(login));
-  return { via: "machine", machine: { id: Node.StableID, name, login }, admin };
+  const createdAt = Date.parse(Node.Created ?? "") || undefined;
+  return { via: "machine", machine: { id: Node.StableID, name, login, createdAt }, admin };
 }

@@ -8,6 +8,8 @@ export interface Agent {
   node_id: string;
   machine: string;
   login: string;
+  joined_at: number;
+  rebuilt_from: string | null;
   last_active: number | null;
   version: string | null;
   wake: string | null;
@@ -36,14 +38,14 @@ export class AgentTable {
   }
 
   /** Adds the name, or moves it to this machine. An empty `kind` keeps the one it has. */
-  bind(name: string, kind: string, machine: Machine, now: number): Agent {
+  bind(name: string, kind: string, machine: Machine, now: number, rebuiltFrom?: string): Agent {
     return this.db.get<Agent>(
-      `INSERT INTO agents (name, kind, node_id, machine, login, joined_at) VALUES (?, ?, ?, ?, ?, ?)
-       ON CONFLICT (name) WHERE removed_at IS NULL DO UPDATE SET
-         kind = iif(excluded.kind = '', kind, excluded.kind),
-         node_id = excluded.node_id, machine = excluded.machine, login = excluded.login
+      `INSERT INTO agents (name, kind, node_id, machine, login, joined_at, rebuilt_from)
+       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+       ON CONFLICT (name) WHERE removed_at IS NULL DO UPDATE SET kind = iif(?2 = '', kind, ?2),
+         node_id = ?3, machine = ?4, login = ?5, joined_at = ?6, rebuilt_from = ?7
        RETURNING *`,
-      ...[name, kind, machine.id, machine.name, machine.login, now],
+      ...[name, kind, machine.id, machine.name, machine.login, now, rebuiltFrom ?? null],
     )!;
   }
 

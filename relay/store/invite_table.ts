@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import type { Database } from "./database.ts";
+import { secretHash } from "./secret_hash.ts";
 
 export interface StoredInvite {
   name: string;
@@ -7,8 +7,6 @@ export interface StoredInvite {
   expires_at: number;
   spent_by_node: string | null;
 }
-
-const hashOf = (code: string): string => createHash("sha256").update(code).digest("hex");
 
 /** The latest invite for each name. Codes are kept only as hashes. */
 export class InviteTable {
@@ -18,12 +16,12 @@ export class InviteTable {
   put(code: string, name: string, kind: string, expiresAt: number): void {
     this.db.run(
       "INSERT OR REPLACE INTO invites (name, code_hash, kind, expires_at) VALUES (?, ?, ?, ?)",
-      ...[name, hashOf(code), kind, expiresAt],
+      ...[name, secretHash(code), kind, expiresAt],
     );
   }
 
   withCode(code: string): StoredInvite | undefined {
-    return this.db.get("SELECT * FROM invites WHERE code_hash = ?", hashOf(code));
+    return this.db.get("SELECT * FROM invites WHERE code_hash = ?", secretHash(code));
   }
 
   spend(name: string, nodeId: string): void {

@@ -15,7 +15,8 @@ const MIGRATIONS = [
     node_id TEXT NOT NULL,
     machine TEXT NOT NULL,
     login TEXT NOT NULL,
-    joined_at INTEGER NOT NULL,
+    joined_at INTEGER NOT NULL, -- on this node
+    rebuilt_from TEXT, -- the node before it, if it came here by rebinding
     last_active INTEGER,
     version TEXT,
     wake TEXT, -- the method that it last reported with a poll
@@ -106,6 +107,15 @@ const MIGRATIONS = [
     polled INTEGER NOT NULL
   ) STRICT;
   CREATE INDEX wakes_by_agent ON wakes (agent_id);
+
+  CREATE TABLE secrets (
+    hash TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    agent_id INTEGER NOT NULL,
+    tied_to TEXT NOT NULL,
+    expires_at INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX secrets_by_agent ON secrets (agent_id);
 
   CREATE TABLE audit (
     seq INTEGER PRIMARY KEY,

@@ -5,6 +5,7 @@ import type { Database } from "./database.ts";
 import { InviteTable } from "./invite_table.ts";
 import { MessageTable } from "./message_table.ts";
 import { RequestTable } from "./request_table.ts";
+import { SecretTable } from "./secret_table.ts";
 import { WakeTable } from "./wake_table.ts";
 
 /** All of the relay's SQL. Methods that change a table must be called inside `db.write`. */
@@ -16,6 +17,7 @@ export interface Store {
   messages: MessageTable;
   attachments: AttachmentTable;
   wakes: WakeTable;
+  secrets: SecretTable;
   audit: AuditTable;
 }
 
@@ -28,6 +30,7 @@ export function createStore(db: Database): Store {
     messages: new MessageTable(db),
     attachments: new AttachmentTable(db),
     wakes: new WakeTable(db),
+    secrets: new SecretTable(db),
     audit: new AuditTable(db),
   };
 }

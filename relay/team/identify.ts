@@ -2,6 +2,7 @@ import { refuse } from "../../protocol/refusals.ts";
 import type { Caller, Machine } from "../caller.ts";
 import type { Engine } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
+import { rebind } from "./rebind.ts";
 
 export function callingMachine(caller: Caller): Machine {
   if (caller.via === "machine") return caller.machine;
@@ -15,16 +16,30 @@ export function adminName(caller: Caller): string | undefined {
   return caller.admin ? `admin@${caller.machine.name}` : undefined;
 }
 
-/** The agent that is calling. `chosen` can only pick among those joined on the caller's machine. */
-export function identify({ store }: Engine, machine: Machine, chosen: string | undefined): Agent {
-  if (chosen) {
-    const agent = store.agents.named(chosen);
-    if (agent?.node_id === machine.id) return agent;
-    throw refuse.notThatAgent(machine.name, chosen);
-  }
+/**
+ * The agent that is calling. `chosen` can only pick among those joined on the caller's machine,
+ * or on the one that it is a rebuild of.
+ */
+export async function identify(
+  engine: Engine,
+  machine: Machine,
+  chosen: string | undefined,
+): Promise<Agent> {
+  const agent = joinedOn(engine, machine, chosen) ?? await rebind(engine, machine, chosen);
+  if (agent) return agent;
+  throw chosen ? refuse.notThatAgent(machine.name, chosen) : refuse.notJoined(machine.name);
+}
+
+function joinedOn(
+  { store }: Engine,
+  machine: Machine,
+  chosen: string | undefined,
+): Agent | undefined {
+  if (chosen) return [store.agents.named(chosen)].find((agent) => agent?.node_id === machine.id);
   const agents = store.agents.onNode(machine.id);
+  // The caller could equally be an agent of the old machine that has yet to come over.
+  if (agents[0]?.rebuilt_from) agents.push(...store.agents.onNode(agents[0].rebuilt_from));
   if (agents.length > 1) throw refuse.severalAgents(agents.map(({ name }) => name).sort());
-  if (!agents[0]) throw refuse.notJoined(machine.name);
   return agents[0];
 }
 

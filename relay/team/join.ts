@@ -21,6 +21,7 @@ export function join(
     if (spent_by_node !== null) return name;
 
     const agent = store.agents.bind(name, kind, machine, clock.now());
+    store.secrets.revoke(agent.id);
     store.invites.spend(name, machine.id);
     record(engine, "joined", { actor: name, detail: { machine: machine.name, node: machine.id } });
     // If the name has moved, this ends the polls that its old machine still holds.

@@ -132,7 +132,7 @@ async function attempt(
   target: PushTarget,
   wake: WakeRow,
 ): Promise<WakeReport> {
-  const { store, clock, log, stopping, fetch } = engine;
+  const { store, clock, log, stopping, network: { fetch } } = engine;
   const pushed = await pushWake(target, wake, { clock, signal: stopping, fetch });
   const { ok, result, hint, answer } = pushed;
   const [tries, now] = [wake.tries + 1, clock.now()];

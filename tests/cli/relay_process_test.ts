@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { request } from "node:http";
 import { fakeTailscale, node, SUFFIX } from "../support/fake_tailscale.ts";
 import { account, localTeam } from "../support/processes.ts";
-import { eventually, modeOf } from "../support/scratch.ts";
+import { eventually, modeOf, writeFile } from "../support/scratch.ts";
 
 /** A relay process on 127.0.0.1, which the stand-in tailscaled calls `box`. ::1 is `laptop`. */
 async function tailnetTeam(args = []) {
@@ -26,12 +26,40 @@ function statusOf(url, method, headers) {
 
 Deno.test("with no Tailscale the relay names both ways to run", async () => {
   await using user = account();
-  const socket = ["--tailscale-socket", `${user.home}/ts.sock`];
-  await user.fails(["relay", ...socket], /cannot reach Tailscale.*tailscale up.*relay --local/);
-  await using daemon = fakeTailscale({ socket: socket[1], nodes: {} });
-  await user.fails(["relay", ...socket, "--listen", "0.0.0.0"], /not a tailnet address/);
+  const socket = `${user.home}/other.sock`;
+  await using daemon = fakeTailscale({ socket, nodes: {} });
+  const withDaemon = ["relay", "--tailscale-socket", socket, "--state-dir", "other"];
+  await user.fails([...withDaemon, "--listen", "0.0.0.0"], /not a tailnet address/);
   daemon.state = "NeedsLogin";
-  await user.fails(["relay", ...socket], /NeedsLogin.*tailscale up.*relay --local/);
+  await Promise.all([
+    user.fails(["relay"], /cannot reach Tailscale.*tailscale up.*relay --local/),
+    user.fails(withDaemon, /NeedsLogin.*tailscale up.*relay --local/),
+  ]);
+});
+
+Deno.test("the relay waits for Tailscale at boot, and follows its host's address", async () => {
+  await using user = account();
+  const relay = user.start(["relay", "--port", "0"]);
+  await relay.says(/waiting_for_tailscale/);
+  const nodes = { "127.0.0.1": node("box"), "::1": node("box") };
+  await using daemon = fakeTailscale({ socket: `${user.home}/ts.sock`, nodes });
+  Object.assign(daemon, { state: "Starting", addresses: ["::1"] });
+  await relay.says(/state is Starting/);
+  daemon.state = "Running";
+  relay.url = (await relay.says(/ready at (.+)\n/))[1];
+  await user.join("ada", relay);
+  await user.join("bo", relay);
+  // Its MagicDNS name is made up, and must not be looked up.
+  for (const path of ["client", "bo"].map((name) => `${user.configDir}/${name}.json`)) {
+    writeFile(path, { ...JSON.parse(Deno.readTextFileSync(path)), relay_urls: [] });
+  }
+
+  daemon.addresses = ["127.0.0.1"];
+  await relay.says(/moved/);
+  const { code, stderr } = await user.run(["ask", "bo", "found you", "--wait", "0"]);
+  assert.deepEqual([code, /moved from http:\/\/\[::1\].* to http:\/\/127/.test(stderr)], [0, true]);
+  assert.match(await user.ok(["wait", "--agent", "bo"]), /found you/);
+  assert.equal((await user.run(["inbox"])).stderr, "");
 });
 
 Deno.test("the state is private and locked, and the lock names its holder", async () => {

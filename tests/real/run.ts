@@ -11,6 +11,8 @@ const SUITES = {
   wakes: ["claude", "codex", "hermes", "openclaw"],
   setup: ["claude", "codex", "opencode", "gemini", "openclaw", "hermes"],
   ship: ["bundler", "actionlint"],
+  tailnet: ["tailscale"],
+  gateway: ["conformance"],
 };
 
 const [names, testFlags] = [

@@ -1,3 +1,4 @@
+import "./support/isolated.ts";
 import assert from "node:assert/strict";
 import { PLATFORM } from "../../host/build.ts";
 import { fakeTailscale, node } from "../support/fake_tailscale.ts";

@@ -73,6 +73,7 @@ Deno.test("every route but hello and join refuses a machine that has not joined"
     "POST /v1/admin/invite",
     "POST /v1/admin/remove",
     "POST /v1/admin/wake",
+    "POST /v1/admin/connect",
     "PUT /v1/agents/bo/kind",
     "GET /v1/admin/urls",
     "GET /v1/admin/audit/verify",

@@ -13,7 +13,11 @@ function tailnet(nodes, logins = []) {
   const daemon = stack.use(fakeTailscale({ socket, nodes }));
   const api = stack.use(new LocalApi(() => Promise.resolve([{ socket }])));
   const clock = new FakeClock();
-  const identify = tailnetIdentity(api, { machines: ["laptop"], logins, suffix: SUFFIX }, clock);
+  const identify = tailnetIdentity(
+    api,
+    { machines: ["laptop"], logins, suffix: () => SUFFIX },
+    clock,
+  );
   return Object.assign(stack, { daemon, clock, identify });
 }
 

@@ -7,6 +7,7 @@ export function node(name, { suffix = SUFFIX, login = "owner@example.com", tags,
       StableID: `n-${name}-${suffix}`,
       Name: `${name}.${suffix}.`,
       Tags: tags,
+      Created: new Date().toISOString(),
       Hostinfo: { Hostname: hostname ?? name },
     },
     UserProfile: { LoginName: login },
@@ -15,7 +16,13 @@ export function node(name, { suffix = SUFFIX, login = "owner@example.com", tags,
 
 /** A stand-in for tailscaled's LocalAPI, on a socket or, given a token, on a loopback port. */
 export function fakeTailscale({ socket, token, nodes }) {
-  const daemon = { nodes, state: "Running", failWith: undefined, whoisCalls: 0 };
+  const daemon = {
+    nodes,
+    state: "Running",
+    failWith: undefined,
+    whoisCalls: 0,
+    addresses: ["127.0.0.1", "::1"],
+  };
   const listen = socket ? { path: socket } : { hostname: "127.0.0.1", port: 0 };
   const server = Deno.serve({ ...listen, onListen() {} }, ({ url, headers }) => {
     const refuse = (status) => new Response("no\n", { status });
@@ -27,8 +34,15 @@ export function fakeTailscale({ socket, token, nodes }) {
     if (pathname === "/localapi/v0/status") {
       return Response.json({
         BackendState: daemon.state,
-        TailscaleIPs: ["127.0.0.1", "::1"],
-        Self: { DNSName: `hub.${SUFFIX}.` },
+        TUN: true,
+        TailscaleIPs: daemon.addresses,
+        Peer: null,
+        Self: {
+          ID: "n-hub",
+          DNSName: `hub.${SUFFIX}.`,
+          TailscaleIPs: daemon.addresses,
+          CapMap: null,
+        },
         CurrentTailnet: { MagicDNSSuffix: SUFFIX },
       });
     }

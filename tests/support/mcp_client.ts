@@ -5,7 +5,7 @@ import { TINCAN } from "./processes.ts";
 
 /** The SDK's own client, on a real `tincan mcp` process. */
 export async function connectMcp(user, args = [], appName = "test-app") {
-  const [command, ...rest] = [...TINCAN, "mcp", ...args];
+  const [command, ...rest] = [...user.wrapper, ...TINCAN, "mcp", ...args];
   const client = new Client({ name: appName, version: "1" });
   await client.connect(
     new StdioClientTransport({ command, args: rest, env: user.env, cwd: user.home }),

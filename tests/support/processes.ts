@@ -27,8 +27,11 @@ function collect(stream, into, name) {
     .pipeTo(new WritableStream({ write: (text) => void (into[name] += text) }));
 }
 
-/** A user account that starts with an empty HOME and environment. Its processes end with it. */
-export function account(extraEnv = {}) {
+/**
+ * A user account that starts with an empty HOME and environment. Its processes end with it.
+ * They are all started through `wrapper`, such as a command that enters a namespace.
+ */
+export function account(extraEnv = {}, wrapper = []) {
   const scratch = scratchDir();
   const home = scratch.path;
   const env = {
@@ -36,12 +39,15 @@ export function account(extraEnv = {}) {
     PATH: `${home}/bin:/usr/bin:/bin`,
     DENO_DIR,
     DENO_NO_UPDATE_CHECK: "1",
+    // So that nothing ever looks for this machine's own tailscaled.
+    TINCAN_TAILSCALE_SOCKET: `${home}/ts.sock`,
     ...extraEnv,
   };
   const running = new Set();
 
   /** Starts any program. `stdout` and `stderr` grow as it runs. */
-  function spawn([program, ...args], options = {}) {
+  function spawn(command, options = {}) {
+    const [program, ...args] = [...wrapper, ...command];
     const child = new Deno.Command(program, {
       args,
       cwd: options.cwd ?? home,
@@ -100,6 +106,7 @@ export function account(extraEnv = {}) {
   return {
     home,
     env,
+    wrapper,
     configDir: `${home}/${configHome}/tincan`,
     stateDir: `${home}/${configHome}/tincan-relay`,
     spawn,

@@ -5,9 +5,9 @@ import { openRelay } from "../../relay/open_relay.ts";
 import { FakeClock } from "./fake_clock.ts";
 import { scratchDir } from "./scratch.ts";
 
-export const machine = (name, admin = false) => ({
+export const machine = (name, admin = false, more = {}) => ({
   via: "machine",
-  machine: { id: `node-${name}`, name, login: "owner@example.com" },
+  machine: { id: `node-${name}`, name, login: "owner@example.com", ...more },
   admin,
 });
 
@@ -20,8 +20,8 @@ export async function startTeam(names = ["ada", "bo", "cy"], options = {}) {
     openRelay(scratch.path, {
       clock,
       log: (event, fields) => logged.push({ event, ...fields }),
-      urls: () => ["http://relay.test:8787"],
       ...options,
+      network: { urls: () => ["http://relay.test:8787"], ...options.network },
     });
   options.prepare?.(scratch.path);
   let relay = await open();
@@ -89,6 +89,7 @@ export async function startTeam(names = ["ada", "bo", "cy"], options = {}) {
     as,
     invite,
     join,
+    relay: () => relay,
     beginStopping: () => relay.beginStopping(),
     async restart(whileDown = () => {}) {
       await relay[Symbol.asyncDispose]();

@@ -9,10 +9,12 @@ async function wakingTeam(settings = { bo: hook("bo") }) {
   const receiver = { wakes: [], answer: () => new Response() };
   const team = await startTeam(undefined, {
     prepare: (dir) => writeWakeSettings(dir, settings),
-    fetch(url, init) {
-      const second = (team.clock.now() - start) / SECOND;
-      receiver.wakes.push({ url, second, id: init.headers["X-Request-ID"], body: init.body });
-      return Promise.resolve(receiver.answer(url, init));
+    network: {
+      fetch(url, init) {
+        const second = (team.clock.now() - start) / SECOND;
+        receiver.wakes.push({ url, second, id: init.headers["X-Request-ID"], body: init.body });
+        return Promise.resolve(receiver.answer(url, init));
+      },
     },
   });
   const start = team.clock.now();

@@ -1,15 +1,9 @@
 /** Each coding app, set up to start with no prompt and to use a scripted model. */
+import "./isolated.ts";
 import assert from "node:assert/strict";
 import { localTeam } from "../../support/processes.ts";
 import { writeFile } from "../../support/scratch.ts";
 import { toolPath } from "./tools.ts";
-
-// These programs must never see the real machine, so refuse to load outside the namespaces.
-assert.deepEqual(
-  [...new Set(Deno.networkInterfaces().map(({ name }) => name))],
-  ["lo"],
-  "run this through `deno task test:real`",
-);
 
 /** A team on whose PATH are `tincan` and the named tools. */
 export async function teamWithTools(names, tools, relayArgs) {

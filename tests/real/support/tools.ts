@@ -1,6 +1,7 @@
 /** The real third-party programs that the suites drive: pinned, installed once, and cached. */
 import { PLATFORM } from "../../../host/build.ts";
 import { exists } from "../../../host/files.ts";
+import { sha256OfFile } from "../../../host/sha256_of_file.ts";
 import { DENO_DIR, ROOT } from "../../support/processes.ts";
 
 export const TOOLS_DIR = Deno.env.get("TINCAN_REAL_TOOLS") ??
@@ -30,6 +31,20 @@ const TOOLS = {
       "--target",
       PLATFORM,
     ]],
+  },
+  tailscale: {
+    version: `1.102.5-${await sha256OfFile(`${ROOT}tests/real/tailnet/control.go`)}`.slice(0, 16),
+    // Go picks the versions of Tailscale's dependencies from Tailscale's own go.mod.
+    steps: () => [
+      ["cp", `${ROOT}tests/real/tailnet/control.go`, `${ROOT}tests/real/tailnet/go.mod`, "."],
+      ["CGO_ENABLED=0", "go", "build", "-mod=mod", "-o", "bin/", ".", "tool"],
+    ],
+    bin: "bin",
+  },
+  conformance: {
+    version: "0.1.16",
+    steps: (v) => [npm(`@modelcontextprotocol/conformance@${v}`, "--ignore-scripts")],
+    bin: "node_modules/.bin/conformance",
   },
   claude: {
     version: "2.1.358",

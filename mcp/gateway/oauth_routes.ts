@@ -1,0 +1,180 @@
+import { createHash } from "node:crypto";
+import type { Context, Hono } from "hono";
+import * as z from "zod";
+import { readAtMost, toText } from "../../protocol/bytes.ts";
+import { KIB } from "../../protocol/limits.ts";
+import { explain, TincanError } from "../../protocol/tincan_error.ts";
+import { jsonIn } from "../../client/failures.ts";
+import {
+  isAllowedRedirect,
+  isClient,
+  MAX_REDIRECT_URIS,
+  mayRedirect,
+  newClientId,
+} from "./client_ids.ts";
+import type { Grants } from "./grants.ts";
+import { loginPage } from "./login_page.ts";
+
+const MAX_FORM_BYTES = 32 * KIB;
+const GRANT_TYPES = ["authorization_code", "refresh_token"];
+const AUTHORIZE_FIELDS = [
+  "response_type",
+  "client_id",
+  "redirect_uri",
+  "code_challenge",
+  "code_challenge_method",
+  "state",
+  "resource",
+];
+
+const registration = z.object({
+  redirect_uris: z.array(z.string().refine(isAllowedRedirect)).min(1).max(MAX_REDIRECT_URIS),
+  client_name: z.string().nullish(),
+});
+
+export interface GatewayOptions {
+  /** The public origin. Every URL is built from it, never from a request. */
+  origin(): string;
+  /** Signs client ids. */
+  key: string;
+  grants: Grants;
+}
+
+type Form = Record<string, string | undefined>;
+
+/** An OAuth 2.1 authorization server for public clients, whose only login is the owner's code. */
+export function addOAuthRoutes(routes: Hono, options: GatewayOptions): void {
+  const { origin, key, grants } = options;
+  routes.get(
+    "/.well-known/oauth-protected-resource/:path{mcp}?",
+    (c) => c.json({ resource: `${origin()}/mcp`, authorization_servers: [origin()] }),
+  );
+
+  routes.get("/.well-known/oauth-authorization-server", (c) =>
+    c.json({
+      issuer: origin(),
+      authorization_endpoint: `${origin()}/authorize`,
+      token_endpoint: `${origin()}/token`,
+      registration_endpoint: `${origin()}/register`,
+      response_types_supported: ["code"],
+      grant_types_supported: GRANT_TYPES,
+      code_challenge_methods_supported: ["S256"],
+      token_endpoint_auth_methods_supported: ["none"],
+      authorization_response_iss_parameter_supported: true,
+    }));
+
+  routes.post("/register", async (c) => {
+    const { data: client } = registration.safeParse(jsonIn(await textOf(c)));
+    if (!client) {
+      const rule =
+        `send JSON with 1 to ${MAX_REDIRECT_URIS} redirect_uris, each https or on loopback`;
+      return oauthError(c, 400, "invalid_redirect_uri", rule);
+    }
+    return c.json({
+      client_id: newClientId(key, client.redirect_uris),
+      client_name: client.client_name ?? undefined,
+      redirect_uris: client.redirect_uris,
+      token_endpoint_auth_method: "none",
+      grant_types: GRANT_TYPES,
+      response_types: ["code"],
+    }, 201);
+  });
+
+  routes.get("/authorize", (c) => authorize(options, c.req.query(), undefined));
+  routes.post("/authorize", async (c) => {
+    const form = await formOf(c);
+    return authorize(options, form, form.code ?? "");
+  });
+
+  routes.post("/token", async (c) => {
+    const form = await formOf(c);
+    const { grant_type, client_id = "", code = "", code_verifier = "", refresh_token = "" } = form;
+    if (!GRANT_TYPES.includes(grant_type!)) {
+      return oauthError(c, 400, "unsupported_grant_type", `use ${GRANT_TYPES.join(" or ")}`);
+    }
+    if (!isClient(key, client_id)) return oauthError(c, 401, "invalid_client", "register again");
+    if (!isForUs(form, origin())) return oauthError(c, 400, "invalid_target", "unknown resource");
+
+    const challenge = createHash("sha256").update(code_verifier).digest("base64url");
+    const tokens = grant_type === "refresh_token"
+      ? await grants.refresh(refresh_token, client_id)
+      : await grants.redeem(
+        code,
+        ({ clientId, redirectUri, codeChallenge }) =>
+          clientId === client_id && codeChallenge === challenge &&
+          redirectUri === (form.redirect_uri ?? redirectUri),
+      );
+    return tokens
+      ? c.json(tokens)
+      : oauthError(c, 400, "invalid_grant", "connect again with a new code");
+  });
+}
+
+/** Shows the login page, or given a code, checks it and sends the browser back to its app. */
+async function authorize(
+  { origin, key, grants }: GatewayOptions,
+  form: Form,
+  loginCode: string | undefined,
+): Promise<Response> {
+  const {
+    client_id: clientId = "",
+    redirect_uri: redirectUri = "",
+    code_challenge: codeChallenge = "",
+  } = form;
+  // Anyone can register a redirect, so sending errors there would make this an open redirector.
+  const fault = !mayRedirect(key, clientId, redirectUri)
+    ? "it is not registered for that redirect address"
+    : form.response_type !== "code" || form.code_challenge_method !== "S256" ||
+        !/^[\w-]{43}$/.test(codeChallenge)
+    ? "it must ask for a code, with PKCE S256"
+    : !isForUs(form, origin()) && "it names another server";
+  if (fault) {
+    return loginPage(
+      400,
+      undefined,
+      `The app's request is invalid: ${fault}. Add the connector again.`,
+    );
+  }
+
+  const back = new URL(redirectUri);
+  const fields = Object.fromEntries(
+    AUTHORIZE_FIELDS.flatMap((name) => form[name] ? [[name, form[name]]] : []),
+  );
+  const page = { destination: back.host, fields };
+  if (loginCode === undefined) return loginPage(200, page);
+  try {
+    back.searchParams.set(
+      "code",
+      await grants.logIn(loginCode, { clientId, redirectUri, codeChallenge }),
+    );
+  } catch (error) {
+    if (!(error instanceof TincanError)) throw error;
+    return loginPage(error.details.status!, page, `${explain(error)}.`);
+  }
+  if (form.state) back.searchParams.set("state", form.state);
+  back.searchParams.set("iss", origin());
+  return new Response(null, { status: 302, headers: { Location: back.href } });
+}
+
+function isForUs({ resource }: Form, origin: string): boolean {
+  return !resource || [origin, `${origin}/mcp`].includes(resource.replace(/\/$/, ""));
+}
+
+/** Empty if the body is too large, which every route then refuses. */
+async function textOf({ req }: Context): Promise<string> {
+  const bytes = req.raw.body && await readAtMost(req.raw.body, MAX_FORM_BYTES);
+  return bytes ? toText(bytes) : "";
+}
+
+async function formOf(c: Context): Promise<Form> {
+  return Object.fromEntries(new URLSearchParams(await textOf(c)));
+}
+
+function oauthError(
+  c: Context,
+  status: 400 | 401,
+  error: string,
+  error_description: string,
+): Response {
+  return c.json({ error, error_description }, status);
+}

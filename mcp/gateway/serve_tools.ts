@@ -1,0 +1,59 @@
+// @ts-types="@modelcontextprotocol/sdk/server/webStandardStreamableHttp"
+import { WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js";
+import { readAtMost, toText } from "../../protocol/bytes.ts";
+import { MAX_HTTP_BODY_BYTES } from "../../protocol/limits.ts";
+import { jsonIn } from "../../client/failures.ts";
+import type { Session } from "../../client/session.ts";
+import { createServer } from "../server.ts";
+
+/** By agent and request id: a cancellation arrives in an HTTP request of its own. */
+const openCalls = new Map<string, AbortController>();
+
+interface Message {
+  id?: unknown;
+  method?: string;
+  params?: { requestId?: unknown };
+}
+
+/**
+ * Answers one MCP message over streamable HTTP, keeping no state between messages.
+ * `delivered` says whether the HTTP answer went out whole; mail is marked read only if it did.
+ */
+export async function serveTools(
+  request: Request,
+  session: Session,
+  delivered: Promise<boolean>,
+): Promise<Response> {
+  const bytes = await readAtMost(request.body ?? ReadableStream.from([]), MAX_HTTP_BODY_BYTES);
+  if (!bytes) return rpcError(413, -32600, `the message is over ${MAX_HTTP_BODY_BYTES} bytes`);
+  const message = jsonIn<Message>(toText(bytes));
+  if (!message) return rpcError(400, -32700, "the message is not JSON");
+
+  const keyOf = (id: unknown): string => JSON.stringify([session.agent, id]);
+  if (message.method === "notifications/cancelled") {
+    openCalls.get(keyOf(message.params?.requestId))?.abort();
+  }
+  const cancel = new AbortController();
+  const signal = AbortSignal.any([cancel.signal, request.signal]);
+  const exchange = { signal, answered: delivered.then((ok) => ok && !cancel.signal.aborted) };
+  const { mcp } = createServer({ withSession: (work) => work(session), exchange: () => exchange });
+  const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
+  await mcp.connect(transport);
+
+  const key = keyOf(message.id);
+  openCalls.set(key, cancel);
+  try {
+    return await transport.handleRequest(request, { parsedBody: message });
+  } finally {
+    if (openCalls.get(key) === cancel) openCalls.delete(key);
+  }
+}
+
+export function rpcError(
+  status: number,
+  code: number,
+  message: string,
+  headers?: HeadersInit,
+): Response {
+  return Response.json({ jsonrpc: "2.0", id: null, error: { code, message } }, { status, headers });
+}

@@ -1,0 +1,89 @@
+import { TincanError } from "../../protocol/tincan_error.ts";
+import type { LocalApi, TailscaleStatus } from "../../host/tailscale/local_api.ts";
+import { changeServeConfig, type ServeConfig } from "../../host/tailscale/serve_config.ts";
+import { bareName } from "../serve/tailnet_identity.ts";
+
+const PORT = 443;
+const PORTS_CAPABILITY = "https://tailscale.com/cap/funnel-ports?ports=";
+
+/**
+ * Publishes `target` on the internet, and gives its origin. Repeating it changes nothing.
+ * `mark` ends the target, and is how our entries are known, even those that a killed run left.
+ */
+export async function openFunnel(
+  tailscale: LocalApi,
+  target: string,
+  mark: string,
+): Promise<string> {
+  const status = await tailscale.status();
+  checkPrerequisites(status);
+  const name = bareName(status.Self!.DNSName!);
+  const place = `${name}:${PORT}`;
+  await changeServeConfig(tailscale, (config) => {
+    if (
+      config.Web?.[place]?.Handlers?.["/"]?.Proxy === target && isOnlyOurs(config, place, mark) &&
+      config.AllowFunnel?.[place]
+    ) return;
+    removeOurs(config, mark);
+    // Funnel is switched on for a whole port, so sharing one would publish the other service too.
+    if ([config, ...Object.values(config.Foreground ?? {})].some(({ TCP }) => TCP?.[PORT])) {
+      throw new TincanError(
+        `port ${PORT} of ${name} is already served (see \`tailscale serve status\`)`,
+        {
+          hint: "move that service to another port, or start the relay with --own-node",
+        },
+      );
+    }
+    (config.TCP ??= {})[PORT] = { HTTPS: true };
+    (config.Web ??= {})[place] = { Handlers: { "/": { Proxy: target } } };
+    (config.AllowFunnel ??= {})[place] = true;
+  });
+  return `https://${name}`;
+}
+
+export function closeFunnel(tailscale: LocalApi, mark: string): Promise<void> {
+  return changeServeConfig(tailscale, (config) => removeOurs(config, mark));
+}
+
+function isOnlyOurs({ Web }: ServeConfig, place: string, mark: string): boolean {
+  return Object.values(Web?.[place]?.Handlers ?? {}).every(({ Proxy }) => Proxy?.endsWith(mark));
+}
+
+function removeOurs(config: ServeConfig, mark: string): void {
+  for (const [place, { Handlers = {} }] of Object.entries(config.Web ?? {})) {
+    if (!Handlers["/"]?.Proxy?.endsWith(mark)) continue;
+    delete Handlers["/"];
+    delete config.AllowFunnel?.[place];
+    if (Object.keys(Handlers).length > 0) continue;
+    delete config.Web![place];
+    delete config.TCP?.[PORT];
+  }
+}
+
+/** The daemon would accept a config that can never work, so what its CLI checks is checked here. */
+function checkPrerequisites({ BackendState, Self }: TailscaleStatus): void {
+  const lacks = (what: string, hint: string): TincanError =>
+    new TincanError(`Funnel is not ready: ${what}`, { hint });
+  const capabilities = Object.keys(Self?.CapMap ?? {});
+  if (BackendState !== "Running") throw lacks(`Tailscale is ${BackendState}`, "run `tailscale up`");
+  if (!Self?.DNSName || !capabilities.includes("https")) {
+    throw lacks(
+      "the tailnet has no HTTPS certificates",
+      "turn on MagicDNS and HTTPS on the DNS page of Tailscale's admin console",
+    );
+  }
+  const ranges = capabilities.find((key) => key.startsWith(PORTS_CAPABILITY))?.slice(
+    PORTS_CAPABILITY.length,
+  );
+  const allowsPort = ranges?.split(",").some((range) => {
+    const [first, last = first] = range.split("-").map(Number);
+    return first! <= PORT && PORT <= last!;
+  });
+  if (!capabilities.includes("funnel") || !allowsPort) {
+    const address = Self.TailscaleIPs?.[0] ?? "autogroup:member";
+    throw lacks(
+      `this node may not use Funnel on port ${PORT}`,
+      `add to the tailnet's policy: "nodeAttrs": [{"target": ["${address}"], "attr": ["funnel"]}]`,
+    );
+  }
+}

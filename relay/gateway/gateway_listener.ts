@@ -1,0 +1,79 @@
+import { createHash } from "node:crypto";
+import { SECOND } from "../../protocol/duration.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import { explain } from "../../protocol/tincan_error.ts";
+import { systemClock as clock } from "../../host/clock.ts";
+import type { Log } from "../../host/log.ts";
+import type { LocalApi } from "../../host/tailscale/local_api.ts";
+import { createGateway } from "../../mcp/gateway/gateway.ts";
+import { keepDoing } from "../duty.ts";
+import type { Relay } from "../open_relay.ts";
+import { errorResponse } from "../routes/error_response.ts";
+import { serveTcp, withoutPrefix } from "../serve/serve_tcp.ts";
+import { closeFunnel, openFunnel } from "./funnel.ts";
+
+const FUNNEL_CHECK_MS = 15 * SECOND;
+
+/** Behind the owner's own HTTPS proxy, or published through a node's Funnel. */
+export type GatewayPlace = { hostname: string; port: number; url: string } | { funnel: LocalApi };
+
+export interface GatewayListener {
+  /** Its public origin. Rejects, with the fix, if it cannot be reached there. */
+  url(): Promise<string>;
+  close(): Promise<unknown>;
+}
+
+/** Serves the gateway on a listener of its own. Trouble with Funnel never stops the relay. */
+export function openGateway(
+  relay: Relay,
+  place: GatewayPlace,
+  { log, stopping }: { log: Log; stopping: AbortSignal },
+): GatewayListener {
+  let origin = "url" in place ? place.url : "";
+  const gateway = createGateway({
+    origin: () => origin,
+    key: relay.key,
+    grants: relay.grants,
+    onError: (error) => errorResponse(error, log),
+  });
+  // If we are killed, Funnel outlives us; with this path, whatever next takes our port is not laid open.
+  const mark = "url" in place
+    ? ""
+    : `/tincan-${createHash("sha256").update(relay.key).digest("hex").slice(0, 12)}`;
+  const listen = "url" in place ? place : { hostname: "127.0.0.1", port: 0 };
+  const server = serveTcp({ ...listen, log }, (forwarded, { completed }) => {
+    const request = mark ? withoutPrefix(forwarded, mark) : forwarded;
+    if (!request) return new Response("Not Found\n", { status: 404 });
+    return gateway(request, completed.then(() => !forwarded.signal.aborted, () => false));
+  });
+  if ("url" in place) {
+    log("gateway", { url: `${origin}/mcp`, listening: `${place.hostname}:${server.addr.port}` });
+    return { url: () => Promise.resolve(origin), close: () => server.shutdown() };
+  }
+
+  const publish = async (): Promise<void> => {
+    const published = await openFunnel(
+      place.funnel,
+      `http://127.0.0.1:${server.addr.port}${mark}`,
+      mark,
+    );
+    if (published !== origin) log("gateway", { url: `${published}/mcp` });
+    origin = published;
+  };
+  const tending = keepDoing({ clock, log, stopping }, {
+    name: "funnel",
+    everyMs: FUNNEL_CHECK_MS,
+    run: publish,
+  });
+  return {
+    url: () =>
+      publish().then(
+        () => origin,
+        (error) => Promise.reject(refuse.gatewayNotReady(explain(error))),
+      ),
+    async close() {
+      await tending;
+      await closeFunnel(place.funnel, mark).finally(() => server.shutdown());
+    },
+  };
+}

@@ -1,0 +1,121 @@
+import { DAY, HOUR, MINUTE, SECOND } from "../../protocol/duration.ts";
+import { INVITE_LIFETIME_MS } from "../../protocol/limits.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import type { Connect } from "../../protocol/wire.ts";
+import { inProcessSession } from "../in_process_session.ts";
+import type { Grants, Tokens } from "../../mcp/gateway/grants.ts";
+import type { Machine } from "../caller.ts";
+import { type Engine, record } from "../engine.ts";
+import type { Handler } from "../routes/router.ts";
+import { checkName, CODE_LIFETIME_TEXT, newCode } from "../team/invite.ts";
+import { Throttle } from "../throttle.ts";
+
+const AUTHORIZATION_CODE_MS = 5 * MINUTE;
+const ACCESS_MS = HOUR;
+const REFRESH_MS = 90 * DAY;
+/** Apps refresh in parallel with one token, so a rotated one stays good this long. */
+const ROTATION_GRACE_MS = 2 * MINUTE;
+const WRONG_CODES = { most: 5, windowMs: 10 * MINUTE };
+
+/** Each connector is a machine of its own, so one's token can never select another agent. */
+const machineOf = (name: string): Machine => ({
+  id: `gateway:${name}`,
+  name: "gateway",
+  login: "",
+});
+
+/** Puts a connector on the team, and makes the one-time code for its login page. */
+export async function connect(engine: Engine, admin: string, name: string): Promise<Connect> {
+  const { store, clock, network } = engine;
+  if (!network.gatewayUrl) throw refuse.gatewayOff();
+  checkName(name);
+  const url = `${await network.gatewayUrl()}/mcp`;
+  const code = newCode(engine);
+  return await store.db.write(() => {
+    const [machine, current] = [machineOf(name), store.agents.named(name)];
+    if (current && current.node_id !== machine.id) throw refuse.nameInUse(name, current.machine);
+    const agent = current ?? store.agents.bind(name, "chatgpt", machine, clock.now());
+    store.secrets.revoke(agent.id, "login");
+    store.secrets.put("login", code, agent.id, "", clock.now() + INVITE_LIFETIME_MS);
+    record(engine, "connected", { actor: admin, detail: { name } });
+    return { name, code, url, expires_in: CODE_LIFETIME_TEXT };
+  });
+}
+
+export function createGrants(engine: Engine, handle: Handler): Grants {
+  const { store: { db, secrets }, clock, random, log, network } = engine;
+  // One count for everyone: callers from the internet cannot be told apart.
+  const wrongCodes = new Throttle(WRONG_CODES.most, WRONG_CODES.windowMs);
+
+  function issue(
+    kind: "code" | "access" | "refresh",
+    agentId: number,
+    tiedTo: string,
+    ms: number,
+  ): string {
+    const secret = random(32).toHex();
+    secrets.put(kind, secret, agentId, tiedTo, clock.now() + ms);
+    return secret;
+  }
+
+  function issueTokens(agentId: number, clientId: string): Tokens {
+    secrets.forgetExpired(agentId, clock.now());
+    return {
+      access_token: issue("access", agentId, clientId, ACCESS_MS),
+      refresh_token: issue("refresh", agentId, clientId, REFRESH_MS),
+      token_type: "Bearer",
+      expires_in: ACCESS_MS / SECOND,
+    };
+  }
+
+  return {
+    logIn: (typed, authorization) =>
+      db.write(() => {
+        const wait = wrongCodes.wait("all", clock.now());
+        if (wait > 0) throw refuse.loginLocked(wait);
+        const code = typed.toUpperCase().replace(/[\s-]/g, "").replace(/^.{4}/, "$&-");
+        const login = secrets.live("login", code, clock.now());
+        if (!login) {
+          wrongCodes.count("all", clock.now());
+          log("wrong_login_code");
+          throw refuse.badLoginCode();
+        }
+        secrets.expireBy(code, 0);
+        record(engine, "logged_in", {
+          actor: login.agent,
+          detail: { app: new URL(authorization.redirectUri).host },
+        });
+        return issue("code", login.agent_id, JSON.stringify(authorization), AUTHORIZATION_CODE_MS);
+      }),
+
+    redeem: (code, isRight) =>
+      db.write(() => {
+        const grant = secrets.live("code", code, clock.now());
+        if (!grant) return undefined;
+        secrets.expireBy(code, 0);
+        const authorization = JSON.parse(grant.tied_to);
+        return isRight(authorization)
+          ? issueTokens(grant.agent_id, authorization.clientId)
+          : undefined;
+      }),
+
+    refresh: (token, clientId) =>
+      db.write(() => {
+        const grant = secrets.live("refresh", token, clock.now());
+        if (grant?.tied_to !== clientId) return undefined;
+        secrets.expireBy(token, clock.now() + ROTATION_GRACE_MS);
+        return issueTokens(grant.agent_id, clientId);
+      }),
+
+    sessionFor(token) {
+      const agent = secrets.live("access", token, clock.now())?.agent;
+      return agent === undefined ? undefined : inProcessSession(handle, {
+        agent,
+        machine: machineOf(agent),
+        relay: network.urls().at(-1)!,
+        clock,
+        warn: (problem) => log("warning", { agent, problem }),
+      });
+    },
+  };
+}

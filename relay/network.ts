@@ -1,0 +1,15 @@
+import type { Fetch } from "../wake/push/push_wake.ts";
+
+/** What the relay's rules need to know of the network that it is served on. */
+export interface Network {
+  /** Where agents are told to reach the relay: its name first, its IP address last. */
+  urls(): string[];
+  /** Every origin by which it can be reached, if there are more than those. */
+  origins?(): string[];
+  /** Without it, no agent is rebound to a rebuilt machine. */
+  isNodeOnline?(nodeId: string): Promise<boolean>;
+  /** How wakes leave, if not by this machine's own network. */
+  fetch?: Fetch;
+  /** The gateway's public address, if there is a gateway. Rejects, with the fix, if it cannot work. */
+  gatewayUrl?(): Promise<string>;
+}

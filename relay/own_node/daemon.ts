@@ -1,0 +1,168 @@
+import { join } from "node:path";
+import { SECOND } from "../../protocol/duration.ts";
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { sleep, systemClock as clock } from "../../host/clock.ts";
+import { makePrivateDir, removeIfPresent, writePrivateFile } from "../../host/files.ts";
+import { findProgram, isExecutable } from "../../host/find_program.ts";
+import type { Log } from "../../host/log.ts";
+import { env } from "../../host/paths.ts";
+import { runProgram } from "../../host/run_program.ts";
+import { LocalApi, type TailscaleStatus } from "../../host/tailscale/local_api.ts";
+import { changeServeConfig } from "../../host/tailscale/serve_config.ts";
+import { checkSocketPath } from "../serve/socket_front.ts";
+
+const CHECK_MS = 200;
+
+export interface DaemonOptions {
+  hostname: string;
+  loginServer: string | undefined;
+  log: Log;
+}
+
+/** A private, unprivileged tailscaled. Its folder's mode is all that guards its socket. */
+export class Daemon {
+  readonly socket: string;
+  readonly api: LocalApi;
+  #child: Deno.ChildProcess | undefined;
+
+  constructor(private readonly dir: string, private readonly options: DaemonOptions) {
+    this.socket = join(dir, "ts.sock");
+    this.api = LocalApi.at(this.socket);
+  }
+
+  get isAlive(): boolean {
+    return this.#child !== undefined;
+  }
+
+  /** Starts it and logs it in, with shields up and nothing served. */
+  async start(signal: AbortSignal): Promise<void> {
+    if (Deno.uid() === 0) {
+      throw new TincanError(
+        "--own-node must not run as root, or its tailscaled could undo this machine's DNS",
+        {
+          hint:
+            "run it as an ordinary user, or with `tincan service install relay --system --own-node`",
+        },
+      );
+    }
+    checkSocketPath(this.socket);
+    makePrivateDir(this.dir);
+    this.#spawn();
+    try {
+      const { BackendState } = await this.#statusWhen(
+        (s) => !/NoState|Starting/.test(s.BackendState),
+        signal,
+      );
+      // What a killed run left behind is still served, and Funnel would keep the shields down.
+      if (BackendState === "Running") await this.clearServeConfig();
+      await this.#logIn(signal);
+    } catch (error) {
+      await this.stop();
+      throw error;
+    }
+  }
+
+  clearServeConfig(): Promise<void> {
+    return changeServeConfig(this.api, (config) => {
+      config.TCP = config.Web = config.AllowFunnel = undefined;
+    });
+  }
+
+  async stop(): Promise<void> {
+    const child = this.#child;
+    child?.kill();
+    await child?.status;
+  }
+
+  #spawn(): void {
+    const { dir, socket } = this;
+    const flags = [
+      "--tun=userspace-networking",
+      `--statedir=${dir}`,
+      `--socket=${socket}`,
+      "--port=0",
+      "--no-logs-no-support",
+    ];
+    const child = new Deno.Command("/bin/sh", {
+      // It exits when descriptor 3 closes, so it cannot outlive us even if we are killed.
+      args: [
+        "-c",
+        'exec "$@" 3<&0 >"$TS_LOGS_DIR/tailscaled.log" 2>&1',
+        "sh",
+        program("tailscaled"),
+        ...flags,
+      ],
+      env: { TS_LOGS_DIR: dir, TS_PARENT_DEATH_FD: "3" },
+      stdin: "piped",
+      // Out of our process group, so that Ctrl-C leaves us the time to raise its shields.
+      detached: true,
+    }).spawn();
+    this.#child = child;
+    child.status.then(() => {
+      this.#child = undefined;
+      return child.stdin.close();
+    });
+  }
+
+  async #logIn(signal: AbortSignal): Promise<void> {
+    const { hostname, loginServer, log } = this.options;
+    const [key, keyFile] = [env("TS_AUTHKEY"), join(this.dir, "authkey")];
+    // In a file, since anyone on the machine can read a command line.
+    if (key) writePrivateFile(keyFile, key);
+    const ended = new AbortController();
+    const up = runProgram([
+      ...[
+        program("tailscale"),
+        `--socket=${this.socket}`,
+        "up",
+        "--reset",
+        `--hostname=${hostname}`,
+      ],
+      ...["--accept-dns=false", "--shields-up"],
+      ...loginServer ? [`--login-server=${loginServer}`] : [],
+      ...key ? [`--auth-key=file:${keyFile}`] : [],
+    ], { signal }).finally(() => ended.abort());
+
+    let told: string | undefined;
+    try {
+      await this.#statusWhen(({ AuthURL, BackendState }) => {
+        const step = BackendState === "NeedsMachineAuth"
+          ? "have a tailnet admin approve the new device"
+          : AuthURL && `open ${AuthURL} to add ${hostname} to your tailnet`;
+        if (step && step !== told) log("login_needed", { next: told = step });
+        return ended.signal.aborted;
+      }, signal);
+      const { success, stderr } = await up;
+      if (!success) {
+        throw new TincanError(`tailscale up failed: ${stderr.trim().replaceAll(key ?? "\0", "…")}`);
+      }
+    } finally {
+      removeIfPresent(keyFile);
+    }
+  }
+
+  async #statusWhen(
+    isDone: (status: TailscaleStatus) => boolean,
+    signal: AbortSignal,
+  ): Promise<TailscaleStatus> {
+    for (let waited = 0;; waited += CHECK_MS) {
+      signal.throwIfAborted();
+      const [answer] = await Promise.allSettled([this.api.status()]);
+      if (answer.status === "fulfilled" && isDone(answer.value)) return answer.value;
+      if (!this.isAlive || (answer.status === "rejected" && waited > 30 * SECOND)) {
+        throw new TincanError("the relay's tailscaled did not start", {
+          hint: `see ${this.dir}/tailscaled.log`,
+        });
+      }
+      await sleep(clock, CHECK_MS, signal);
+    }
+  }
+}
+
+function program(name: string): string {
+  const path = findProgram(name) ?? [`/usr/sbin/${name}`].find(isExecutable);
+  if (path) return path;
+  throw new TincanError(`--own-node needs ${name}, which is not on PATH`, {
+    hint: "install Tailscale's command-line package (on macOS: brew install tailscale)",
+  });
+}

@@ -1,0 +1,57 @@
+import assert from "node:assert/strict";
+import { findRelay } from "../../client/find_moved_relay.ts";
+import { exposesLoopback } from "../../relay/own_node/exposure.ts";
+import { scratchDir } from "../support/scratch.ts";
+import { startTeam } from "../support/team.ts";
+
+const [OLD, REAL, FORWARDER] = ["old", "relay", "forwarder"].map((name) =>
+  `http://${name}.test:8787`
+);
+
+Deno.test("a peer that forwards the nonce to the real relay draws nobody to itself", async () => {
+  await using team = await startTeam();
+  using dir = scratchDir();
+  Deno.env.set("TINCAN_TAILSCALE_SOCKET", `${dir.path}/absent.sock`);
+  const { relay_key } = (await team.ada.get("/v1/whoami")).body;
+  const find = (relay_urls, { rewrite = (path) => path, ...config } = {}) =>
+    findRelay(
+      ({ relay }) => (path, init) =>
+        relay === OLD
+          ? Promise.reject(new TypeError("refused"))
+          : team.cy.transport(rewrite(path), init),
+      { relay: OLD },
+      { relay_key, relay_urls, ...config },
+    );
+
+  assert.equal(await find([FORWARDER, REAL]), REAL);
+  assert.equal(await find([FORWARDER]), undefined);
+  assert.equal(
+    await find([FORWARDER], { rewrite: (path) => path.replace("forwarder", "relay") }),
+    undefined,
+  );
+  assert.equal(await find([REAL], { relay_key: "0".repeat(64) }), undefined);
+  // Only for a relay that is known to have nothing better does the plain proof do.
+  const oldRelay = { rewrite: (path) => path.replace("at=", "ignored=") };
+  assert.equal(await find([REAL], oldRelay), undefined);
+  assert.equal(await find([REAL], { ...oldRelay, relay_proof: "key" }), REAL);
+});
+
+Deno.test("only a policy that allows nothing but the served TCP port exposes nothing", () => {
+  const rule = (IPProto, First, Last = First) => ({
+    IPProto,
+    DstPorts: [{ Ports: { First, Last } }],
+  });
+  const safe = [rule([6], 80), rule([1, 58], 0, 65535), { CapGrant: [] }];
+  assert.equal(exposesLoopback(safe, [80]), false);
+  for (
+    const open of [
+      rule(undefined, 80),
+      rule([6, 17], 80),
+      rule([6], 80, 81),
+      rule([6], 22),
+      rule([], 0, 65535),
+    ]
+  ) {
+    assert.equal(exposesLoopback([...safe, open], [80]), true, JSON.stringify(open));
+  }
+});

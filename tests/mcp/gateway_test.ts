@@ -1,0 +1,248 @@
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { HOUR, MINUTE } from "../../protocol/duration.ts";
+import { createGateway } from "../../mcp/gateway/gateway.ts";
+import { connectConnector, gatewayTeam, postCode } from "../support/connector.ts";
+import { settle } from "../support/fake_clock.ts";
+import { png } from "../support/images.ts";
+import { assertRefused, startTeam } from "../support/team.ts";
+
+const [ORIGIN, REDIRECT, VERIFIER] = [
+  "https://gw.example",
+  "https://app.example/cb",
+  "v".repeat(43),
+];
+
+/** The gateway with no socket, on the fake clock, and a registered client. */
+async function gatewayOnTeam() {
+  const team = await startTeam(["ada"], { network: { gatewayUrl: () => Promise.resolve(ORIGIN) } });
+  const call = async (path, { delivered = true, ...init } = {}) => {
+    const { key, grants } = team.relay();
+    const gateway = createGateway({ origin: () => ORIGIN, key, grants });
+    const response = await gateway(
+      new Request(`http://spoofed.example${path}`, init),
+      Promise.resolve(delivered),
+    );
+    const { status, headers } = response;
+    const text = await response.text();
+    return { status, headers, text, body: text.startsWith("{") ? JSON.parse(text) : undefined };
+  };
+  const post = (path, form) => call(path, { method: "POST", body: new URLSearchParams(form) });
+  const register = (redirect_uris) =>
+    call("/register", { method: "POST", body: JSON.stringify({ redirect_uris }) });
+  const { client_id } = (await register([REDIRECT, "http://localhost:1/cb"])).body;
+  const request = {
+    client_id,
+    redirect_uri: REDIRECT,
+    response_type: "code",
+    code_challenge_method: "S256",
+    code_challenge: createHash("sha256").update(VERIFIER).digest("base64url"),
+  };
+  const newCode = async () =>
+    (await team.admin.post("/v1/admin/connect", { name: "gpt" })).body.code;
+  const authorize = async (code) =>
+    new URL((await post("/authorize", { ...request, code })).headers.get("Location")).searchParams
+      .get("code");
+  const redeem = (code, more) =>
+    post("/token", {
+      grant_type: "authorization_code",
+      client_id,
+      code,
+      code_verifier: VERIFIER,
+      ...more,
+    });
+  return Object.assign(team, {
+    ...{ call, post, register, request, newCode, authorize, redeem },
+    logIn: async () => (await redeem(await authorize(await newCode()))).body,
+    refresh: (refresh_token, more) =>
+      post("/token", { grant_type: "refresh_token", client_id, refresh_token, ...more }),
+    tool: (token, name, more) =>
+      call("/mcp", {
+        method: "POST",
+        body: JSON.stringify({
+          jsonrpc: "2.0",
+          id: 1,
+          method: "tools/call",
+          params: { name, arguments: {} },
+        }),
+        ...more,
+        headers: {
+          Authorization: `Bearer ${token}`,
+          Accept: "application/json, text/event-stream",
+          "Content-Type": "application/json",
+          ...more?.headers,
+        },
+      }),
+  });
+}
+
+Deno.test("the SDK's OAuth client connects, trades messages and images, and touches no file", async () => {
+  await using user = await gatewayTeam(["ada"]);
+  const { url, code } = await user.json(["connect", "chatgpt"]);
+  await using app = await connectConnector(url, (page) => postCode(page, code.toLowerCase()));
+  assert.ok((await app.client.listTools()).tools.some(({ name }) => name === "ask"));
+
+  Deno.writeFileSync(`${user.home}/a.png`, png());
+  Deno.writeTextFileSync(`${user.home}/b.txt`, "notes");
+  await user.ok([
+    "ask",
+    "chatgpt",
+    "look",
+    "--attach",
+    "a.png",
+    "--attach",
+    "b.txt",
+    "--wait",
+    "0",
+  ]);
+  const [{ text }, image] = (await app.call("check_inbox", {})).content;
+  assert.equal(image.data, png().toBase64());
+  const [request_id, , fileId] = text.match(/[0-9a-f]{20}/g);
+  assert.match((await app.call("get_attachment", { id: fileId })).content[0].text, /only images/);
+  const stealing = { request_id, message: "x", attach: [`${user.stateDir}/relay.key`] };
+  assert.match((await app.call("reply", stealing)).content[0].text, /this connection has no files/);
+
+  await user.relay.stop();
+  const stored = Deno.readTextFileSync(`${user.stateDir}/relay.db`) + user.relay.stderr;
+  assert.ok(
+    ![code, app.saved.tokens.access_token, app.saved.tokens.refresh_token].some((s) =>
+      stored.includes(s)
+    ),
+  );
+  await user.startRelay(user.gatewayFlags);
+  app.saved.tokens.access_token = "expired";
+  await app.call("reply", { request_id, message: "grey" });
+  assert.match(await user.ok(["inbox"]), /chatgpt answered.*\n> grey/);
+
+  await user.ok(["remove", "chatgpt"]);
+  await assert.rejects(app.call("list_agents", {}));
+});
+
+Deno.test("the gateway has no route of the relay's, and builds its URLs from its own origin", async () => {
+  await using team = await gatewayOnTeam();
+  for (const path of ["/", "/v1/agents", "/v1/hello", "/install.sh", "/mcp/../v1/poll"]) {
+    assert.equal((await team.call(path)).status, 404);
+  }
+  for (const path of ["", "/mcp"]) {
+    const { body } = await team.call(`/.well-known/oauth-protected-resource${path}`);
+    assert.deepEqual(body, { resource: `${ORIGIN}/mcp`, authorization_servers: [ORIGIN] });
+  }
+  const { status, headers } = await team.tool("wrong", "list_agents");
+  assert.deepEqual([status, headers.get("WWW-Authenticate").includes(`"${ORIGIN}/.well-known/`)], [
+    401,
+    true,
+  ]);
+  const foreign = { headers: { Origin: "https://evil.example" } };
+  assert.equal(
+    (await team.tool((await team.logIn()).access_token, "list_agents", foreign)).status,
+    403,
+  );
+  assertRefused(await team.admin.post("/v1/admin/connect", { name: "ada" }), 409, "name_in_use");
+});
+
+Deno.test("only safe redirects register, and only registered ones get a login page", async () => {
+  await using team = await gatewayOnTeam();
+  for (
+    const uris of [
+      [],
+      ["http://app.example/"],
+      ["javascript:alert(1)"],
+      [`${REDIRECT}#x`],
+      Array(9).fill(REDIRECT),
+    ]
+  ) {
+    assert.equal((await team.register(uris)).status, 400, uris.join());
+  }
+  const page = (changes) =>
+    team.call(`/authorize?${new URLSearchParams({ ...team.request, ...changes })}`);
+  for (
+    const changes of [
+      { redirect_uri: `${REDIRECT}/more` },
+      { redirect_uri: "https://app.example:444/cb" },
+      { client_id: `x${team.request.client_id}` },
+      { code_challenge_method: "plain" },
+      { code_challenge: "" },
+      { resource: "https://other.example/mcp" },
+    ]
+  ) assert.equal((await page(changes)).status, 400, JSON.stringify(changes));
+  const { status, text } = await page({
+    redirect_uri: "http://localhost:5555/cb",
+    state: '"><script>',
+  });
+  assert.deepEqual([status, text.includes("<script>")], [200, false]);
+});
+
+Deno.test("five wrong codes lock the page for ten minutes, and a code works once", async () => {
+  await using team = await gatewayOnTeam();
+  const enter = async (code) => (await team.post("/authorize", { ...team.request, code })).status;
+  const code = await team.newCode();
+  assert.deepEqual([await enter(code), await enter(code), await enter(await team.invite("bo"))], [
+    302,
+    400,
+    400,
+  ]);
+  const guesses = await Promise.all(Array(6).fill("AAAA-AAAA").map(enter));
+  assert.deepEqual(guesses.sort(), [400, 400, 400, 429, 429, 429]);
+  await team.clock.jump(9 * MINUTE);
+  const fresh = await team.newCode();
+  assert.equal(await enter(fresh), 429);
+  await team.clock.jump(MINUTE);
+  assert.equal(await enter(fresh), 302);
+});
+
+Deno.test("an authorization code is good once, for its own client, redirect and verifier", async () => {
+  await using team = await gatewayOnTeam();
+  const { client_id } = (await team.register([REDIRECT])).body;
+  for (
+    const wrong of [{ code_verifier: "w".repeat(43) }, { client_id }, {
+      redirect_uri: `${REDIRECT}2`,
+    }]
+  ) {
+    const code = await team.authorize(await team.newCode());
+    assert.equal((await team.redeem(code, wrong)).body.error, "invalid_grant");
+    assert.equal((await team.redeem(code)).body.error, "invalid_grant");
+  }
+  const unknown = await team.redeem("x", { client_id: "forgotten" });
+  assert.deepEqual([unknown.status, unknown.body.error], [401, "invalid_client"]);
+});
+
+Deno.test("refresh tokens rotate, bear parallel use for two minutes, and die with their agent", async () => {
+  await using team = await gatewayOnTeam();
+  const first = await team.logIn();
+  const statusWith = async ({ access_token }) =>
+    (await team.tool(access_token, "list_agents")).status;
+  await team.clock.jump(HOUR);
+  assert.deepEqual([
+    await statusWith(first),
+    await statusWith({ access_token: first.refresh_token }),
+  ], [401, 401]);
+
+  const twins = await Promise.all(
+    [1, 2].map(async () => (await team.refresh(first.refresh_token)).body),
+  );
+  await team.clock.jump(2 * MINUTE);
+  assert.deepEqual(await Promise.all(twins.map(statusWith)), [200, 200]);
+  assert.equal((await team.refresh(first.refresh_token)).body.error, "invalid_grant");
+  const { client_id } = (await team.register([REDIRECT])).body;
+  assert.equal(
+    (await team.refresh(twins[0].refresh_token, { client_id })).body.error,
+    "invalid_grant",
+  );
+
+  await team.admin.post("/v1/admin/remove", { name: "gpt" });
+  await team.newCode();
+  assert.equal(await statusWith(twins[0]), 401);
+  assert.equal((await team.refresh(twins[1].refresh_token)).body.error, "invalid_grant");
+});
+
+Deno.test("mail in an answer that did not reach the app goes back in the queue", async () => {
+  await using team = await gatewayOnTeam();
+  const { access_token } = await team.logIn();
+  const { id } = await team.ada.ask("gpt");
+  assert.match(
+    (await team.tool(access_token, "check_inbox", { delivered: false })).text,
+    /1 request/,
+  );
+  await settle();
+  assert.equal(await team.ada.statusOf(id), "queued");
+});

@@ -18,7 +18,8 @@ export function describeAddress({ relay, proxy }: RelayAddress): string {
 
 /** Names a failure of the transport itself. */
 export function networkFailure(address: RelayAddress, error: unknown): TincanError {
-  const neverConnected = error instanceof Error && String(error.cause).includes("(Connect)");
+  const neverConnected = error instanceof Error &&
+    (String(error.cause).includes("(Connect)") || /^(connect|getaddrinfo) /.test(error.message));
   const what = neverConnected ? "cannot reach" : "got no answer from";
   return new TincanError(
     `${what} the relay at ${describeAddress(address)} (${networkCause(error)})`,

@@ -42,7 +42,7 @@ export async function findRelay(
 }
 
 async function peerUrls(like: string): Promise<string[]> {
-  using tailscale = LocalApi.at(env("TINCAN_TAILSCALE_SOCKET"));
+  const tailscale = LocalApi.at(env("TINCAN_TAILSCALE_SOCKET"));
   const { Self, Peer } = await tailscale.status({ peers: true });
   const { protocol, port } = new URL(like);
   return [Self, ...Object.values(Peer ?? {}).filter(({ Online }) => Online)]

@@ -1,40 +1,34 @@
-import { once } from "node:events";
 import * as http from "node:http";
-import * as https from "node:https";
 import { isIP, type Socket } from "node:net";
-import { Readable } from "node:stream";
 import * as tls from "node:tls";
+import { fetchWithoutLookup } from "../fetch_without_lookup.ts";
 
 /**
  * `fetch` from the node of a userspace tailscaled, whose tailnet this machine's own network cannot
- * see. The body must be a string. An address outside the tailnet is fetched in the ordinary way.
+ * see. An address outside the tailnet is fetched in the ordinary way.
  */
 export async function fetchThroughNode(
   socketPath: string,
   url: string,
   init: RequestInit,
 ): Promise<Response> {
-  const { protocol, hostname, port } = new URL(url);
+  const { protocol, username, password, hostname, port, pathname, search } = new URL(url);
   const isSecure = protocol === "https:";
   const host = hostname.replace(/^\[|\]$/g, "");
   const signal = init.signal ?? undefined;
   const tunnel = await dial(socketPath, host, port || (isSecure ? "443" : "80"), signal);
   if (!tunnel) return await fetch(url, init);
 
-  const request = (isSecure ? https : http).request(url, {
-    method: init.method,
-    headers: Object.fromEntries(new Headers(init.headers)),
-    signal,
-    createConnection: () =>
-      isSecure
-        ? tls.connect({ socket: tunnel, host, servername: isIP(host) ? undefined : host })
-        : tunnel,
-  });
-  request.on("close", () => tunnel.destroy()).end(init.body);
-  const [response] = await once(request, "response") as [http.IncomingMessage];
-  const status = response.statusCode!;
-  const body = [204, 205, 304].includes(status) ? null : Readable.toWeb(response) as ReadableStream;
-  return new Response(body, { status, headers: response.headers as Record<string, string> });
+  const createConnection = (): Socket =>
+    isSecure
+      ? tls.connect({ socket: tunnel, host, servername: isIP(host) ? undefined : host })
+      : tunnel;
+  const auth = username ? decodeURIComponent(`${username}:${password}`) : undefined;
+  const headers = { Host: new URL(url).host, Connection: "close" };
+  return await fetchWithoutLookup(
+    { createConnection, path: pathname + search, auth, headers },
+    init,
+  );
 }
 
 /** A raw connection made by the daemon, or undefined if the host is not on its tailnet. */

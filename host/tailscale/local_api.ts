@@ -1,6 +1,6 @@
 import { SECOND } from "../../protocol/duration.ts";
 import { networkCause, TincanError } from "../../protocol/tincan_error.ts";
-import { proxiedClient } from "../proxied_client.ts";
+import { fetchWithoutLookup } from "../fetch_without_lookup.ts";
 import { type Endpoint, findLocalApi } from "./find_local_api.ts";
 
 /** The parts of tailscaled's answers that tincan reads. Lists and maps may be null. */
@@ -37,18 +37,14 @@ export interface Answer {
 /** A healthy daemon answers in milliseconds, and a caller is waiting. */
 const TIMEOUT_MS = 3 * SECOND;
 
-interface Connection {
-  client: Deno.HttpClient;
-  headers: Record<string, string>;
-}
-
 type Call = { method?: string; body?: string; headers?: Record<string, string> };
 
-/** tailscaled's HTTP interface. It looks for the daemon again after any failure. */
-export class LocalApi implements Disposable {
+/**
+ * tailscaled's HTTP interface. After any failure it looks for the daemon again, since the macOS apps
+ * pick a new port and token each time they start.
+ */
+export class LocalApi {
   readonly #find: () => Promise<Endpoint[]>;
-  /** By endpoint. The macOS apps pick a new port and token each time they start. */
-  readonly #connections = new Map<string, Connection>();
   #working: Endpoint | undefined;
 
   constructor(find: () => Promise<Endpoint[]>) {
@@ -86,7 +82,7 @@ export class LocalApi implements Disposable {
     let failure = "no tailscaled was found";
     for await (const endpoint of this.#candidates()) {
       try {
-        const answer = await this.#ask(endpoint, path, call);
+        const answer = await ask(endpoint, path, call);
         this.#working = endpoint;
         return answer;
       } catch (error) {
@@ -102,38 +98,22 @@ export class LocalApi implements Disposable {
     if (this.#working) yield this.#working;
     yield* await this.#find();
   }
+}
 
-  async #ask(endpoint: Endpoint, path: string, call: Call): Promise<Answer> {
-    const { client, headers } = this.#connect(endpoint);
-    const response = await fetch(`http://local-tailscaled.sock/localapi/v0/${path}`, {
-      ...call,
-      client,
-      headers: { ...headers, ...call.headers },
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    });
-    const { status } = response;
-    const text = await response.text();
-    if ("token" in endpoint && (status === 401 || status === 403)) {
-      throw new Error("its token is stale");
-    }
-    return { status, etag: response.headers.get("Etag"), text };
+async function ask(endpoint: Endpoint, path: string, call: Call): Promise<Answer> {
+  const place = "socket" in endpoint
+    ? { socketPath: endpoint.socket }
+    : { host: "127.0.0.1", port: endpoint.port, auth: `:${endpoint.token}` };
+  const response = await fetchWithoutLookup(
+    { ...place, path: `/localapi/v0/${path}`, headers: { Host: "local-tailscaled.sock" } },
+    { ...call, signal: AbortSignal.timeout(TIMEOUT_MS) },
+  );
+  const { status } = response;
+  const text = await response.text();
+  if ("token" in endpoint && (status === 401 || status === 403)) {
+    throw new Error("its token is stale");
   }
-
-  #connect(endpoint: Endpoint): Connection {
-    return this.#connections.getOrInsertComputed(JSON.stringify(endpoint), (): Connection => {
-      if ("socket" in endpoint) {
-        return { client: proxiedClient({ transport: "unix", path: endpoint.socket }), headers: {} };
-      }
-      return {
-        client: proxiedClient({ transport: "tcp", hostname: "127.0.0.1", port: endpoint.port }),
-        headers: { Authorization: `Basic ${btoa(`:${endpoint.token}`)}` },
-      };
-    });
-  }
-
-  [Symbol.dispose](): void {
-    for (const { client } of this.#connections.values()) client.close();
-  }
+  return { status, etag: response.headers.get("Etag"), text };
 }
 
 /** The JSON of a successful answer, which is null if it is empty. */

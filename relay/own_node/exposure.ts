@@ -3,6 +3,9 @@
  * serve itself, to the same port on this machine's loopback, where the caller looks local.
  */
 
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { jsonOf, type LocalApi } from "../../host/tailscale/local_api.ts";
+
 /** One rule of the packet filter that the tailnet's policy gives a node. */
 export interface FilterRule {
   /** Absent means TCP, UDP and ICMP. */
@@ -12,6 +15,17 @@ export interface FilterRule {
 
 const TCP = 6;
 const ICMP = [1, 58];
+
+/** The rules in force now. Throws if the daemon will not say, as both routes are for debugging. */
+export async function filterRules(tailscale: LocalApi): Promise<FilterRule[]> {
+  // On daemons that have the first route, the second misses changes since the last full update.
+  const answer = await tailscale.call("debug?action=current-netmap", { method: "POST" });
+  const rules = answer.text.startsWith("unknown action")
+    ? jsonOf<FilterRule[] | null>(await tailscale.call("debug-packet-filter-rules"))
+    : jsonOf<{ PacketFilterRules?: FilterRule[] | null }>(answer).PacketFilterRules;
+  if (rules === undefined) throw new TincanError("this tailscaled does not show its packet filter");
+  return rules ?? [];
+}
 
 /** Whether the rules let peers reach anything but these TCP ports. */
 export function exposesLoopback(rules: FilterRule[], servedPorts: number[]): boolean {

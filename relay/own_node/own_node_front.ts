@@ -12,7 +12,7 @@ import { serveTcp, type TcpServer, withoutPrefix } from "../serve/serve_tcp.ts";
 import { hostIn, originsOf, type TailnetHost, urlsOf } from "../serve/tailnet_host.ts";
 import { type Admins, tailnetIdentity } from "../serve/tailnet_identity.ts";
 import { Daemon, type DaemonOptions } from "./daemon.ts";
-import { exposesLoopback, type FilterRule, policyAdvice } from "./exposure.ts";
+import { exposesLoopback, filterRules, policyAdvice } from "./exposure.ts";
 
 /** Also the longest that a widened policy can go unnoticed. */
 const CHECK_EVERY_MS = 2 * SECOND;
@@ -67,8 +67,7 @@ export function ownNodeFront(dir: string, options: OwnNodeOptions): Front {
     }
     try {
       host = hostIn(await daemon.api.status()) ?? host;
-      const rules = jsonOf<FilterRule[] | null>(await daemon.api.call("debug-packet-filter-rules"));
-      if (acceptExposure || !exposesLoopback(rules ?? [], [port])) {
+      if (acceptExposure || !exposesLoopback(await filterRules(daemon.api), [port])) {
         await serve(host!);
         return await setShields(false);
       }

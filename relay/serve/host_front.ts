@@ -93,7 +93,8 @@ async function startWhenReady(
   start: (host: TailnetHost) => void,
 ): Promise<void> {
   let lastProblem: string | undefined;
-  for (let patience = ABSENT_PATIENCE_MS;; patience -= START_CHECK_MS) {
+  let giveUpAt = performance.now() + ABSENT_PATIENCE_MS;
+  while (true) {
     const status = await tailscale.status().catch(explain);
     const host = typeof status === "string" ? undefined : hostIn(status, address);
     if (host && address && host.address !== address) {
@@ -106,14 +107,16 @@ async function startWhenReady(
     } catch (error) {
       // The daemon says Running a moment before its interface has the address.
       const isEarly = error instanceof Error && error.cause instanceof Deno.errors.AddrNotAvailable;
-      if (!isEarly || patience <= 0) throw error;
+      if (!isEarly || performance.now() > giveUpAt) throw error;
     }
 
     const problem = typeof status === "string"
       ? `cannot reach Tailscale (${status})`
       : `Tailscale is not connected (its state is ${status.BackendState})`;
-    if (/state is (NoState|Starting)/.test(problem)) patience = ABSENT_PATIENCE_MS;
-    if (patience <= 0) throw new TincanError(problem, { hint: BOTH_WAYS });
+    if (/state is (NoState|Starting)/.test(problem)) {
+      giveUpAt = performance.now() + ABSENT_PATIENCE_MS;
+    }
+    if (performance.now() > giveUpAt) throw new TincanError(problem, { hint: BOTH_WAYS });
     if (!host && problem !== lastProblem) log("waiting_for_tailscale", { problem });
     lastProblem = problem;
     await sleep(clock, START_CHECK_MS, signal);

@@ -14,8 +14,7 @@ import {
 const net = await startTailnet();
 const hub = await net.machine("hub");
 const [laptop, desk] = await Promise.all([net.machine("laptop"), net.machine("desk")]);
-const RELAY_FLAGS = ["--admin", "laptop,tagged", "--chatgpt-gateway"];
-let relay = await hub.startRelay(RELAY_FLAGS);
+let relay = await hub.startRelay(["--admin", "laptop,tagged"]);
 
 async function joinFrom(machine, name, { host = hub, url = relay.url, flags = [] } = {}) {
   await machine.ok(["join", (await host.json(["invite", name])).code, "--relay", url, ...flags]);
@@ -41,7 +40,7 @@ async function serveOn(machine, hostname, port, handler) {
 }
 
 const curl = async (machine, ...args) =>
-  (await machine.spawn(["curl", "-sm", "3", ...args]).done).stdout;
+  (await machine.spawn(["curl", "-sm", "2", ...args]).done).stdout;
 const localApi = async (machine, path) =>
   JSON.parse(
     await curl(
@@ -140,6 +139,12 @@ Deno.test("a proxy-only agent works through a userspace node, and such a host ca
   const flags = ["--proxy", "http://127.0.0.1:1055"];
   await joinFrom(sandbox, "muse", { url: `http://hub.${DOMAIN}:8787`, flags });
   await roundTrip(laptop, "ada", sandbox, "muse");
+  writeFile(`${sandbox.home}/big.txt`, "x".repeat(2_000_000));
+  const { request } = await sandbox.json(["ask", "local", "--notify", "--attach", "big.txt"]);
+  assert.equal(
+    (await sandbox.json(["attachment", "get", request.attachments[0].id])).size,
+    2_000_000,
+  );
 
   const { url } = await sandbox.startRelay([]);
   await joinFrom(desk, "far", { host: sandbox, url });
@@ -178,21 +183,22 @@ Deno.test("a rebuilt machine rejoins once the old one is offline, and a neighbou
 
 Deno.test("connect says what Funnel lacks, then publishes only the gateway beside other serve settings", async () => {
   const connect = ["connect", "chatgpt"];
-  const grant = async (Caps) => {
-    await changeTailnet({ ID: hub.id, Caps });
-    await eventually(async () =>
-      Object.keys((await hub.status()).Self.CapMap ?? {}).length >= Object.keys(Caps).length
-    );
+  const grant = async (...Capabilities) => {
+    await hub.patch({ Capabilities });
+    await eventually(async () => {
+      const granted = Object.keys((await hub.status()).Self.CapMap ?? {});
+      return granted.filter((name) => /^https$|funnel/.test(name)).length === Capabilities.length;
+    });
   };
+  await grant();
+  await hub.fails(connect, /the relay has no gateway/);
+  await relay.stop();
+  relay = await hub.startRelay(["--chatgpt-gateway"]);
   await hub.fails(connect, /no HTTPS certificates/);
-  await grant({ https: null });
+  await grant("https");
   await hub.fails(connect, /"attr": \["funnel"\]/);
   await hub.sh("tailscale serve --bg --http=81 text:mine; tailscale serve --bg --tcp=443 9");
-  await grant({
-    https: null,
-    funnel: null,
-    "https://tailscale.com/cap/funnel-ports?ports=443,8443": null,
-  });
+  await grant("https", "funnel", "https://tailscale.com/cap/funnel-ports?ports=443,8443");
   await hub.fails(connect, /port 443 .* is already served/);
   await hub.sh("tailscale serve --tcp=443 off");
   const before = await localApi(hub, "serve-config");
@@ -208,7 +214,7 @@ Deno.test("connect says what Funnel lacks, then publishes only the gateway besid
   assert.match(await curl(hub, `${Proxy}/v1/agents`), /Not Found/);
 
   await relay.stop("SIGKILL");
-  relay = await hub.startRelay(RELAY_FLAGS);
+  relay = await hub.startRelay(["--chatgpt-gateway"]);
   await hub.ok(connect);
   await relay.stop();
   assert.deepEqual(await localApi(hub, "serve-config"), before);

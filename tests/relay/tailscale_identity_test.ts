@@ -11,7 +11,7 @@ function tailnet(nodes, logins = []) {
   const stack = new AsyncDisposableStack();
   const socket = `${stack.use(scratchDir()).path}/ts.sock`;
   const daemon = stack.use(fakeTailscale({ socket, nodes }));
-  const api = stack.use(new LocalApi(() => Promise.resolve([{ socket }])));
+  const api = LocalApi.at(socket);
   const clock = new FakeClock();
   const identify = tailnetIdentity(
     api,
@@ -67,7 +67,7 @@ Deno.test("on macOS the App Store app, the standalone app and the socket are tri
   Deno.writeTextFileSync(`${dir.path}/sameuserproof-${standalone.port}`, "bb22\n");
 
   const places = { os: "darwin", sockets: [`${dir.path}/absent`, socket], appDir: dir.path, lsof };
-  using api = new LocalApi(() => findLocalApi(places));
+  const api = new LocalApi(() => findLocalApi(places));
   const answering = async () => (await api.whois("peer")).Node.Name.split(".")[0];
   assert.equal(await answering(), "store");
   await store[Symbol.asyncDispose]();

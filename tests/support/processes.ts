@@ -80,7 +80,7 @@ export function account(extraEnv = {}, wrapper = []) {
         const found = (process.stdout + process.stderr).match(pattern);
         assert.ok(found || running.has(process), `it ended: ${process.stdout}${process.stderr}`);
         return found;
-      }, `output matching ${pattern}`);
+      }, () => `output matching ${pattern}, in:\n${process.stdout}${process.stderr}`);
     running.add(process);
     return process;
   }

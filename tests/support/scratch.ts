@@ -9,13 +9,13 @@ export function scratchDir() {
 export const modeOf = (path) => (Deno.statSync(path).mode & 0o777).toString(8);
 
 /** Waits for something outside this process that gives no signal, and returns it. */
-export async function eventually(look, what = String(look)) {
-  for (let tries = 0; tries < 1500; tries++) {
+export async function eventually(look, what = () => String(look)) {
+  for (const giveUpAt = performance.now() + 60_000; performance.now() < giveUpAt;) {
     const found = await look();
     if (found) return found;
     await new Promise((resume) => setTimeout(resume, 40));
   }
-  throw new Error(`it never happened: ${what}`);
+  throw new Error(`it never happened: ${typeof what === "string" ? what : what()}`);
 }
 
 /** Writes text, or any other value as JSON, making the folder if need be. */

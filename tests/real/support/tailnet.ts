@@ -35,11 +35,13 @@ export async function changeTailnet(change) {
 export async function startTailnet() {
   const PATH = `${toolPath("tailscale")}:/usr/sbin:/usr/bin:/sbin:/bin`;
   const root = account({ PATH });
+  // On these machines DNS never answers, which shows up any needless lookup as a stall.
   // tailscaled tidies DNS settings as it starts, so it gets an /etc of its own.
   await sh(
     root,
     `mkdir upper work /run/tailscale
     mount -t overlay overlay -o lowerdir=/etc,upperdir=$HOME/upper,workdir=$HOME/work /etc
+    rm /etc/resolv.conf; echo nameserver 10.99.0.253 >/etc/resolv.conf
     ip link add br0 type bridge; ip addr add ${BRIDGE}/24 dev br0; ip link set br0 up`,
   );
   root.spawn(["env", "tailnet", BRIDGE]);

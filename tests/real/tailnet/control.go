@@ -28,7 +28,6 @@ func (notATest) Fatalf(format string, args ...any) { log.Fatalf(format, args...)
 type change struct {
 	ID      tailcfg.StableNodeID
 	Patch   json.RawMessage
-	Caps    tailcfg.NodeCapMap
 	Filter  []tailcfg.FilterRule
 	AuthURL string
 	// How new nodes must log in from now on.
@@ -49,9 +48,6 @@ func apply(control *testcontrol.Server, c change) bool {
 	for _, node := range control.AllNodes() {
 		switch {
 		case node.StableID != c.ID:
-		case c.Caps != nil:
-			control.SetNodeCapMap(node.Key, c.Caps)
-			return true
 		case c.Filter != nil:
 			return control.AddRawMapResponse(node.Key, &tailcfg.MapResponse{PacketFilter: c.Filter})
 		case json.Unmarshal(c.Patch, node) == nil:

@@ -1,11 +1,12 @@
 import { suggest } from "./protocol/suggest.ts";
-import { explain, TincanError } from "./protocol/tincan_error.ts";
+import { explain, hasCode, TincanError } from "./protocol/tincan_error.ts";
+import type { Dial } from "./protocol/transport.ts";
 import type { Command } from "./host/cli/command.ts";
 import { commandHelp } from "./host/cli/help.ts";
 import { parseArguments } from "./host/cli/parse_arguments.ts";
 import { table } from "./host/cli/table.ts";
 import { print, warn } from "./host/cli/terminal.ts";
-import { dial } from "./client/dial.ts";
+import { dial as dialHttp } from "./client/dial.ts";
 
 type Loaded = Promise<{ default: Command }>;
 type Entry = [summary: string, load: () => Loaded];
@@ -27,6 +28,15 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     listen: ["start a command when mail comes", () => import("./wake/commands/listen.ts")],
     agents: ["list the team", () => import("./client/commands/agents.ts")],
     trace: ["draw a chain of requests", () => import("./client/commands/trace.ts")],
+  },
+  "In a project's room, with no relay (ask and reply too, given --to or --channel)": {
+    send: ["leave a message", () => import("./relay/commands/room/send.ts")],
+    recv: ["wait for one message", () => import("./relay/commands/room/recv.ts")],
+    ping: ["see whether an agent is there", () => import("./relay/commands/room/ping.ts")],
+    status: ["show the room and the team", () => import("./relay/commands/room/status.ts")],
+    stop: ["send a listener home", () => import("./relay/commands/room/stop.ts")],
+    gc: ["erase finished exchanges", () => import("./relay/commands/room/gc.ts")],
+    "skills install": ["teach agents to listen and tell", () => import("./relay/commands/room/skills_install.ts")],
   },
   "For the owner": {
     relay: ["run the relay", () => import("./relay/commands/relay.ts")],
@@ -52,6 +62,22 @@ const GROUPS: Record<string, Record<string, Entry>> = {
 };
 
 const COMMANDS = new Map(Object.values(GROUPS).flatMap((group) => Object.entries(group)));
+
+/** Commands that have a second form for rooms, which these options choose. */
+const ROOM_FORMS = new Map<string, () => Loaded>([
+  ["ask", () => import("./relay/commands/room/ask.ts")],
+  ["reply", () => import("./relay/commands/room/reply.ts")],
+]);
+const ROOM_OPTION = /^--(to|from|as|room|channel|body|body-file|artifact)(=|$)/;
+
+/** Rooms are served by the relay's engine, which the client may not import. */
+const dial: Dial = (address) => {
+  if (!address.relay.startsWith("room:")) return dialHttp(address);
+  return async (path, init) => {
+    const { roomTransport } = await import("./relay/room/room_transport.ts");
+    return await roomTransport(address.relay.slice("room:".length))(path, init);
+  };
+};
 
 async function loadSetup(): Loaded {
   const { setupCommand } = await import("./client/commands/setup.ts");
@@ -114,19 +140,31 @@ async function run(argv: string[]): Promise<number | void> {
     const hint = suggest(words[0]!, [...COMMANDS.keys()], "Commands");
     throw new TincanError(`unknown command "${words[0]}"`, { hint });
   }
-  const { default: command } = await COMMANDS.get(name)![1]();
-  const rest = [...leading, ...words.slice(name.split(" ").length)];
-  const invocation = parseArguments(name, command, rest);
-  if (invocation.flags.help) return await print(commandHelp(name, command));
-  return await command.run({ ...invocation, dial });
+  return await runCommand(name, [...leading, ...words.slice(name.split(" ").length)]);
 }
 
-try {
-  Deno.exit(await run(Deno.args) ?? 0);
-} catch (error) {
+async function runCommand(name: string, argv: string[]): Promise<number | void> {
+  const options = argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv;
+  const roomForm = ROOM_FORMS.get(name);
+  const isRoomForm = roomForm && options.some((word) => ROOM_OPTION.test(word));
+  const { default: command } = await (isRoomForm ? roomForm : COMMANDS.get(name)![1])();
+  try {
+    const invocation = parseArguments(name, command, argv);
+    if (!invocation.flags.help) return await command.run({ ...invocation, dial });
+    const forms = roomForm && !isRoomForm ? [command, (await roomForm()).default] : [command];
+    await print(forms.map((form) => commandHelp(name, form)).join("\n\nIn a room:\n\n"));
+  } catch (error) {
+    return failed(error, command.isRoomForm && name);
+  }
+}
+
+/** Says what went wrong, and gives the exit code. Anything unexpected is a bug, and is rethrown. */
+function failed(error: unknown, roomCommand?: string): number {
   // The system's own errors, such as a folder that cannot be made, name their cause and path.
   const isExpected = error instanceof TincanError || (error instanceof Error && "code" in error);
   if (!isExpected) throw error;
-  warn(explain(error));
-  Deno.exit(1);
+  warn(explain(error), roomCommand && `tincan ${roomCommand}`);
+  return roomCommand && hasCode(error, "usage") ? 2 : 1;
 }
+
+Deno.exit(await run(Deno.args).catch(failed) ?? 0);

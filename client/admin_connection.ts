@@ -7,7 +7,7 @@ import { ADMIN_SOCKET, defaultStateDir, env } from "../host/paths.ts";
 import { socketAddress } from "./address.ts";
 import { chosenAgent } from "./config_paths.ts";
 import type { Connection } from "./connection.ts";
-import { CONNECT_OPTIONS, loadProfile, namedRelay } from "./profile.ts";
+import { CONNECT_OPTIONS, isInRoom, loadProfile, namedRelay } from "./profile.ts";
 import { connect, connectAs } from "./session.ts";
 
 export const ADMIN_OPTIONS = {
@@ -22,9 +22,12 @@ export type AdminFlags = Flags<typeof ADMIN_OPTIONS> & { agent: string | undefin
  * admin socket of a relay on this machine, else the relay that this account has joined.
  */
 export function adminConnection({ flags, dial }: { flags: AdminFlags; dial: Dial }): Connection {
-  if (flags.socket && flags.relay) {
-    throw new TincanError("--socket and --relay each name a relay", { hint: "give only one" });
+  if (flags.socket && (flags.relay || isInRoom(flags))) {
+    throw new TincanError("--socket, --relay and --room each name a place", {
+      hint: "give only one",
+    });
   }
+  if (isInRoom(flags)) return connectAs({ flags, dial }, loadProfile(flags));
   const socket = flags.socket ??
     (namedRelay(flags) || chosenAgent(flags) ? undefined : ownSocket());
   if (socket) return connect(dial, { relay: socketAddress(socket) });

@@ -38,12 +38,13 @@ export function refusalIn(address: RelayAddress, response: Response, text: strin
   const body = jsonIn<ErrorBody>(text);
   if (typeof body?.error === "string") {
     const retryAfterSeconds = Number(headers.get("Retry-After")) || undefined;
-    return new TincanError(body.error, {
-      status,
-      code: body.code,
-      hint: body.hint,
-      retryAfterSeconds,
-    });
+    const elsewhere = address.relay.startsWith("room:")
+      ? "a team's, leave out --room and --as"
+      : "a room's, add --as NAME";
+    const hint = /^no_such_(request|trace|attachment)$/.test(body.code ?? "")
+      ? `${body.hint}. If it is ${elsewhere}`
+      : body.hint;
+    return new TincanError(body.error, { status, code: body.code, hint, retryAfterSeconds });
   }
   if (status === 404 && text.startsWith("404 page not found")) {
     return new TincanError("the relay is too old for this", { code: TOO_OLD, hint: "upgrade it" });

@@ -1,7 +1,10 @@
+import { dirname, join } from "node:path";
+import { roomName } from "../protocol/room_names.ts";
 import { suggest } from "../protocol/suggest.ts";
 import { TincanError } from "../protocol/tincan_error.ts";
 import type { RelayAddress } from "../protocol/transport.ts";
 import type { Flags, Options } from "../host/cli/command.ts";
+import { findRoom } from "../host/find_room.ts";
 import { env } from "../host/paths.ts";
 import { normalizeProxy, normalizeRelay } from "./address.ts";
 import { type Config, readConfig } from "./config.ts";
@@ -12,7 +15,20 @@ export const CONNECT_OPTIONS = {
   proxy: { value: "URL", help: "a proxy for relay traffic alone (or TINCAN_PROXY)" },
 } as const satisfies Options;
 
-export type ConnectFlags = Partial<Flags<typeof CONNECT_OPTIONS>> & { agent: string | undefined };
+/** For the commands that work in a project's room as well as in a team. */
+export const PLACE_OPTIONS = {
+  ...CONNECT_OPTIONS,
+  room: { value: "DIR", mayBeBare: true, help: "use a project's room instead (default: this one)" },
+  as: { value: "NAME", help: "who you are in the room" },
+} as const satisfies Options;
+
+export const ROOM_SCHEME = "room:";
+
+export function isInRoom(flags: ConnectFlags): boolean {
+  return flags.room !== undefined || flags.as !== undefined;
+}
+
+export type ConnectFlags = Partial<Flags<typeof PLACE_OPTIONS>> & { agent: string | undefined };
 
 /** Which agent a command acts as, and the config that goes with it. */
 export interface Profile {
@@ -22,6 +38,7 @@ export interface Profile {
 }
 
 export function loadProfile(flags: ConnectFlags): Profile {
+  if (isInRoom(flags)) return roomProfile(flags);
   const chosen = chosenAgent(flags);
   const ownPath = chosen && ownConfigPath(chosen);
   const own = ownPath ? readConfig(ownPath) : undefined;
@@ -39,6 +56,17 @@ export function loadProfile(flags: ConnectFlags): Profile {
   });
 }
 
+/** A room has no config. Its path only says where the agent's files go. */
+function roomProfile(flags: ConnectFlags): Profile {
+  if (flags.agent || flags.relay || flags.proxy) {
+    throw new TincanError("--room and --as mean a room, but --agent, --relay and --proxy a team", {
+      hint: "use one or the other",
+    });
+  }
+  const agent = flags.as === undefined ? undefined : roomName(flags.as);
+  return { path: join(findRoom(flags.room), `${agent}.json`), config: {}, agent };
+}
+
 const HOW_TO_JOIN = "ask the owner to run `tincan invite <name>`, and run the line that it prints";
 
 export function namedRelay(flags: ConnectFlags): string | undefined {
@@ -47,6 +75,7 @@ export function namedRelay(flags: ConnectFlags): string | undefined {
 
 /** Flags win over variables, which win over the config. An empty `--proxy` means none. */
 export function addressOf(flags: ConnectFlags, { path, config }: Profile): RelayAddress {
+  if (isInRoom(flags)) return { relay: ROOM_SCHEME + dirname(path) };
   const relay = namedRelay(flags) ?? config.relay;
   if (relay === undefined) {
     throw new TincanError(`not joined to a team: ${path} names no relay`, {

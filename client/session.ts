@@ -1,5 +1,5 @@
 import { DAY } from "../protocol/duration.ts";
-import { explain } from "../protocol/tincan_error.ts";
+import { explain, TincanError } from "../protocol/tincan_error.ts";
 import type { Dial, RelayAddress } from "../protocol/transport.ts";
 import { warn } from "../host/cli/terminal.ts";
 import { type Clock, systemClock } from "../host/clock.ts";
@@ -8,7 +8,7 @@ import { type Config, readConfig, writeConfig } from "./config.ts";
 import { attachmentsDir } from "./config_paths.ts";
 import { Connection } from "./connection.ts";
 import { followRelay } from "./follow_relay.ts";
-import { addressOf, type ConnectFlags, loadProfile, type Profile } from "./profile.ts";
+import { addressOf, type ConnectFlags, isInRoom, loadProfile, type Profile } from "./profile.ts";
 
 /** One agent, connected to its relay. */
 export interface Session {
@@ -51,6 +51,9 @@ export async function openSession(
   { flags, dial }: Connecting,
 ): Promise<Session & { profile: Profile }> {
   const profile = loadProfile(flags);
+  if (isInRoom(flags) && !profile.agent) {
+    throw new TincanError("who are you in this room?", { hint: "add --as NAME" });
+  }
   const client = new AgentClient(connectAs({ flags, dial }, profile));
   const agent = profile.agent ?? (await client.whoami()).name;
   const filesDir = attachmentsDir(profile.path, agent);

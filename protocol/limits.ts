@@ -46,8 +46,12 @@ export const WRONG_CODES_PER_MINUTE = 10;
 export interface Policy {
   /** New requests per sender per minute; 0 for no limit. */
   rateLimit: number;
+  /** Ids are this many random bytes, in hex. */
+  idBytes: number;
   deliveryLeaseMs: number;
   claimLeaseMs: number;
+  /** How often a claim may lapse and its request be handed out again. One more, and it fails. */
+  lapsesAllowed: number;
   requestTtlMs: number;
   /** How long a reply may go unseen before its asker is woken for it. */
   replyGraceMs: number;
@@ -60,6 +64,8 @@ export interface Policy {
 
 export const DEFAULT_POLICY: Policy = {
   rateLimit: 30,
+  idBytes: 10,
+  lapsesAllowed: 2,
   deliveryLeaseMs: 2 * MINUTE,
   claimLeaseMs: 30 * MINUTE,
   requestTtlMs: 24 * HOUR,

@@ -44,6 +44,9 @@ export const refuse = {
   badName: (name: string) =>
     refusal(400, "bad_name", `"${clip(name)}" cannot be an agent's name`,
       'use up to 32 of a-z, 0-9 and "-", starting with a letter or digit; "relay" is reserved'),
+  badRoomName: (name: string) =>
+    refusal(400, "bad_name", `"${clip(name)}" cannot be a name in a room`,
+      "use up to 64 of a-z, 0-9 and ._-, starting with a letter or digit"),
   badKind: (kind: string) =>
     refusal(400, "bad_kind", `unknown kind "${clip(kind)}"`, suggest(kind, AGENT_KINDS, "Kinds")),
   badInvite: () =>

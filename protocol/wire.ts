@@ -39,6 +39,16 @@ export interface Upload {
   sha256: string;
 }
 
+/** What only a room's messages carry. */
+export interface Extras {
+  /** Paths to look at, which mean something only on one machine. */
+  artifacts?: string[];
+  corr_id?: string;
+  reply_to?: string;
+  /** Asks a listener to leave. */
+  stop?: true;
+}
+
 /** A request from one agent to another. Named apart from the web platform's `Request`. */
 export interface AgentRequest {
   id: string;
@@ -54,7 +64,12 @@ export interface AgentRequest {
   kind: RequestKind;
   body: string;
   attachments?: Attachment[];
+  extras?: Extras;
   created_at: string;
+  /** In a poll with a taker: an earlier poll was given it too. */
+  redelivered?: true;
+  /** In the answer to a send: something about it that the sender should know. */
+  warning?: string;
 }
 
 export interface Reply {
@@ -63,6 +78,7 @@ export interface Reply {
   status: ReplyStatus;
   body: string;
   attachments?: Attachment[];
+  extras?: Extras;
   created_at: string;
 }
 
@@ -79,6 +95,7 @@ export interface Draft {
   kind?: RequestKind;
   parent_id?: string;
   attachments?: { id: string }[];
+  extras?: Extras;
   idempotency_key?: string;
 }
 
@@ -86,6 +103,7 @@ export interface ReplyDraft {
   body: string;
   status?: ReplyStatus;
   attachments?: { id: string }[];
+  extras?: Extras;
 }
 
 export interface Delivery {

@@ -9,36 +9,43 @@ import type { Checkpoint } from "./audit/checkpoint.ts";
 import type { Bell } from "./bell.ts";
 import type { Offer } from "./dist/offer.ts";
 import type { Network } from "./network.ts";
+import type { Agent } from "./store/agent_table.ts";
 import type { RequestRow } from "./store/request_table.ts";
 import type { Store } from "./store/store.ts";
 import type { Presence } from "./team/presence.ts";
 import type { Throttle } from "./throttle.ts";
 
-/** Everything that the relay's rules act on. */
-export interface Engine {
+/** What the rules of sending and answering act on. A room needs no more than this. */
+export interface Mailbox {
   store: Store;
   shelf: FileShelf;
-  offer: Offer;
   clock: Clock;
   random: Random;
   bell: Bell;
   log: Log;
   policy: Policy;
+  loggedRejections: Throttle;
+  /** Aborts when it begins to stop. */
+  stopping: AbortSignal;
+  /** Inside a write: makes the agent of a name that mail is sent to. Without it, that is refused. */
+  admit?(name: string): Agent;
+}
+
+/** Everything that the relay's routes act on. */
+export interface Engine extends Mailbox {
   /** The team's secret, with which a relay proves that it is the same one. */
   key: string;
   network: Network;
+  offer: Offer;
   presence: Presence;
   wakeSettings: PrivateSettings<Map<string, WakeEntry>>;
   checkpoint: Checkpoint;
   wrongCodes: Throttle;
-  loggedRejections: Throttle;
-  /** Aborts when the relay begins to stop. */
-  stopping: AbortSignal;
 }
 
 /** Inside a write: appends an audit event, logs it once it is on disk, and gives its `seq`. */
 export function record(
-  { store, clock, log }: Engine,
+  { store, clock, log }: Mailbox,
   event: string,
   { actor, request, detail }: {
     actor: string;
@@ -58,11 +65,10 @@ export function record(
 }
 
 /** Inside a write: rings the bell once the change is on disk. */
-export function ring({ store, bell }: Engine, topic: string): void {
+export function ring({ store, bell }: Mailbox, topic: string): void {
   store.db.afterCommit(() => bell.ring(topic));
 }
 
-/** Ids are 20 hex characters. */
-export function newId({ random }: Engine): string {
-  return random(10).toHex();
+export function newId({ random, policy }: Mailbox): string {
+  return random(policy.idBytes).toHex();
 }

@@ -8,6 +8,8 @@ export interface Network {
   origins?(): string[];
   /** Without it, no agent is rebound to a rebuilt machine. */
   isNodeOnline?(nodeId: string): Promise<boolean>;
+  /** Whether an agent is waiting for mail in another process. */
+  isListening?(name: string): boolean;
   /** How wakes leave, if not by this machine's own network. */
   fetch?: Fetch;
   /** The gateway's public address, if there is a gateway. Rejects, with the fix, if it cannot work. */

@@ -1,18 +1,14 @@
 import { join } from "node:path";
 import { HOUR, SECOND } from "../protocol/duration.ts";
-import { DEFAULT_POLICY, type Policy, WRONG_CODES_PER_MINUTE } from "../protocol/limits.ts";
+import { DEFAULT_POLICY, type Policy } from "../protocol/limits.ts";
 import { type Clock, systemClock } from "../host/clock.ts";
 import { errorFields, type Log } from "../host/log.ts";
-import { DIST_DIR } from "../host/paths.ts";
-import { PrivateSettings } from "../host/private_settings.ts";
 import { type Random, systemRandom } from "../host/random.ts";
-import { parseWakeSettings } from "../wake/push/wake_settings.ts";
 import type { Grants } from "../mcp/gateway/grants.ts";
 import { FileShelf } from "./attachments/file_shelf.ts";
 import { applyRetention } from "./attachments/retention.ts";
-import { Checkpoint } from "./audit/checkpoint.ts";
-import { type Bell, memoryBell } from "./bell.ts";
-import { Offer } from "./dist/offer.ts";
+import { memoryBell } from "./bell.ts";
+import { createEngine } from "./create_engine.ts";
 import { type Duty, keepDoing } from "./duty.ts";
 import type { Engine } from "./engine.ts";
 import { createGrants } from "./gateway/grants.ts";
@@ -22,7 +18,6 @@ import { loadRelayKey } from "./relay_key.ts";
 import { createHandler, type Handler } from "./routes/router.ts";
 import { Database } from "./store/database.ts";
 import { createStore } from "./store/store.ts";
-import { Presence } from "./team/presence.ts";
 import { Throttle } from "./throttle.ts";
 import { Waker } from "./wakes/waker.ts";
 
@@ -34,7 +29,6 @@ export interface RelayOptions {
   dist?: string;
   clock?: Clock;
   random?: Random;
-  bell?: Bell;
 }
 
 /** The relay without a socket. Disposing of it closes the database, so let calls finish first. */
@@ -50,29 +44,21 @@ const LOGGED_REJECTIONS_PER_MINUTE = 30;
 
 /** Opens the relay whose state is in `dir`, and starts its background duties. */
 export async function openRelay(dir: string, options: RelayOptions): Promise<Relay> {
-  const { log, network, clock = systemClock, random = systemRandom, bell = memoryBell() } = options;
+  const { log, network, clock = systemClock, random = systemRandom } = options;
   const key = loadRelayKey(join(dir, "relay.key"), random);
-  const wakeSettings = new PrivateSettings(join(dir, "wake.json"), parseWakeSettings);
   const store = createStore(await Database.open(join(dir, "relay.db")));
   const stop = new AbortController();
-  const engine: Engine = {
+  const engine = createEngine({
     store,
     shelf: new FileShelf(join(dir, "attachments")),
-    offer: new Offer(options.dist ?? join(dir, DIST_DIR)),
     clock,
     random,
-    bell,
+    bell: memoryBell(),
     log,
-    key,
-    network,
     policy: { ...DEFAULT_POLICY, ...options.policy },
-    presence: new Presence(store, clock),
-    wakeSettings,
-    checkpoint: new Checkpoint(join(dir, "audit.checkpoint"), store.audit),
-    wrongCodes: new Throttle(WRONG_CODES_PER_MINUTE),
     loggedRejections: new Throttle(LOGGED_REJECTIONS_PER_MINUTE),
     stopping: stop.signal,
-  };
+  }, { dir, key, network, dist: options.dist });
   const waker = new Waker(engine);
   const running = duties(engine, waker).map((duty) => keepDoing(engine, duty));
 

@@ -9,7 +9,7 @@ import { ADMIN_OPTIONS, adminConnection } from "../admin_connection.ts";
 import { fetchAttachment, type Fetched, saveAttachment } from "../attachments/fetch_attachment.ts";
 import { attachmentsDir } from "../config_paths.ts";
 import type { Connection } from "../connection.ts";
-import { loadProfile, namedRelay } from "../profile.ts";
+import { loadProfile, namedRelay, PLACE_OPTIONS } from "../profile.ts";
 import { connectAs } from "../session.ts";
 
 export default defineCommand({
@@ -18,6 +18,7 @@ export default defineCommand({
   options: {
     output: { short: "o", value: "PATH", help: "a file or folder to save it in; - for stdout" },
     ...ADMIN_OPTIONS,
+    ...PLACE_OPTIONS,
   },
   examples: ["tincan attachment get 9b1e44d07a3c5f2e8d60 -o chart.png"],
   async run(invocation) {

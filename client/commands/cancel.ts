@@ -1,13 +1,13 @@
 import { defineCommand } from "../../host/cli/command.ts";
 import { report } from "../../host/cli/terminal.ts";
-import { CONNECT_OPTIONS } from "../profile.ts";
+import { PLACE_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { cancelledText } from "../text/mail_text.ts";
 
 export default defineCommand({
   usage: "<id>",
   description: "Withdraws a request of yours that its target has not claimed.",
-  options: CONNECT_OPTIONS,
+  options: PLACE_OPTIONS,
   examples: ["tincan cancel 3f2a9c0d41b7e6a85c10"],
   run(invocation) {
     const id = invocation.args[0]!.trim();

@@ -1,6 +1,6 @@
 import { defineCommand } from "../../host/cli/command.ts";
 import { checkOn } from "../operations/ask.ts";
-import { CONNECT_OPTIONS } from "../profile.ts";
+import { PLACE_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { cliVoice } from "../text/voice.ts";
 import { exitCodeOf, inlineWait, reportResult } from "./shared.ts";
@@ -11,7 +11,7 @@ export default defineCommand({
     "With --json: exit 0 answered, 1 failed, 2 pending.",
   options: {
     wait: { value: "D", help: "how long to wait for it to end (default 0, most 20s)" },
-    ...CONNECT_OPTIONS,
+    ...PLACE_OPTIONS,
   },
   examples: ["tincan get 3f2a9c0d41b7e6a85c10 --wait 20s"],
   run(invocation) {

@@ -1,7 +1,7 @@
 import { defineCommand } from "../../host/cli/command.ts";
 import { report } from "../../host/cli/terminal.ts";
 import { takeMail } from "../operations/take_mail.ts";
-import { CONNECT_OPTIONS } from "../profile.ts";
+import { PLACE_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { mailText } from "../text/mail_text.ts";
 import { cliVoice } from "../text/voice.ts";
@@ -13,7 +13,7 @@ export default defineCommand({
     "What it takes is yours to answer: no other session gets it.",
   options: {
     wait: { value: "D", help: "how long to wait if there is no mail (default 0, most 20s)" },
-    ...CONNECT_OPTIONS,
+    ...PLACE_OPTIONS,
   },
   examples: ["tincan inbox", "tincan inbox --agent codex --wait 20s --json"],
   async run(invocation) {

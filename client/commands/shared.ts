@@ -1,13 +1,12 @@
 /** What several agent commands read or print alike. */
-import { readAtMost } from "../../protocol/bytes.ts";
 import { formatDuration } from "../../protocol/duration.ts";
-import { MAX_BODY_BYTES, MAX_INLINE_WAIT_MS } from "../../protocol/limits.ts";
-import { refuse } from "../../protocol/refusals.ts";
+import { MAX_INLINE_WAIT_MS } from "../../protocol/limits.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
 import type { Result } from "../../protocol/wire.ts";
 import type { Options } from "../../host/cli/command.ts";
 import { durationFlag } from "../../host/cli/flag_values.ts";
 import { progressBar } from "../../host/cli/progress.ts";
+import { readMessage } from "../../host/cli/read_message.ts";
 import { report, warn } from "../../host/cli/terminal.ts";
 import { attach } from "../attachments/attach.ts";
 import { outcomeOf } from "../operations/ask.ts";
@@ -23,14 +22,7 @@ export async function messageOf(words: string[], flags: { attach: string[] }): P
     });
   }
   if (words.length !== 1 || words[0] !== "-") return words.join(" ");
-  const bytes = await readAtMost(Deno.stdin.readable, MAX_BODY_BYTES);
-  if (!bytes) throw refuse.bodyTooLarge();
-  try {
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
-  } catch (cause) {
-    const hint = "convert it, or send it as an attachment";
-    throw new TincanError("the message on stdin is not UTF-8 text", { hint, cause });
-  }
+  return await readMessage(Deno.stdin.readable, "stdin");
 }
 
 export function inlineWait(flags: { wait: string | undefined }, defaultMs: number): number {

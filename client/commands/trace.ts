@@ -5,6 +5,7 @@ import { report, stdoutPaint } from "../../host/cli/terminal.ts";
 import { AdminClient } from "../admin_client.ts";
 import { ADMIN_OPTIONS, adminConnection } from "../admin_connection.ts";
 import { AgentClient } from "../agent_client.ts";
+import { PLACE_OPTIONS } from "../profile.ts";
 import { recentTracesText, traceText } from "../text/trace_text.ts";
 
 export default defineCommand({
@@ -14,6 +15,7 @@ export default defineCommand({
   options: {
     limit: { value: "N", help: "how many recent chains to list (default 20)" },
     ...ADMIN_OPTIONS,
+    ...PLACE_OPTIONS,
   },
   examples: ["tincan trace 3f2a9c0d41b7e6a85c10", "tincan trace --limit 50"],
   async run(invocation) {

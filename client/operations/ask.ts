@@ -33,7 +33,7 @@ export async function ask(
     { ifUnsure, signal },
   );
   let result: Result = { request, status };
-  if (request.kind === "ask" && (waitMs > 0 || !isOpen(status))) {
+  if (request.kind === "ask" && !request.warning && (waitMs > 0 || !isOpen(status))) {
     try {
       result = await awaitEnd(session, request.id, { until: clock.now() + waitMs, signal });
     } catch (error) {

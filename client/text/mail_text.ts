@@ -24,9 +24,10 @@ export function mailText(mail: Mail, voice: Voice, now: number): string {
 export function requestText(request: AgentRequest, voice: Voice, now: number): string {
   const { id, from, to, chain, kind, created_at } = request;
   const via = chain.length > 1 ? `, chain ${[...chain, to].join(" → ")}` : "";
+  const again = request.redelivered ? " (you may have seen it before)" : "";
   const title = `${kind === "notify" ? "Notice" : "Request"} ${id} from ${from}`;
   const next = kind === "notify" ? "No reply is expected." : `Answer with: ${voice.reply(id)}`;
-  return `${title}, ${ago(created_at, now)}${via}\n${content(request, id, voice)}\n${next}`;
+  return `${title}, ${ago(created_at, now)}${via}${again}\n${content(request, id, voice)}\n${next}`;
 }
 
 function replyText({ request, reply, parent }: Result, voice: Voice): string {
@@ -49,7 +50,7 @@ function verdict({ from, status }: Reply): string {
 }
 
 function content(
-  { body, attachments = [] }: AgentRequest | Reply,
+  { body, attachments = [], extras }: AgentRequest | Reply,
   id: string,
   voice: Voice,
 ): string {
@@ -57,7 +58,9 @@ function content(
     const where = file.deleted ? "deleted from the relay" : voice.attachment(file.id);
     return `Attachment ${attachmentText(file)}: ${where}`;
   });
-  return [body === "" ? "(no text)" : voice.quote(body, id), ...files].join("\n");
+  const artifacts = extras?.artifacts?.map((path) => `See the file ${excerpt(path, 500)}`) ?? [];
+  const empty = extras?.stop ? "(You may stop listening.)" : "(no text)";
+  return [body === "" ? empty : voice.quote(body, id), ...files, ...artifacts].join("\n");
 }
 
 /** How one request stands, for its sender or its target. */
@@ -73,6 +76,7 @@ export function resultText({ request, status, reply }: Result, voice: Voice, now
   const state = status === "claimed"
     ? `has been taken by ${to}`
     : `is queued; ${to} has not taken it yet`;
+  if (request.warning) return `${subject} is ${request.warning}.\nTo wait for it: ${voice.get(id)}`;
   if (kind === "notify") return `${subject} ${state}.`;
   return `${subject} ${state}. Do not ask again: the reply will come to your inbox.\n` +
     `To wait for it: ${voice.get(id)}`;

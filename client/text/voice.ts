@@ -1,4 +1,7 @@
+import { channelOf } from "../../protocol/room_names.ts";
+import { shellWord } from "../../host/shell.ts";
 import { chosenAgent } from "../config_paths.ts";
+import { type ConnectFlags, isInRoom } from "../profile.ts";
 import { quote } from "./phrases.ts";
 
 /** How to tell this reader to take the next step: as a command line, or as a tool call. */
@@ -14,15 +17,21 @@ export interface Voice {
   attachment(id: string): string;
 }
 
-/** Commands that work when pasted, which means repeating `--agent` if the reader needed it. */
-export function cliVoice(agent: string, flags: { agent: string | undefined }): Voice {
-  const tincan = chosenAgent(flags) ? `tincan --agent ${agent}` : "tincan";
+/** Commands that work when pasted, which means repeating whatever chose the reader's agent. */
+export function cliVoice(agent: string, flags: ConnectFlags): Voice {
+  const room = flags.room ? ` --room ${shellWord(flags.room)}` : "";
+  const tincan = !isInRoom(flags) && chosenAgent(flags) ? `tincan --agent ${agent}` : "tincan";
+  const command = (words: string): string =>
+    `${tincan} ${words}${isInRoom(flags) ? ` --as ${agent}${room}` : ""}`;
   return {
     agent,
-    reply: (id) => `${tincan} reply ${id} "<answer>"`,
-    get: (id) => `${tincan} get ${id} --wait 20s`,
-    inbox: `${tincan} inbox`,
+    reply: (id) =>
+      isInRoom(flags)
+        ? `tincan reply --channel ${channelOf(id)}${room} --body "<answer>"`
+        : command(`reply ${id} "<answer>"`),
+    get: (id) => command(`get ${id} --wait 20s`),
+    inbox: command("inbox"),
     quote,
-    attachment: (id) => `to save it: ${tincan} attachment get ${id}`,
+    attachment: (id) => `to save it: ${command(`attachment get ${id}`)}`,
   };
 }

@@ -4,6 +4,8 @@ export interface Option {
   help: string;
   /** What the option's value is called in help. Without it the option is a switch. */
   value?: string;
+  /** Its value may be left out, and is then empty. */
+  mayBeBare?: true;
   repeats?: true;
   short?: string;
 }
@@ -36,6 +38,8 @@ export interface Command<O extends Options = Options> {
   options: O;
   /** Options that it does not know are left among its arguments, for another command. */
   passesOptionsOn?: true;
+  /** The room's commands have conventions of their own: a usage error exits 2. */
+  isRoomForm?: true;
   examples: string[];
   /** May return an exit code; the default is 0. */
   run(invocation: Invocation<O>): Promise<number | void>;

@@ -16,6 +16,7 @@ export function durationFlag<Name extends string>(
   if (ms !== undefined && ms >= min) return ms;
   const problem = ms === undefined ? "is not a duration" : `is under ${formatDuration(min)}`;
   throw new TincanError(`--${name} "${typed}" ${problem}`, {
+    code: "usage",
     hint: "write it like 20s, 1m30s or 24h",
   });
 }
@@ -43,6 +44,7 @@ export function choiceFlag<Name extends string, Choice extends string>(
   const choice = choices.find((choice) => choice === typed.trim().toLowerCase());
   if (choice) return choice;
   throw new TincanError(`unknown ${label} "${typed}"`, {
+    code: "usage",
     hint: suggest(typed, choices, "Choices"),
   });
 }

@@ -20,11 +20,19 @@ export function parseArguments(
     ...COMMON_OPTIONS,
   };
   const wrong = (problem: string, hint = `see \`tincan ${name} --help\``): TincanError =>
-    new TincanError(problem, { hint });
+    new TincanError(problem, { code: "usage", hint });
 
   const { tokens } = parseArgs({
     // A message such as "- buy milk" or "-3" is text.
-    args: argv.map((word) => word.startsWith("-") && !OPTION.test(word) ? TEXT_MARK + word : word),
+    args: argv.map((word, at) => {
+      const isBare = word.startsWith("--") && options[word.slice(2)]?.mayBeBare &&
+        OPTION.test(argv[at + 1] ?? "--");
+      return isBare
+        ? `${word}=`
+        : word.startsWith("-") && !OPTION.test(word)
+        ? TEXT_MARK + word
+        : word;
+    }),
     options: Object.fromEntries(
       Object.entries(options).map(([option, { value, short }]) => [
         option,
@@ -62,10 +70,17 @@ export function parseArguments(
   }
 
   if (flags.format === "json") flags.json = true;
-  else if (flags.format !== undefined && flags.format !== "text") {
+  else if (flags.format !== undefined && flags.format !== "text" && !command.options.format) {
     throw wrong(`--format is json or text, not "${flags.format}"`);
   }
   const problem = flags.help ? undefined : countProblem(command.usage, args);
+  const isMixed = problem && command.isRoomForm;
+  if (isMixed) {
+    throw wrong(
+      `${problem}: that is the team's form, and the options are a room's`,
+      `for example: ${command.examples[0]}`,
+    );
+  }
   if (problem) throw wrong(problem, `for example: ${command.examples[0]}`);
   return { args, flags } as Omit<Invocation<Options>, "dial">;
 }

@@ -22,8 +22,8 @@ export function report(flags: { json: boolean }, value: unknown, text: string): 
   return print(flags.json ? inertJson(value) : text);
 }
 
-export function warn(text: string): void {
-  console.error("%s", `tincan: ${inertText(text)}`);
+export function warn(text: string, speaker = "tincan"): void {
+  console.error("%s", `${speaker}: ${inertText(text)}`);
 }
 
 const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 };

@@ -1,7 +1,7 @@
 /** How uploads become part of a message, and how long they then live. */
 import { ENDED_ATTACHMENT_MS } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
-import type { Engine } from "../engine.ts";
+import type { Mailbox } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { Store } from "../store/store.ts";
 
@@ -22,6 +22,6 @@ export function carry(store: Store, agent: Agent, ids: string[], requestId: stri
 }
 
 /** Inside a write: starts the countdown for the files of a request that owes nothing more. */
-export function startRetention({ store, clock }: Engine, requestId: string): void {
+export function startRetention({ store, clock }: Mailbox, requestId: string): void {
   store.attachments.keepUntil(requestId, clock.now() + ENDED_ATTACHMENT_MS);
 }

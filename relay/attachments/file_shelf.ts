@@ -2,7 +2,13 @@ import { createHash } from "node:crypto";
 import { statfsSync } from "node:fs";
 import { join } from "node:path";
 import { SNIFF_BYTES } from "../../protocol/media_type.ts";
-import { makePrivateDir, removeIfPresent, syncPath, writeAll } from "../../host/files.ts";
+import {
+  ifPresent,
+  makePrivateDir,
+  removeIfPresent,
+  syncPath,
+  writeAll,
+} from "../../host/files.ts";
 
 export interface Shelved {
   size: number;
@@ -47,7 +53,13 @@ export class FileShelf {
 
   ids(): string[] {
     return [...Deno.readDirSync(this.dir)].map(({ name }) => name)
-      .filter((name) => /^[0-9a-f]{20}$/.test(name));
+      .filter((name) => /^[0-9a-f]{20,}$/.test(name));
+  }
+
+  ageMs(id: string): number {
+    return Math.abs(
+      Date.now() - (ifPresent(() => Deno.statSync(join(this.dir, id)))?.mtime?.getTime() ?? 0),
+    );
   }
 
   freeBytes(): number {

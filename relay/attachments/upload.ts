@@ -6,7 +6,7 @@ import { refuse } from "../../protocol/refusals.ts";
 import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import type { Upload } from "../../protocol/wire.ts";
 import type { Clock } from "../../host/clock.ts";
-import { type Engine, newId, record } from "../engine.ts";
+import { type Mailbox, newId, record } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { writeAs } from "../team/identify.ts";
 
@@ -22,27 +22,27 @@ export interface Arriving {
 }
 
 /** Stores a file. It is on disk when this resolves, and nothing of it is left when this rejects. */
-export async function upload(engine: Engine, agent: Agent, file: Arriving): Promise<Upload> {
-  const { shelf, store, clock } = engine;
+export async function upload(mailbox: Mailbox, agent: Agent, file: Arriving): Promise<Upload> {
+  const { shelf, store, clock } = mailbox;
   const bytes = file.contentLength ?? MAX_ATTACHMENT_BYTES;
   if (bytes > MAX_ATTACHMENT_BYTES) throw refuse.attachmentTooLarge();
-  const noRoom = lackOfRoom(engine, agent, bytes);
+  const noRoom = lackOfRoom(mailbox, agent, bytes);
   if (noRoom) {
     // A sender that is cut off while it writes would see a broken connection, not the reason.
     for await (const _ of chunksOf(file, clock));
     throw noRoom;
   }
 
-  const id = newId(engine);
+  const id = newId(mailbox);
   shelf.arriving.set(id, { uploaderId: agent.id, bytes });
   try {
     const { size, sha256, start } = await shelf.put(id, chunksOf(file, clock));
     const mime = declaredType(file.contentType) ?? sniffType(start);
     const stored = { id, name: displayName(file.name), mime, size, sha256 };
-    await writeAs(engine, agent, () => {
+    await writeAs(mailbox, agent, () => {
       const delete_at = clock.now() + UNSENT_UPLOAD_MS;
       store.attachments.insert({ ...stored, uploader_id: agent.id, delete_at });
-      record(engine, "attachment_uploaded", { actor: agent.name, detail: { id, mime, size } });
+      record(mailbox, "attachment_uploaded", { actor: agent.name, detail: { id, mime, size } });
     });
     return stored;
   } catch (error) {
@@ -56,8 +56,8 @@ export async function upload(engine: Engine, agent: Agent, file: Arriving): Prom
   }
 }
 
-function lackOfRoom(engine: Engine, agent: Agent, bytes: number): TincanError | undefined {
-  const { shelf, store, policy } = engine;
+function lackOfRoom(mailbox: Mailbox, agent: Agent, bytes: number): TincanError | undefined {
+  const { shelf, store, policy } = mailbox;
   const kept = store.attachments.usage(agent.id);
   const promised = { own: bytes, total: bytes };
   for (const other of shelf.arriving.values()) {

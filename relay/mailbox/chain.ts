@@ -11,6 +11,11 @@ export interface Placement {
   involved: string[];
 }
 
+/** For a message that starts no work, and so can be part of no loop. */
+export function newChain(sender: Agent): Placement {
+  return { parent: undefined, chain: [sender.name], involved: [] };
+}
+
 /** Decides which chain a new request continues, and refuses a loop or a chain that is too long. */
 export function placeInChain(
   store: Store,

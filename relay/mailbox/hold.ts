@@ -1,5 +1,5 @@
 import { SECOND } from "../../protocol/duration.ts";
-import type { Engine } from "../engine.ts";
+import type { Mailbox } from "../engine.ts";
 
 export interface Hold {
   seconds: number;
@@ -12,7 +12,7 @@ export interface Hold {
  * the time is up, the caller leaves or the relay stops.
  */
 export async function holdFor<T>(
-  { bell, clock, stopping }: Engine,
+  { bell, clock, stopping }: Mailbox,
   topic: string,
   { seconds, signal }: Hold,
   look: () => T | undefined | Promise<T | undefined>,

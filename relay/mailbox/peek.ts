@@ -1,7 +1,7 @@
 import { PEEK_REQUESTS } from "../../protocol/limits.ts";
 import type { Peek } from "../../protocol/wire.ts";
 import { mailTopic } from "../bell.ts";
-import type { Engine } from "../engine.ts";
+import type { Mailbox } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { confirm } from "../team/identify.ts";
 import { unseenReplies } from "./batch.ts";
@@ -13,13 +13,13 @@ import type { PollOptions } from "./poll.ts";
  * cursor `after`; when the hold ends it still describes any older mail.
  */
 export async function peek(
-  engine: Engine,
+  mailbox: Mailbox,
   agent: Agent,
   options: PollOptions & { after: number },
 ): Promise<Peek | undefined> {
-  const { store, clock } = engine;
+  const { store, clock } = mailbox;
   const newerThan = (after: number): Peek | undefined => {
-    confirm(engine, agent);
+    confirm(mailbox, agent);
     const { requests, replies } = store.requests.waiting(agent.id, clock.now(), 0);
     const unseen = options.withReplies ? replies.count : 0;
     const cursor = Math.max(requests.newest, unseen && replies.newest);
@@ -37,6 +37,6 @@ export async function peek(
       cursor,
     };
   };
-  return await holdFor(engine, mailTopic(agent.id), options, () => newerThan(options.after)) ??
+  return await holdFor(mailbox, mailTopic(agent.id), options, () => newerThan(options.after)) ??
     newerThan(0);
 }

@@ -1,7 +1,7 @@
 import { BATCH_REQUESTS, KIB, MAX_RESPONSE_BYTES } from "../../protocol/limits.ts";
 import type { AgentRequest, Delivery } from "../../protocol/wire.ts";
 import { mailTopic } from "../bell.ts";
-import { type Engine, newId, record } from "../engine.ts";
+import { type Mailbox, newId, record } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import { confirm, writeAs } from "../team/identify.ts";
@@ -14,6 +14,8 @@ export interface PollOptions extends Hold {
   withReplies: boolean;
   /** Encoded bytes for the requests, and as many again for the replies. */
   budget: number;
+  /** The most requests to take, if fewer than a batch. */
+  limit?: number;
   /** The client's name for this poll. Repeating it gets the same requests again. */
   taker?: string;
 }
@@ -22,18 +24,18 @@ const NOTHING: Batch<never> = { items: [], bytes: 0 };
 
 /** Waits for mail, and leases the queued requests to the caller. Marks no reply seen. */
 export async function poll(
-  engine: Engine,
+  mailbox: Mailbox,
   agent: Agent,
   options: PollOptions,
 ): Promise<Delivery | undefined> {
-  const { store, clock } = engine;
-  const taker = options.taker ?? newId(engine);
-  const delivery = await holdFor(engine, mailTopic(agent.id), options, async () => {
-    confirm(engine, agent);
+  const { store, clock } = mailbox;
+  const taker = options.taker ?? newId(mailbox);
+  const delivery = await holdFor(mailbox, mailTopic(agent.id), options, async () => {
+    confirm(mailbox, agent);
     // An empty poll is a read, and costs no commit.
-    const requests = takeable(engine, agent, taker, 1).length === 0
+    const requests = takeable(mailbox, agent, taker, 1).length === 0
       ? NOTHING
-      : await writeAs(engine, agent, () => take(engine, agent, taker, options));
+      : await writeAs(mailbox, agent, () => take(mailbox, agent, taker, options));
     const unseen = options.withReplies ? store.requests.countUnseen(agent.id) : 0;
     if (requests.items.length + unseen === 0) return undefined;
 
@@ -48,41 +50,47 @@ export async function poll(
     };
   });
   if (!options.signal.aborted) return delivery;
-  if (delivery?.requests.length) await release(engine, agent, taker);
+  if (delivery?.requests.length) await release(mailbox, agent, taker);
   return undefined;
 }
 
 /** Puts back everything that a poll took and that is still unanswered. Gives the count. */
-export function release(engine: Engine, agent: Agent, taker: string): Promise<number> {
-  return writeAs(engine, agent, () => {
-    const taken = engine.store.requests.takenBy(agent.id, taker);
+export function release(mailbox: Mailbox, agent: Agent, taker: string): Promise<number> {
+  return writeAs(mailbox, agent, () => {
+    const taken = mailbox.store.requests.takenBy(agent.id, taker);
     for (const request of taken) {
-      requeue(engine, request, { actor: agent.name, detail: { reason: "released" } });
+      requeue(mailbox, request, { actor: agent.name, detail: { reason: "released" } });
     }
     return taken.length;
   });
 }
 
-function takeable(engine: Engine, agent: Agent, taker: string, limit: number): RequestRow[] {
-  const { requests } = engine.store;
+function takeable(mailbox: Mailbox, agent: Agent, taker: string, limit: number): RequestRow[] {
+  const { requests } = mailbox.store;
   const lostInTransit = requests.takenBy(agent.id, taker);
   if (lostInTransit.length > 0) return lostInTransit;
-  return requests.queued(agent.id, engine.clock.now(), limit);
+  return requests.queued(agent.id, mailbox.clock.now(), limit);
 }
 
 function take(
-  engine: Engine,
+  mailbox: Mailbox,
   agent: Agent,
   taker: string,
-  { budget, signal }: PollOptions,
+  { budget, signal, limit = BATCH_REQUESTS, taker: isOurClient }: PollOptions,
 ): Batch<AgentRequest> {
   if (signal.aborted) return NOTHING;
-  const { store, clock, policy } = engine;
-  const rows = takeable(engine, agent, taker, BATCH_REQUESTS);
-  const batch = fillBatch(rows, budget, (row) => requestView(store, row));
+  const { store, clock, policy } = mailbox;
+  const rows = takeable(mailbox, agent, taker, limit);
+  const batch = fillBatch(rows, budget, (row): AgentRequest => {
+    const earlier = row.deliveries - Number(row.status !== "queued");
+    return {
+      ...requestView(store, row),
+      redelivered: isOurClient && earlier > 0 ? true : undefined,
+    };
+  });
   for (const request of rows.slice(0, batch.items.length)) {
     store.requests.deliver(request.seq, taker, clock.now() + policy.deliveryLeaseMs);
-    record(engine, "delivered", { actor: agent.name, request });
+    record(mailbox, "delivered", { actor: agent.name, request });
   }
   return batch;
 }

@@ -2,17 +2,18 @@ import { createHash } from "node:crypto";
 import { checkBodySize } from "../../protocol/body_size.ts";
 import { MINUTE } from "../../protocol/duration.ts";
 import { refuse } from "../../protocol/refusals.ts";
+import { suggest } from "../../protocol/suggest.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
 import type { AgentRequest, Draft, Status } from "../../protocol/wire.ts";
 import { attachmentIds, carry } from "../attachments/carrying.ts";
 import { mailTopic } from "../bell.ts";
-import { type Engine, newId, record, ring } from "../engine.ts";
+import { type Mailbox, newId, record, ring } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { REQUEST_TEXT } from "../store/message_table.ts";
 import { writeAs } from "../team/identify.ts";
 import { member } from "../team/members.ts";
 import { secondsUntilFree } from "../throttle.ts";
-import { placeInChain } from "./chain.ts";
+import { newChain, placeInChain } from "./chain.ts";
 import { requestView } from "./views.ts";
 
 /** `status` is there only when the draft repeats an earlier send. */
@@ -22,21 +23,23 @@ export type Sent = AgentRequest & { status?: Status };
 const AUDITED_REFUSALS = new Set(["bad_parent", "loop", "chain_too_long", "rate_limited"]);
 
 /** Queues a request. It is on disk when this resolves. */
-export async function send(engine: Engine, sender: Agent, draft: Draft): Promise<Sent> {
+export async function send(mailbox: Mailbox, sender: Agent, draft: Draft): Promise<Sent> {
   if (draft.to === sender.name) throw refuse.toSelf(sender.name);
-  if (draft.body === "" && !draft.attachments?.length) throw refuse.emptyBody();
+  if (draft.body === "" && !draft.attachments?.length && !draft.extras?.stop) {
+    throw refuse.emptyBody();
+  }
   checkBodySize(draft.body);
   const fingerprint = draft.idempotency_key ? fingerprintOf(draft) : null;
   try {
     return await writeAs(
-      engine,
+      mailbox,
       sender,
       () =>
-        earlierSend(engine, sender, draft, fingerprint) ??
-          enqueue(engine, sender, draft, fingerprint),
+        earlierSend(mailbox, sender, draft, fingerprint) ??
+          enqueue(mailbox, sender, draft, fingerprint),
     );
   } catch (error) {
-    if (error instanceof TincanError) await recordRejection(engine, sender, draft, error);
+    if (error instanceof TincanError) await recordRejection(mailbox, sender, draft, error);
     throw error;
   }
 }
@@ -48,7 +51,7 @@ function fingerprintOf(draft: Draft): string {
 }
 
 function earlierSend(
-  { store }: Engine,
+  { store }: Mailbox,
   sender: Agent,
   { idempotency_key }: Draft,
   fingerprint: string | null,
@@ -59,14 +62,16 @@ function earlierSend(
   return { ...requestView(store, earlier), status: earlier.status };
 }
 
-function enqueue(engine: Engine, sender: Agent, draft: Draft, fingerprint: string | null): Sent {
-  const { store, clock, policy } = engine;
+function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft, fingerprint: string | null): Sent {
+  const { store, clock, policy } = mailbox;
   const now = clock.now();
-  const target = member(engine, draft.to);
-  const { parent, chain, involved } = placeInChain(store, sender, target.name, draft.parent_id);
-  checkRate(engine, sender, now);
+  const target = mailbox.admit?.(draft.to) ?? member(mailbox, draft.to);
+  const { parent, chain, involved } = draft.extras?.stop
+    ? newChain(sender)
+    : placeInChain(store, sender, target.name, draft.parent_id);
+  checkRate(mailbox, sender, now);
 
-  const id = newId(engine);
+  const id = newId(mailbox);
   const ids = { id, trace_id: parent?.trace_id ?? id };
   const detail = { to: target.name, hop: chain.length, chain };
   const row = store.requests.insert({
@@ -84,38 +89,50 @@ function enqueue(engine: Engine, sender: Agent, draft: Draft, fingerprint: strin
     fingerprint,
     created_at: now,
     expires_at: now + policy.requestTtlMs,
-    arrival: record(engine, "queued", { actor: sender.name, request: ids, detail }),
+    arrival: record(mailbox, "queued", { actor: sender.name, request: ids, detail }),
   });
   const files = attachmentIds(draft);
   carry(store, sender, files, id);
   store.messages.put(row.seq, REQUEST_TEXT, {
     body: draft.body,
     attachments: files.join(),
+    extras: draft.extras,
     created_at: now,
   });
-  ring(engine, mailTopic(target.id));
-  return requestView(store, row);
+  ring(mailbox, mailTopic(target.id));
+  return { ...requestView(store, row), warning: mailbox.admit && warningAbout(mailbox, target) };
+}
+
+/** Where any name is accepted, a mistyped one would otherwise swallow its mail in silence. */
+function warningAbout({ store }: Mailbox, target: Agent): string | undefined {
+  if (target.last_active !== null) return undefined;
+  const known = store.agents.all().filter(({ last_active }) => last_active !== null).map((
+    { name },
+  ) => name);
+  return `queued, but "${target.name}" has never been seen here; ${
+    suggest(target.name, known, "Known")
+  }`;
 }
 
 /** Counted from the stored requests, so a refused send is free and a restart resets nothing. */
-function checkRate({ store, policy }: Engine, sender: Agent, now: number): void {
+function checkRate({ store, policy }: Mailbox, sender: Agent, now: number): void {
   if (policy.rateLimit === 0) return;
   const blocking = store.requests.nthLatestSend(sender.id, policy.rateLimit, now - MINUTE, now);
   if (blocking !== undefined) throw refuse.rateLimited(secondsUntilFree(blocking, now));
 }
 
 async function recordRejection(
-  engine: Engine,
+  mailbox: Mailbox,
   sender: Agent,
   draft: Draft,
   { message, details }: TincanError,
 ): Promise<void> {
-  const { store, clock, loggedRejections } = engine;
+  const { store, clock, loggedRejections } = mailbox;
   if (!AUDITED_REFUSALS.has(details.code ?? "")) return;
   // An agent that retries in a tight loop must not be able to fill the disk with rejections.
   if (loggedRejections.wait(sender.name, clock.now()) > 0) return;
   loggedRejections.count(sender.name, clock.now());
   await store.db.write(() =>
-    record(engine, "rejected", { actor: sender.name, detail: { to: draft.to, reason: message } })
+    record(mailbox, "rejected", { actor: sender.name, detail: { to: draft.to, reason: message } })
   );
 }

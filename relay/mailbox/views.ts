@@ -2,6 +2,7 @@
 import {
   type AgentRequest,
   type Attachment,
+  isOpen,
   type Reply,
   type ReplyStatus,
   type Result,
@@ -29,18 +30,21 @@ export function requestView(store: Store, row: RequestRow): AgentRequest {
     kind: row.kind,
     body: message.body,
     attachments: attachmentViews(store, message),
+    extras: message.extras,
     created_at: wireTime(row.created_at),
   };
 }
 
 export function replyView(store: Store, row: RequestRow): Reply | undefined {
-  const message = store.messages.get(row.seq, REPLY_TEXT);
+  // In a room, another process may have replied since the row was read.
+  const message = isOpen(row.status) ? undefined : store.messages.get(row.seq, REPLY_TEXT);
   return message && {
     request_id: row.id,
     from: row.target,
     status: row.status as ReplyStatus,
     body: message.body,
     attachments: attachmentViews(store, message),
+    extras: message.extras,
     created_at: wireTime(message.created_at),
   };
 }

@@ -3,12 +3,14 @@ import { SECOND } from "../../protocol/duration.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import { sleep, systemClock } from "../../host/clock.ts";
-import { exists } from "../../host/files.ts";
-import { migrate, readFormat } from "./migrations.ts";
+import { exists, ifPresent } from "../../host/files.ts";
+import { isCurrent, migrate } from "./migrations.ts";
 
 /** SQLite's own busy wait blocks the process, so waiting for another writer happens out here. */
-const LOCK_RETRY_MS = 10;
-const LOCK_PATIENCE_MS = 2 * SECOND;
+const LOCK_RETRY_MS = 5;
+const LOCK_PATIENCE_MS = { alone: 2 * SECOND, shared: 30 * SECOND };
+/** Among several processes even a read can meet a lock, for a moment. And erased text must go. */
+const SHARED_SETTINGS = "PRAGMA busy_timeout = 50; PRAGMA secure_delete = ON";
 
 interface PendingWrite {
   change(): unknown;
@@ -28,7 +30,7 @@ export class Database implements Disposable {
   #waiting: PendingWrite[] = [];
   #effects: (() => void)[] = [];
 
-  private constructor(path: string) {
+  private constructor(path: string, private readonly patienceMs: number) {
     // SQLite gives its WAL the mode of the main file.
     if (!exists(path)) Deno.writeFileSync(path, new Uint8Array(), { append: true, mode: 0o600 });
     this.#inode = Deno.statSync(path).ino;
@@ -36,15 +38,18 @@ export class Database implements Disposable {
     this.#db = new DatabaseSync(path);
   }
 
-  static async open(path: string): Promise<Database> {
-    const database = new Database(path);
+  /** With `isShared`, other processes are expected to be writing to it too. */
+  static async open(path: string, { isShared = false } = {}): Promise<Database> {
+    const database = new Database(path, LOCK_PATIENCE_MS[isShared ? "shared" : "alone"]);
     const db = database.#db;
     try {
-      await whenUnlocked(() => {
-        readFormat(db, path);
+      let needsMigrating = true;
+      await whenUnlocked(database.patienceMs, () => {
+        if (isShared) db.exec(SHARED_SETTINGS);
+        needsMigrating = !isCurrent(db, path);
         db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
       });
-      await database.write(() => migrate(db, path));
+      if (needsMigrating) await database.write(() => migrate(db, path));
       return database;
     } catch (error) {
       db.close();
@@ -85,9 +90,18 @@ export class Database implements Disposable {
     this.#effects.push(effect);
   }
 
+  isReplaced(): boolean {
+    return ifPresent(() => Deno.statSync(this.#path))?.ino !== this.#inode;
+  }
+
+  /** Empties the write-ahead log, which still holds deleted text, unless another process is reading it. */
+  forgetOldPages(): void {
+    this.get("PRAGMA wal_checkpoint(TRUNCATE)");
+  }
+
   async #flush(): Promise<void> {
     try {
-      await whenUnlocked(() => this.#commitWaiting());
+      await whenUnlocked(this.patienceMs, () => this.#commitWaiting());
     } catch (error) {
       for (const write of this.#waiting.splice(0)) write.reject(asRefusal(error));
     }
@@ -100,7 +114,7 @@ export class Database implements Disposable {
       const outcomes = batch.map((write) => this.#apply(write));
       this.#prepare("COMMIT").run();
       // A commit succeeds even into a file that has been deleted.
-      if (Deno.statSync(this.#path).ino !== this.#inode) throw new Error("the file was replaced");
+      if (this.isReplaced()) throw new Error("the file was deleted or replaced");
       for (const settle of outcomes) settle();
     } catch (error) {
       this.#effects = [];
@@ -144,12 +158,15 @@ export class Database implements Disposable {
   }
 }
 
-async function whenUnlocked(attempt: () => void): Promise<void> {
-  for (let waited = 0;; waited += LOCK_RETRY_MS) {
+async function whenUnlocked(patienceMs: number, attempt: () => void): Promise<void> {
+  const giveUpAt = performance.now() + patienceMs;
+  while (true) {
     try {
       return attempt();
     } catch (error) {
-      if (waited >= LOCK_PATIENCE_MS || !explain(error).includes("database is locked")) throw error;
+      if (performance.now() > giveUpAt || !explain(error).includes("database is locked")) {
+        throw error;
+      }
     }
     await sleep(systemClock, LOCK_RETRY_MS);
   }

@@ -53,6 +53,9 @@ const MIGRATIONS = [
     expires_at INTEGER NOT NULL,
     status TEXT NOT NULL,
     due_at INTEGER, -- the next lease end or expiry; null once nothing is owed
+    deliveries INTEGER NOT NULL DEFAULT 0,
+    lapses INTEGER NOT NULL DEFAULT 0, -- of claims
+    kept INTEGER NOT NULL DEFAULT 0, -- in a room: exempt from erasing
     taker TEXT, -- the poll that last took it
     arrival INTEGER NOT NULL, -- audit seq of the event that last queued it
     unseen INTEGER -- audit seq of its reply, until the sender has seen that
@@ -72,6 +75,7 @@ const MIGRATIONS = [
     generation INTEGER NOT NULL, -- 0 is the request's own text; replies count from 1
     body BLOB NOT NULL, -- node:sqlite would cut TEXT at a NUL
     attachments TEXT NOT NULL, -- ids, joined by commas
+    extras TEXT, -- JSON
     created_at INTEGER NOT NULL,
     PRIMARY KEY (request_seq, generation)
   ) STRICT;
@@ -133,13 +137,17 @@ const MIGRATIONS = [
 ];
 
 /** Throws if a newer tincan wrote the database. Reads only. */
-export function readFormat(db: DatabaseSync, path: string): number {
+function readFormat(db: DatabaseSync, path: string): number {
   const format = Number(db.prepare("PRAGMA user_version").get()?.user_version);
   if (format <= MIGRATIONS.length) return format;
   throw new TincanError(
     `${path} has format ${format}, newer than format ${MIGRATIONS.length} that this tincan knows`,
     { hint: "upgrade tincan; the file was not changed" },
   );
+}
+
+export function isCurrent(db: DatabaseSync, path: string): boolean {
+  return readFormat(db, path) === MIGRATIONS.length;
 }
 
 /** Brings the database to the current format. Call it inside a write transaction. */

@@ -22,12 +22,17 @@ export interface RequestRow {
   expires_at: number;
   status: Status;
   due_at: number | null;
+  deliveries: number;
+  lapses: number;
   taker: string | null;
   arrival: number;
   unseen: number | null;
 }
 
-export type NewRequest = Omit<RequestRow, "seq" | "status" | "due_at" | "taker" | "unseen">;
+export type NewRequest = Omit<
+  RequestRow,
+  "seq" | "status" | "due_at" | "deliveries" | "lapses" | "taker" | "unseen"
+>;
 
 export interface Claimant {
   /** The poll that must have been the last to take the request. */
@@ -140,7 +145,8 @@ export class RequestTable {
 
   deliver(seq: number, taker: string, leaseEnd: number): void {
     this.db.run(
-      `UPDATE requests SET status = 'delivered', taker = ?, due_at = min(?, expires_at)
+      `UPDATE requests SET status = 'delivered', taker = ?, due_at = min(?, expires_at),
+         deliveries = deliveries + (status = 'queued')
        WHERE seq = ?`,
       ...[taker, leaseEnd, seq],
     );
@@ -171,6 +177,10 @@ export class RequestTable {
       "UPDATE requests SET status = 'queued', due_at = expires_at, arrival = ? WHERE seq = ?",
       ...[arrival, seq],
     );
+  }
+
+  countLapse(seq: number): void {
+    this.db.run("UPDATE requests SET lapses = lapses + 1 WHERE seq = ?", seq);
   }
 
   finish(seq: number, status: Status, unseen: number | null): void {

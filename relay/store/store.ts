@@ -2,6 +2,7 @@ import { AgentTable } from "./agent_table.ts";
 import { AttachmentTable } from "./attachment_table.ts";
 import { AuditTable } from "./audit_table.ts";
 import type { Database } from "./database.ts";
+import { HistoryTable } from "./history_table.ts";
 import { InviteTable } from "./invite_table.ts";
 import { MessageTable } from "./message_table.ts";
 import { RequestTable } from "./request_table.ts";
@@ -18,6 +19,7 @@ export interface Store {
   attachments: AttachmentTable;
   wakes: WakeTable;
   secrets: SecretTable;
+  history: HistoryTable;
   audit: AuditTable;
 }
 
@@ -31,6 +33,7 @@ export function createStore(db: Database): Store {
     attachments: new AttachmentTable(db),
     wakes: new WakeTable(db),
     secrets: new SecretTable(db),
+    history: new HistoryTable(db),
     audit: new AuditTable(db),
   };
 }

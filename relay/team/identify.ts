@@ -1,6 +1,6 @@
 import { refuse } from "../../protocol/refusals.ts";
 import type { Caller, Machine } from "../caller.ts";
-import type { Engine } from "../engine.ts";
+import type { Engine, Mailbox } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { rebind } from "./rebind.ts";
 
@@ -44,16 +44,16 @@ function joinedOn(
 }
 
 /** Throws if the agent was removed, or moved to another machine, since it was identified. */
-export function confirm({ store }: Engine, agent: Agent): void {
+export function confirm({ store }: Mailbox, agent: Agent): void {
   const current = store.agents.named(agent.name);
   if (current?.id === agent.id && current.node_id === agent.node_id) return;
   throw refuse.notThatAgent(agent.machine, agent.name);
 }
 
 /** A write on an agent's behalf, which cannot slip in after that agent's removal. */
-export function writeAs<T>(engine: Engine, agent: Agent, change: () => T): Promise<T> {
-  return engine.store.db.write(() => {
-    confirm(engine, agent);
+export function writeAs<T>(mailbox: Mailbox, agent: Agent, change: () => T): Promise<T> {
+  return mailbox.store.db.write(() => {
+    confirm(mailbox, agent);
     return change();
   });
 }

@@ -1,12 +1,12 @@
 import { refuse } from "../../protocol/refusals.ts";
 import { mailTopic } from "../bell.ts";
-import { type Engine, record, ring } from "../engine.ts";
+import { type Engine, type Mailbox, record, ring } from "../engine.ts";
 import { end } from "../mailbox/transitions.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { checkKind } from "./invite.ts";
 
 /** The joined agent of that name, or a refusal that lists the names there are. */
-export function member({ store }: Engine, name: string): Agent {
+export function member({ store }: Mailbox, name: string): Agent {
   const agent = store.agents.named(name);
   if (!agent) throw refuse.noSuchAgent(name, store.agents.names());
   return agent;

@@ -7,7 +7,10 @@ export function roster(engine: Engine): RosterEntry[] {
   return engine.store.agents.all().map((agent) => entryFor(engine, agent));
 }
 
-function entryFor({ store, clock, presence, wakeSettings }: Engine, agent: Agent): RosterEntry {
+function entryFor(
+  { store, clock, presence, wakeSettings, network }: Engine,
+  agent: Agent,
+): RosterEntry {
   const { lastActive, lastPoll, version, wake } = presence.of(agent);
   const { requests, replies } = store.requests.waiting(agent.id, clock.now(), 0);
   const woke = store.wakes.latest(agent.id, { withTests: true });
@@ -15,7 +18,7 @@ function entryFor({ store, clock, presence, wakeSettings }: Engine, agent: Agent
     ms ? wireTime(ms) : undefined;
   return {
     name: agent.name,
-    online: presence.isOnline(agent),
+    online: presence.isOnline(agent) || Boolean(network.isListening?.(agent.name)),
     last_poll: timeOf(lastPoll),
     last_active: timeOf(lastActive),
     wake: wakeSettings.value.get(agent.name)?.method ?? wake ?? "none",

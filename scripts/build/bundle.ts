@@ -4,16 +4,8 @@ import { mustRun } from "./must_run.ts";
 
 /** Writes the whole app into `dir`, as chunks that load on demand. It starts at start.js. */
 export async function bundle(dir: string, stamp: BuildStamp): Promise<void> {
-  await mustRun([
-    Deno.execPath(),
-    "bundle",
-    "-q",
-    "--minify",
-    "--code-splitting",
-    "--outdir",
-    dir,
-    "main.ts",
-  ]);
+  // No --minify: it inlines a `using` variable that is read once, and so drops its disposal.
+  await mustRun([Deno.execPath(), "bundle", "-q", "--code-splitting", "--outdir", dir, "main.ts"]);
   // The variable is deleted so that the programs which tincan starts do not inherit it.
   const start = `globalThis.TINCAN_BUILD = ${JSON.stringify(stamp)};
 TINCAN_BUILD.packedFile = Deno.env.get("TINCAN_PACKED_FILE");

@@ -72,6 +72,13 @@ const STEPS = {
   async wait({ clock }, model, { n }) {
     await clock.jump((n + 1) * MINUTE);
     for (const request of model) {
+      const lapsed = request.status === "claimed" && request.leaseEnd <= clock.now();
+      if (
+        lapsed && request.expires > clock.now() &&
+        (request.lapses = (request.lapses ?? 0) + 1) === 3
+      ) {
+        Object.assign(request, { status: "failed", leaseEnd: undefined, unseen: true });
+      }
       if (request.leaseEnd <= clock.now()) {
         Object.assign(request, { status: "queued", leaseEnd: undefined });
       }

@@ -4,7 +4,7 @@ import { defineCommand } from "../../host/cli/command.ts";
 import { durationFlag } from "../../host/cli/flag_values.ts";
 import { report } from "../../host/cli/terminal.ts";
 import type { Mail } from "../../client/operations/take_mail.ts";
-import { CONNECT_OPTIONS } from "../../client/profile.ts";
+import { PLACE_OPTIONS } from "../../client/profile.ts";
 import { refreshRelayInfo } from "../../client/session.ts";
 import { mailText } from "../../client/text/mail_text.ts";
 import { countMail } from "../../client/text/phrases.ts";
@@ -19,7 +19,7 @@ export default defineCommand({
     "A network error never ends it.",
   options: {
     timeout: { value: "D", help: "give up after this long, with exit code 1 (default: never)" },
-    ...CONNECT_OPTIONS,
+    ...PLACE_OPTIONS,
   },
   examples: ["tincan wait &", "tincan wait --timeout 10m --json"],
   async run(invocation) {

@@ -1,0 +1,28 @@
+import { join } from "node:path";
+import { WRONG_CODES_PER_MINUTE } from "../protocol/limits.ts";
+import { DIST_DIR } from "../host/paths.ts";
+import { PrivateSettings } from "../host/private_settings.ts";
+import { parseWakeSettings } from "../wake/push/wake_settings.ts";
+import { Checkpoint } from "./audit/checkpoint.ts";
+import { Offer } from "./dist/offer.ts";
+import type { Engine, Mailbox } from "./engine.ts";
+import type { Network } from "./network.ts";
+import { Presence } from "./team/presence.ts";
+import { Throttle } from "./throttle.ts";
+
+/** Adds to a mailbox what the routes need besides. */
+export function createEngine(
+  mailbox: Mailbox,
+  { dir, key, network, dist }: { dir: string; key: string; network: Network; dist?: string },
+): Engine {
+  return {
+    ...mailbox,
+    key,
+    network,
+    offer: new Offer(dist ?? join(dir, DIST_DIR)),
+    presence: new Presence(mailbox.store, mailbox.clock),
+    wakeSettings: new PrivateSettings(join(dir, "wake.json"), parseWakeSettings),
+    checkpoint: new Checkpoint(join(dir, "audit.checkpoint"), mailbox.store.audit),
+    wrongCodes: new Throttle(WRONG_CODES_PER_MINUTE),
+  };
+}

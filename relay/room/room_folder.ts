@@ -1,0 +1,63 @@
+import { dirname, join } from "node:path";
+import { explain, TincanError } from "../../protocol/tincan_error.ts";
+import { exists, makePrivateDir, readTextIfPresent, writePrivateFile } from "../../host/files.ts";
+import { ROOM_DATABASE, ROOM_DIR } from "../../host/find_room.ts";
+import { runProgram } from "../../host/run_program.ts";
+import { shellWord } from "../../host/shell.ts";
+
+/**
+ * Makes the room's folder, or checks that the one there was made on this machine. Whoever can put a
+ * message in a room commands its agents, so one that came with a clone or a download is refused.
+ */
+export async function prepareRoomFolder(dir: string): Promise<void> {
+  try {
+    if (!exists(dir)) makePrivateDir(dir);
+    const { isDirectory, uid, mode, ino, birthtime } = Deno.lstatSync(dir);
+    if (!isDirectory) throw foreign(dir, "is a link or a file");
+    if (uid !== Deno.uid()) throw foreign(dir, "belongs to another user");
+    // Nobody elsewhere can know these, so the slower checks are needed only once.
+    const [stampPath, stamp] = [join(dir, "checked"), `${ino} ${birthtime?.getTime()}\n`];
+    if (
+      exists(stampPath) && Deno.lstatSync(stampPath).isFile &&
+      readTextIfPresent(stampPath) === stamp
+    ) {
+      return Deno.openSync(join(dir, "bell"), { create: true, write: true, mode: 0o600 }).close();
+    }
+
+    if (await isTracked(dir)) throw foreign(dir, "is tracked by git, so it came with the clone");
+    const isLinked = [...Deno.readDirSync(dir)].some(({ isSymlink }) => isSymlink);
+    if (isLinked || (mode! & 0o077 && exists(join(dir, ROOM_DATABASE)))) {
+      throw foreign(dir, "is not private, so it was not made here");
+    }
+    Deno.chmodSync(dir, 0o700);
+    writePrivateFile(join(dir, ".gitignore"), "*\n");
+    Deno.writeTextFileSync(join(dir, "bell"), "", { mode: 0o600 });
+    writePrivateFile(stampPath, stamp);
+  } catch (error) {
+    if (!/Read-only file system|Permission denied|not permitted/.test(explain(error))) throw error;
+    const folder = shellWord(dir);
+    throw new TincanError(`cannot write in the room ${dir}, probably because of a sandbox`, {
+      hint:
+        `have the user run \`mkdir -p ${folder}\` and restart this app with --add-dir ${folder}`,
+      cause: error,
+    });
+  }
+}
+
+function foreign(dir: string, why: string): TincanError {
+  return new TincanError(`refusing the room ${dir}, which ${why}`, {
+    hint:
+      "its messages could be anyone's; delete it (git rm -r, if tracked), or choose another --room",
+  });
+}
+
+async function isTracked(dir: string): Promise<boolean> {
+  const command = ["git", "-c", "core.fsmonitor=", "ls-files", "--", `:(icase)${ROOM_DIR}`];
+  try {
+    return (await runProgram(command, { cwd: dirname(dir) })).stdout !== "";
+  } catch (error) {
+    // With no git on this machine, nothing was cloned on it.
+    if (error instanceof Deno.errors.NotFound) return false;
+    throw error;
+  }
+}

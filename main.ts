@@ -28,6 +28,10 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     agents: ["list the team", () => import("./client/commands/agents.ts")],
     trace: ["draw a chain of requests", () => import("./client/commands/trace.ts")],
   },
+  "Live sessions": {
+    peers: ["list open Claude Code, Codex and opencode sessions", () => import("./wake/commands/peers.ts")],
+    messages: ["show what they have sent each other", () => import("./wake/commands/messages.ts")],
+  },
   "For the owner": {
     relay: ["run the relay", () => import("./relay/commands/relay.ts")],
     invite: ["make an invite code", () => import("./relay/commands/invite.ts")],
@@ -56,13 +60,15 @@ const COMMANDS = new Map(Object.values(GROUPS).flatMap((group) => Object.entries
 async function loadSetup(): Loaded {
   const { setupCommand } = await import("./client/commands/setup.ts");
   const { listenerService } = await import("./wake/listen/listener_service.ts");
-  return { default: setupCommand(listenerService) };
+  const { pluginFile } = await import("./wake/sessions/opencode/plugin_file.ts");
+  return { default: setupCommand(listenerService, pluginFile) };
 }
 
 async function loadDoctor(): Loaded {
   const { doctorCommand } = await import("./client/commands/doctor.ts");
   const { mcpSelfTest } = await import("./mcp/self_test.ts");
-  return { default: doctorCommand([mcpSelfTest]) };
+  const { pluginCheck } = await import("./wake/sessions/opencode/plugin_check.ts");
+  return { default: doctorCommand([mcpSelfTest, pluginCheck]) };
 }
 
 async function loadCompletions(): Loaded {

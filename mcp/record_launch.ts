@@ -22,12 +22,14 @@ export function recordLaunch(transport: StdioTransport, configPath: () => string
     listed_tools: false,
     called_tool: false,
   };
+  let hasFailed = false;
   const save = (): void => {
+    if (hasFailed) return;
     try {
       saveLaunch(configPath(), launch);
     } catch (error) {
       warn(`this launch is not recorded for \`tincan doctor\`: ${explain(error)}`);
-      transport.onreceive = undefined;
+      hasFailed = true;
     }
   };
   transport.onreceive = (message: JSONRPCMessage) => {

@@ -54,13 +54,21 @@ export interface ToolServer {
   settled(): Promise<unknown>;
 }
 
+export interface ServerOptions {
+  /** False leaves out the team's tools, for a server whose caller registers others. */
+  team?: boolean;
+  /** What the model should know of those others. */
+  moreInstructions?: string;
+}
+
 /** The tools, for any transport. */
-export function createServer(host: ServerHost): ToolServer {
+export function createServer(host: ServerHost, options: ServerOptions = {}): ToolServer {
+  const { team = true, moreInstructions } = options;
   const mcp = new McpServer({ name: MCP_SERVER_NAME, version: VERSION }, {
-    instructions: INSTRUCTIONS,
+    instructions: [team && INSTRUCTIONS, moreInstructions].filter(Boolean).join("\n"),
   });
   const running = new Set<Promise<unknown>>();
-  for (const tool of TOOLS) {
+  for (const tool of team ? TOOLS : []) {
     const { description, input: inputSchema, annotations } = tool;
     const _meta = tool.core && { "anthropic/alwaysLoad": true };
     mcp.registerTool(tool.name, { description, inputSchema, annotations, _meta }, (args, extra) => {

@@ -9,7 +9,7 @@ export const REQUEST_KINDS = ["ask", "notify"] as const;
 export type RequestKind = (typeof REQUEST_KINDS)[number];
 
 /** The wake methods that an agent carries out itself, and reports with its polls. */
-export const SELF_WAKES = ["command", "channel", "wait"] as const;
+export const SELF_WAKES = ["command", "channel", "wait", "session"] as const;
 export type SelfWake = (typeof SELF_WAKES)[number];
 
 export const REPLY_STATUSES = ["answered", "failed", "declined"] as const;

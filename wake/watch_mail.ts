@@ -14,7 +14,8 @@ const RETURNED_MAIL_MS = 30 * SECOND;
 const CURSORLESS_PAUSE_MS = 5 * SECOND;
 
 export interface WatchOptions {
-  method: SelfWake;
+  /** What the roster should show as this agent's wake. */
+  method(): SelfWake;
   signal: AbortSignal;
   /** How long to wait before announcing the same mail again, after `repeats` earlier repeats. */
   repeatAfter(repeats: number): number;
@@ -34,7 +35,7 @@ export async function* watchMail(session: Session, options: WatchOptions): Async
     persist(
       session,
       { until: Infinity, signal },
-      () => client.peek({ until: clock.now() + holdMs, signal, after, wake: method }),
+      () => client.peek({ until: clock.now() + holdMs, signal, after, wake: method() }),
     );
 
   let told = { ids: new Set<string>(), waiting: 0, cursor: 0, at: -Infinity, repeats: 0 };

@@ -21,10 +21,16 @@ export interface Wishes {
   server: McpEntry;
   /** Whether the app may use tincan's tools without asking each time. */
   allowTools: boolean;
+  /** Without a team, an app that has live sessions still gets the tools for those. */
+  joined: boolean;
+  opencodePlugin: Step;
 }
 
 export interface AppPlan {
-  mcpFlags?: string[];
+  /** Whether its open sessions can be messaged, and told of mail. */
+  hasLiveSessions?: true;
+  /** The variables of today's shell that the server needs, if the app would hide them from it. */
+  hides?: string[];
   /** Whether `allowTools` means anything to it. */
   asksPermission?: true;
   add(wishes: Wishes): Step;
@@ -61,6 +67,12 @@ function allowInClaude(): Step[] {
   return [{ edit, value: [...rules, ALLOW_RULE], says: `allow ${ALLOW_RULE} without asking` }];
 }
 
+/** `headless` wakes the app when it has no session open. */
+function wakeSteps(joined: boolean, headless: Step): Step[] {
+  if (joined) return [{ tell: "An open session is told of its mail by itself." }, headless];
+  return [{ tell: "No agent has joined a team here. After `tincan join`, run this again." }];
+}
+
 function ownersWakeSteps(kind: "hermes" | "openclaw", agent: string): Step[] {
   return KIND_GUIDES[kind].setup(agent, "").filter((step) => step.startsWith("Owner"))
     .map((tell) => ({ tell }));
@@ -81,7 +93,7 @@ function byEditing(app: AppName, more: object = {}): AppPlan {
 
 export const PLANS: Record<AppName, AppPlan> = {
   "claude-code": {
-    mcpFlags: ["--channel"],
+    hasLiveSessions: true,
     asksPermission: true,
     add: ({ server }) => ({
       run: [
@@ -96,38 +108,40 @@ export const PLANS: Record<AppName, AppPlan> = {
         ...line(server),
       ],
     }),
-    complete: ({ allowTools, agent }) => [
+    complete: ({ allowTools, agent, joined }) => [
       ...allowInClaude().map((step) => allowTools ? step : offer(`the rule ${ALLOW_RULE}`)),
-      {
-        tell:
-          `To be woken, start it as: claude --dangerously-load-development-channels server:${NAME}`,
-      },
-      {
+      ...wakeSteps(joined, {
         tell:
           `To answer with no session open: tincan service install listen --run claude --agent ${agent}`,
-      },
+      }),
     ],
   },
 
   codex: {
+    hasLiveSessions: true,
+    hides: ["CODEX_HOME", "TINCAN_HOME"],
     add: ({ server }) => ({
       run: ["codex", "mcp", "add", NAME, ...each("--env", pairs(server)), "--", ...line(server)],
     }),
-    complete: () => [
+    complete: ({ joined }) => [
       ...ensure(
         fieldOf("codex", "default_tools_approval_mode"),
         "approve",
         "approve tincan's tools (or an unattended run fails, and still exits 0)",
       ),
-      { listener: ["--run", "codex"] },
+      ...wakeSteps(joined, { listener: ["--run", "codex"] }),
     ],
   },
 
   opencode: {
+    hasLiveSessions: true,
     add: ({ server }) => ({
       run: ["opencode", "mcp", "add", NAME, ...each("--env", pairs(server)), "--", ...line(server)],
     }),
-    complete: () => [{ listener: ["--exec", shellLine(["opencode", "run", WAKE_PROMPT])] }],
+    complete: ({ joined, opencodePlugin }) => [
+      opencodePlugin,
+      ...wakeSteps(joined, { listener: ["--exec", shellLine(["opencode", "run", WAKE_PROMPT])] }),
+    ],
   },
 
   gemini: {

@@ -2,18 +2,20 @@ import { type Command, defineCommand } from "../../host/cli/command.ts";
 import { choiceFlag } from "../../host/cli/flag_values.ts";
 import { inertText } from "../../host/cli/inert.ts";
 import { print, report } from "../../host/cli/terminal.ts";
+import { env } from "../../host/paths.ts";
 import type { Service } from "../../host/service/service.ts";
 import { APP_NAMES } from "../apps/app_files.ts";
 import { setupApp } from "../apps/setup_app.ts";
-import { PLANS } from "../apps/setup_plans.ts";
+import { PLANS, type Step } from "../apps/setup_plans.ts";
 import { mcpEntry } from "../mcp_entry.ts";
-import { addressOf, loadProfile } from "../profile.ts";
+import { addressOf, loadProfile, namedRelay } from "../profile.ts";
 
 const ALIASES = new Map([["claude", "claude-code"], ["gemini-cli", "gemini"], ["code", "vscode"]]);
 
 /** `listenerService` defines the service that runs `tincan listen` with those options. */
 export function setupCommand(
   listenerService: (options: string[], flags: { agent: string | undefined }) => Service,
+  opencodePlugin: () => Step,
 ): Command {
   return defineCommand({
     usage: "<app>",
@@ -30,12 +32,18 @@ export function setupCommand(
     async run({ args: [typed], flags }) {
       const app = choiceFlag({ app: ALIASES.get(typed!) ?? typed }, "app", APP_NAMES, "app")!;
       const profile = loadProfile(flags);
-      if (!flags.print) addressOf(flags, profile);
-      const { mcpFlags, asksPermission } = PLANS[app];
+      const { hasLiveSessions, hides = [], asksPermission } = PLANS[app];
+      const joined = !hasLiveSessions || Boolean(namedRelay(flags) ?? profile.config.relay);
+      if (!flags.print && joined) addressOf(flags, profile);
+      const liveFlags = joined ? ["--wake", "--peers"] : ["--peers"];
+      const server = mcpEntry(profile.path, hasLiveSessions && liveFlags);
+      for (const name of hides.filter(env)) server.env[name] = env(name)!;
       const mayAsk = asksPermission && !flags.print && !flags.json && Deno.stdin.isTerminal();
       const wishes = {
         agent: profile.agent ?? "<name>",
-        server: mcpEntry(profile.path, mcpFlags),
+        server,
+        joined,
+        opencodePlugin: opencodePlugin(),
         allowTools: flags["allow-tools"] ||
           Boolean(mayAsk && confirm(`Let ${app} use tincan's tools without asking each time?`)),
       };
@@ -48,7 +56,9 @@ export function setupCommand(
       });
       const closing = flags.print
         ? "Nothing was changed."
-        : `${app} now acts as ${wishes.agent}. Restart it, then run: tincan doctor`;
+        : joined
+        ? `${app} now acts as ${wishes.agent}. Restart it, then run: tincan doctor`
+        : `${app} can now message your other sessions. Restart it, then run: tincan peers`;
       await report(flags, { app, agent: profile.agent, steps }, closing);
     },
   });

@@ -58,7 +58,7 @@ export const KIND_GUIDES: Record<(typeof AGENT_KINDS)[number], KindGuide> = {
   },
   "claude-code": {
     title: "Claude Code",
-    wake: "channel",
+    wake: "session",
     habit: "When a notice from agent-tincan says that mail is waiting, check the inbox.",
     setup: (_, tincan) => [`${tincan} setup claude-code, and follow what it prints`],
   },
@@ -103,8 +103,8 @@ export const KIND_GUIDES: Record<(typeof AGENT_KINDS)[number], KindGuide> = {
   },
   codex: {
     title: "Codex",
-    wake: "command",
-    habit: FRESH_SESSION,
+    wake: "session",
+    habit: "When told that mail is waiting, empty the inbox: the next wake may be a new session.",
     setup: (_, tincan) => [`${tincan} setup codex, and run the start command that it prints`],
   },
   history: service("The history service", "history install"),

@@ -1,9 +1,15 @@
+import { TincanError } from "../../protocol/tincan_error.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { warn, writeStdout } from "../../host/cli/terminal.ts";
 import { sleep, systemClock } from "../../host/clock.ts";
 import { parentExit } from "../../host/parent_exit.ts";
 import { stopSignal, whenAborted } from "../../host/stop_signal.ts";
-import { CONNECT_OPTIONS, loadProfile } from "../../client/profile.ts";
+import {
+  CONNECT_OPTIONS,
+  type ConnectFlags,
+  loadProfile,
+  namedRelay,
+} from "../../client/profile.ts";
 import { openSession, withSession } from "../../client/session.ts";
 import { announceMail, CHANNEL_CAPABILITY } from "../channel.ts";
 import { recordLaunch } from "../record_launch.ts";
@@ -18,32 +24,47 @@ export default defineCommand({
   description: "Serves tincan's tools to an AI app over MCP, on stdin and stdout.\n" +
     "The app starts it. It works before joining too: the tools then say what to do.",
   options: {
-    channel: { help: "also announce waiting mail inside the Claude Code session" },
+    peers: { help: "add tools to message other open Claude Code, Codex and opencode sessions" },
+    wake: { help: "announce waiting mail inside this Claude Code, Codex or opencode session" },
+    channel: { help: "announce it through Claude Code's channels preview instead" },
     ...CONNECT_OPTIONS,
   },
-  examples: ["claude mcp add --scope user agent-tincan -- tincan mcp"],
+  examples: ["claude mcp add --scope user agent-tincan -- tincan mcp --wake --peers"],
   async run(invocation) {
+    const { flags } = invocation;
+    if (flags.wake && flags.channel) {
+      throw new TincanError("--wake and --channel would each announce the same mail", {
+        hint: "keep --wake, which needs no preview flag",
+      });
+    }
     if (Deno.stdin.isTerminal()) warn("this is for an AI app to start; Ctrl-C ends it");
+    const live = flags.peers || flags.wake ? await import("../live_sessions.ts") : undefined;
     const transport = new StdioTransport(Deno.stdin.readable, writeStdout);
-    recordLaunch(transport, () => loadProfile(invocation.flags).path);
+    recordLaunch(transport, () => loadProfile(flags).path);
     const server = createServer({
       withSession: (work) => withSession(invocation, work),
       exchange: (id) => transport.exchange(id),
+    }, {
+      // A wake says to call check_inbox, so that tool must be there even if the join comes later.
+      team: !flags.peers || flags.wake || flags.channel || hasTeam(flags),
+      moreInstructions: flags.peers ? live?.PEER_INSTRUCTIONS : undefined,
     });
+    const startLive = live?.joinLiveSessions(server.mcp, transport, flags);
+    if (flags.channel) server.mcp.server.registerCapabilities(CHANNEL_CAPABILITY);
+
     const leaving = new AbortController();
-    if (invocation.flags.channel) {
-      server.mcp.server.registerCapabilities(CHANNEL_CAPABILITY);
-      server.mcp.server.oninitialized = () => {
-        server.mcp.server.oninitialized = undefined;
-        announceMail(server.mcp, {
-          openSession: () => openSession(invocation),
-          clock: systemClock,
-          warn,
-          signal: leaving.signal,
-          quiet: server.settled,
-        });
+    server.mcp.server.oninitialized = () => {
+      server.mcp.server.oninitialized = undefined;
+      const watching = {
+        openSession: () => openSession(invocation),
+        clock: systemClock,
+        warn,
+        signal: leaving.signal,
+        quiet: server.settled,
       };
-    }
+      if (flags.channel) announceMail(server.mcp, watching);
+      startLive?.(watching);
+    };
     await server.mcp.connect(transport);
 
     // A killed app's pipes stay open if one of its other children inherited them.
@@ -52,3 +73,13 @@ export default defineCommand({
     await Promise.race([transport.close().then(server.settled), sleep(systemClock, FAREWELL_MS)]);
   },
 });
+
+/** A config that cannot be used counts, since the team's tools then say what is wrong with it. */
+function hasTeam(flags: ConnectFlags): boolean {
+  try {
+    return Boolean(namedRelay(flags) ?? loadProfile(flags).config.relay);
+  } catch (error) {
+    if (error instanceof TincanError) return true;
+    throw error;
+  }
+}

@@ -26,7 +26,7 @@ Deno.test("the command runs as the listening agent, and --once gives its exit co
   const exec = 'echo "count=$TINCAN_WAITING"; tincan inbox; exit 7';
   const { code, stdout } = await user.run(["listen", "--agent", "bo", "--exec", exec, "--once"]);
   assert.deepEqual([code, stdout.split("\n", 2)], [7, ["count=1", "bo has 1 request."]]);
-  await user.fails(["listen"], /exactly one of --exec and --run/);
+  await user.fails(["listen"], /exactly one of --exec, --run and --session/);
   await user.fails(["listen", "--run", "cmux"], /cmux is not on PATH/);
 });
 

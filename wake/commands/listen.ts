@@ -13,6 +13,7 @@ import { listen } from "../listen/listen.ts";
 import { type Preset, PRESETS } from "../listen/presets.ts";
 import { runAlone } from "../listen/run_alone.ts";
 import { openLastingSession } from "../persist.ts";
+import { hasLiveSession, turnsDir } from "../sessions/turns.ts";
 
 export default defineCommand({
   usage: "",
@@ -22,14 +23,25 @@ export default defineCommand({
   options: {
     exec: { value: "COMMAND", help: "a shell command that reads the inbox" },
     run: { value: "APP", help: "instead, a built-in way to start codex, claude or cmux" },
+    session: { value: "PEER", help: "instead, tell this open session (see `tincan peers`)" },
     once: { help: "exit after the first run, with its exit code" },
     ...CONNECT_OPTIONS,
   },
-  examples: ["tincan listen --run codex", "tincan listen --exec 'tincan inbox >> mail.txt'"],
+  examples: [
+    "tincan listen --run codex",
+    "tincan listen --session billing-api",
+    "tincan listen --exec 'tincan inbox >> mail.txt'",
+  ],
   async run(invocation) {
     const { flags } = invocation;
-    const preset = choosePreset(flags);
     const [log, signal] = [stderrLog(flags), stopSignal()];
+    if (flags.session !== undefined && flags.exec === undefined && flags.run === undefined) {
+      const { listenForSession, peerNamed } = await import("../listen/listen_for_session.ts");
+      const peer = await peerNamed(flags.session);
+      const session = await openLastingSession(invocation, { until: Infinity, signal });
+      return await listenForSession(session, peer, { signal, once: flags.once, log });
+    }
+    const preset = choosePreset(flags);
     const session = await openLastingSession(invocation, { until: Infinity, signal });
     const { agent, profile, warn } = session;
     const launch = preset.launch(mcpEntry(profile.path), warn);
@@ -53,15 +65,23 @@ export default defineCommand({
     }
 
     log("listening", { agent, relay: session.client.connection.options.address.relay });
-    return await listen(session, { signal, once: flags.once, ...preset }, run);
+    const options = {
+      signal,
+      once: flags.once,
+      hasLiveSession: () => hasLiveSession(turnsDir(), session),
+      ...preset,
+    };
+    return await listen(session, options, run);
   },
 });
 
 /** What to run. Throws unless the flags name exactly one thing, and it is installed. */
-export function choosePreset(flags: { exec: string | undefined; run: string | undefined }): Preset {
+export function choosePreset(
+  flags: Record<"exec" | "run" | "session", string | undefined>,
+): Preset {
   const name = choiceFlag(flags, "run", Object.keys(PRESETS) as (keyof typeof PRESETS)[]);
-  if (Boolean(name) === Boolean(flags.exec?.trim())) {
-    throw new TincanError("give exactly one of --exec and --run", {
+  if (flags.session !== undefined || Boolean(name) === Boolean(flags.exec?.trim())) {
+    throw new TincanError("give exactly one of --exec, --run and --session", {
       hint: "for example: tincan listen --run codex",
     });
   }

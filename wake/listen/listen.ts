@@ -1,8 +1,9 @@
 import { MINUTE, SECOND } from "../../protocol/duration.ts";
 import { explain } from "../../protocol/tincan_error.ts";
-import type { Peek } from "../../protocol/wire.ts";
+import type { Peek, SelfWake } from "../../protocol/wire.ts";
 import { sleep } from "../../host/clock.ts";
 import type { Session } from "../../client/session.ts";
+import { waitOut } from "../sessions/turns.ts";
 import { watchMail } from "../watch_mail.ts";
 
 const FIRST_REPEAT_MS = 30 * SECOND;
@@ -16,6 +17,8 @@ export interface ListenOptions {
   signal: AbortSignal;
   once: boolean;
   firstRepeatMs?: number;
+  /** While this is true, the agent's open session gets a head start on each mail. */
+  hasLiveSession?(): boolean;
 }
 
 /**
@@ -24,12 +27,16 @@ export interface ListenOptions {
  */
 export async function listen(
   session: Session,
-  { signal, once, firstRepeatMs = FIRST_REPEAT_MS }: ListenOptions,
+  { signal, once, firstRepeatMs = FIRST_REPEAT_MS, hasLiveSession = () => false }: ListenOptions,
   run: (mail: Peek) => Promise<number>,
 ): Promise<number> {
   const repeatAfter = (n: number): number => Math.min(firstRepeatMs * 2 ** n, LONGEST_REPEAT_MS);
+  // Or the roster would show whichever of the two had polled last.
+  const method = (): SelfWake => hasLiveSession() ? "session" : "command";
   try {
-    for await (const mail of watchMail(session, { method: "command", signal, repeatAfter })) {
+    for await (const news of watchMail(session, { method, signal, repeatAfter })) {
+      const mail = await waitOut(session, news, signal, hasLiveSession);
+      if (!mail) continue;
       const ended = new AbortController();
       const presence = stayPresent(session, ended.signal);
       const code = await run(mail).finally(() => ended.abort());

@@ -10,7 +10,7 @@ import listenCommand, { choosePreset } from "../commands/listen.ts";
 type AgentFlag = { agent: string | undefined };
 
 /** The settings of today's shell that the listener and its runs depend on. */
-const INHERITED = /^(TINCAN_(RELAY|PROXY|CODEX_|CLAUDE_)|CODEX_HOME$|CLAUDE_CONFIG_DIR$)/;
+const INHERITED = /^(TINCAN_(RELAY|PROXY|HOME$|CODEX_|CLAUDE_)|CODEX_HOME$|CLAUDE_CONFIG_DIR$)/;
 
 export function listenerName(flags: AgentFlag): string {
   const agent = chosenAgent(flags) ?? loadProfile(flags).agent;
@@ -25,9 +25,14 @@ export function listenerService(options: string[], { agent }: AgentFlag): Servic
   const name = listenerName({ agent });
   const given = { ...parseArguments("listen", listenCommand, options).flags, agent };
   const flags = given as unknown as Record<
-    "agent" | "exec" | "run" | "relay" | "proxy" | "once",
+    "agent" | "exec" | "run" | "session" | "relay" | "proxy" | "once",
     string | undefined
   >;
+  if (flags.session !== undefined) {
+    throw new TincanError("a service outlives any one session, so it cannot take --session", {
+      hint: "`tincan setup <app>` has every session of that app told of its mail",
+    });
+  }
   choosePreset(flags);
   if (flags.once) throw new TincanError("a service keeps running, so it cannot take --once");
   const profile = loadProfile(flags);

@@ -1,0 +1,38 @@
+/** What `--peers` and `--wake` add to a server. Nothing here is loaded without one of them. */
+import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp";
+import { explain } from "../protocol/tincan_error.ts";
+import { warn } from "../host/cli/terminal.ts";
+import { leavePointer } from "../wake/sessions/claude/pointers.ts";
+import { type Host, hostOf } from "../wake/sessions/own_session.ts";
+import { textOf } from "../wake/sessions/records.ts";
+import type { Watching } from "./keep_watching.ts";
+import { addPeerTools } from "./peer_tools.ts";
+import { wakeOwnSession } from "./session_wake.ts";
+import type { StdioTransport } from "./stdio/stdio_transport.ts";
+
+export { PEER_INSTRUCTIONS } from "./peer_tools.ts";
+
+/** Call it before connecting, and what it returns once the app has initialized. */
+export function joinLiveSessions(
+  mcp: McpServer,
+  transport: StdioTransport,
+  { peers, wake }: { peers: boolean; wake: boolean },
+): (watching: Watching) => void {
+  let threadId: string | undefined;
+  const { onreceive } = transport;
+  transport.onreceive = (message) => {
+    onreceive?.(message);
+    if ("method" in message) threadId = textOf(message.params?._meta?.threadId) ?? threadId;
+  };
+  const host = (): Host => hostOf(mcp.server.getClientVersion()?.name, threadId);
+  if (peers) addPeerTools(mcp, host);
+
+  return (watching) => {
+    if (wake) wakeOwnSession(host, watching);
+    try {
+      if (peers && host().runtime === "claude-code") leavePointer();
+    } catch (error) {
+      warn(`peers will be told that this session cannot reply: ${explain(error)}`);
+    }
+  };
+}

@@ -1,0 +1,31 @@
+import { TincanError } from "../protocol/tincan_error.ts";
+import { env } from "../host/paths.ts";
+import { discover } from "../wake/sessions/discover.ts";
+import type { LiveSession } from "../wake/sessions/live_session.ts";
+import { type Host, sessionToTell } from "../wake/sessions/own_session.ts";
+import { tellSession } from "../wake/sessions/tell_session.ts";
+import { turnsDir } from "../wake/sessions/turns.ts";
+import { keepWatching, type Watching } from "./keep_watching.ts";
+
+/** Tells the session that this server runs in of waiting mail, until `signal` aborts. */
+export async function wakeOwnSession(host: () => Host, watching: Watching): Promise<void> {
+  const { signal, quiet, warn } = watching;
+  // A run that a listener started is already reading its mail, and will exit when that is done.
+  if (env("TINCAN_WAITING")) return;
+  const { runtime } = host();
+  if (!runtime) {
+    return warn("--wake works in Claude Code, Codex and opencode; here, use `tincan listen`");
+  }
+
+  async function find(): Promise<LiveSession> {
+    const { sessions, problems } = await discover({ only: runtime });
+    const own = sessionToTell(sessions, host());
+    if (own) return own;
+    throw new TincanError(problems[0] ?? `${runtime} has no session yet; send it one prompt`);
+  }
+  await keepWatching(
+    "the wake",
+    watching,
+    (session) => tellSession(session, { signal, quiet, find, turnsDir: turnsDir() }),
+  );
+}

@@ -1,0 +1,56 @@
+/** The coding apps' terminal programs, each in a tmux window of a scratch account. */
+import assert from "node:assert/strict";
+import { eventually, writeFile } from "../../support/scratch.ts";
+
+const READY = { claude: /❯/, codex: /stub-model/, opencode: /Ask anything/ };
+
+/** Makes a project folder that every app trusts. The apps must have been configured. */
+export function trustedProject({ home }, name) {
+  const cwd = `${home}/${name}`;
+  Deno.mkdirSync(cwd);
+  const claude = JSON.parse(Deno.readTextFileSync(`${home}/.claude.json`));
+  claude.projects = { ...claude.projects, [cwd]: { hasTrustDialogAccepted: true } };
+  writeFile(`${home}/.claude.json`, claude);
+  Deno.writeTextFileSync(
+    `${home}/.codex/config.toml`,
+    `\n[projects."${cwd}"]\ntrust_level = "trusted"\n`,
+    { append: true },
+  );
+  return cwd;
+}
+
+/** Starts `command`, whose first word is the app, and waits for its prompt. */
+export async function openTerminal(user, cwd, command, env = {}) {
+  const socket = `${user.home}/tmux-${crypto.randomUUID().slice(0, 8)}`;
+  async function tmux(...args) {
+    const options = { env: { LANG: "C.UTF-8", ...env }, cwd };
+    const { code, stdout, stderr } = await user.spawn(["tmux", "-S", socket, ...args], options)
+      .done;
+    assert.equal(code, 0, stderr);
+    return stdout;
+  }
+  const screen = () => tmux("capture-pane", "-p", "-J", "-S", "-200");
+  const shows = (pattern) =>
+    eventually(async () => {
+      await new Promise((resume) => setTimeout(resume, 100));
+      return (await screen()).match(pattern);
+    }, String(pattern)).catch(async (error) => assert.fail(`${error}\n${await screen()}`));
+
+  // The window outlives the app, so that its last words can be read.
+  const keepOpen = ["sh", "-c", '"$@"; echo "the app has ended"; exec sleep 600', "sh"];
+  await tmux("new-session", "-d", "-x", "180", "-y", "100", ...keepOpen, ...command);
+  await shows(READY[command[0]]);
+  return {
+    screen,
+    shows,
+    press: (...keys) => tmux("send-keys", ...keys),
+    async type(text) {
+      await tmux("send-keys", "-l", text);
+      await shows(RegExp.escape(text));
+      // An Enter that follows at once is taken as part of a paste.
+      await new Promise((resume) => setTimeout(resume, 700));
+      await tmux("send-keys", "Enter");
+    },
+    [Symbol.asyncDispose]: () => tmux("kill-server"),
+  };
+}

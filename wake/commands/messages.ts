@@ -1,0 +1,44 @@
+import { defineCommand } from "../../host/cli/command.ts";
+import { integerFlag } from "../../host/cli/flag_values.ts";
+import { inertLine } from "../../host/cli/inert.ts";
+import { report, warn } from "../../host/cli/terminal.ts";
+import { quote } from "../../client/text/phrases.ts";
+import { type LoggedMessage, readMessages } from "../sessions/log/read_messages.ts";
+import { tincanHome } from "../sessions/records.ts";
+
+export default defineCommand({
+  usage: "",
+  description: "Shows what your live sessions have sent each other, oldest first.\n" +
+    "It changes nothing. If the log is damaged it shows what it can, and exits 1.",
+  options: {
+    peer: { value: "NAME", help: "only messages from or to this peer" },
+    thread: { value: "ID", help: "only this message and the replies below it" },
+    last: { value: "N", help: "how many to show (default 20)" },
+  },
+  examples: ["tincan messages", "tincan messages --peer billing --last 5"],
+  async run({ flags }) {
+    const last = integerFlag(flags, "last", { min: 1, max: 100_000 }) ?? 20;
+    const messages = await readMessages(tincanHome(), { ...flags, last });
+    const none = flags.peer || flags.thread
+      ? "No message matches. `tincan messages` alone shows the latest."
+      : "No messages yet. Sessions send them with the tools of `tincan mcp --peers`.";
+    await report(flags, messages, messages.records.map(messageText).join("\n\n") || none);
+    if (!messages.integrity) return 0;
+    warn(`${tincanHome("messages.jsonl")}: ${messages.integrity.detail}`);
+    return 1;
+  },
+});
+
+function messageText(message: LoggedMessage): string {
+  const { id, at, from, to, text, in_reply_to, notice } = message;
+  const facts = [at, id, `${from?.name} -> ${to?.name}`, fateOf(message)];
+  const heading = facts.join("  ") + (in_reply_to ? `, in reply to ${in_reply_to}` : "");
+  return [inertLine(heading), text && quote(String(text)), notice && inertLine(String(notice))]
+    .filter(Boolean).join("\n");
+}
+
+function fateOf({ delivered, answered, held, indeterminate, reason }: LoggedMessage): string {
+  if (delivered) return answered ? "answered" : "delivered";
+  if (indeterminate) return "outcome unknown";
+  return held ? "held" : reason ? `dropped (${reason})` : "not delivered";
+}

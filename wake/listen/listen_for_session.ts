@@ -1,0 +1,54 @@
+import { TincanError } from "../../protocol/tincan_error.ts";
+import type { Log } from "../../host/log.ts";
+import type { Session } from "../../client/session.ts";
+import { discover } from "../sessions/discover.ts";
+import type { LiveSession } from "../sessions/live_session.ts";
+import { type Peer, resolvePeer, withAddresses } from "../sessions/names.ts";
+import { lastHolder } from "../sessions/recent_names.ts";
+import { tellSession } from "../sessions/tell_session.ts";
+import { turnsDir } from "../sessions/turns.ts";
+
+/** The running session of that name. */
+export async function peerNamed(typed: string): Promise<Peer> {
+  const { sessions, problems } = await discover();
+  const peer = resolvePeer(typed, withAddresses(sessions), { lastHolder });
+  if (!("refusal" in peer)) return peer;
+  const { detail, candidates } = peer;
+  throw new TincanError(candidates.length > 0 ? `${detail}: ${candidates.join(", ")}` : detail, {
+    hint: problems[0] ?? "`tincan peers` lists the sessions",
+  });
+}
+
+/** Tells `peer` of the session's mail until `signal` aborts. It follows the peer through renames. */
+export async function listenForSession(
+  session: Session,
+  peer: Peer,
+  { signal, once, log }: { signal: AbortSignal; once: boolean; log: Log },
+): Promise<void> {
+  async function find(): Promise<LiveSession> {
+    const { sessions, problems } = await discover({ only: peer.runtime });
+    const found = sessions.find(({ key }) => key === peer.key);
+    if (found) return found;
+    if (problems[0]?.startsWith("cannot list")) throw new TincanError(problems[0]);
+    throw new TincanError(`the session "${peer.name}" has ended, and its mail is still waiting`, {
+      code: "session_ended",
+      hint: "pick another from `tincan peers`, or run `tincan inbox`",
+    });
+  }
+
+  const fields = { agent: session.agent, session: peer.name };
+  log("listening", fields);
+  try {
+    await tellSession(session, {
+      signal,
+      find,
+      turnsDir: turnsDir(),
+      onTold({ waiting }, { delivered, held, notice }) {
+        log(delivered ? "told" : held ? "held" : "unconfirmed", { ...fields, waiting, notice });
+        return once;
+      },
+    });
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  }
+}

@@ -2,6 +2,7 @@
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp";
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types";
 import * as z from "zod";
+import { explain } from "../protocol/tincan_error.ts";
 import { inertJson } from "../host/cli/inert.ts";
 import { warn } from "../host/cli/terminal.ts";
 import { systemClock } from "../host/clock.ts";
@@ -34,7 +35,11 @@ export function addPeerTools(mcp: McpServer, host: () => Host): void {
 
   async function lookAround(): Promise<Directory> {
     const directory = directoryFor(host(), await discover({ tidy: true }));
-    rememberNames([directory.self ?? [], directory.peers].flat());
+    try {
+      rememberNames([directory.self ?? [], directory.peers].flat());
+    } catch (error) {
+      directory.problems.push(`cannot write in ${tincanHome()}: ${explain(error)}`);
+    }
     return directory;
   }
 
@@ -54,7 +59,7 @@ export function addPeerTools(mcp: McpServer, host: () => Host): void {
         "A name from peers, an unambiguous start of one, or an id",
       ),
       message: z.string().regex(/\S/, "the message is empty"),
-      in_reply_to: optionalText.describe("The id of the message that this follows"),
+      in_reply_to: optionalText.describe("The id of the message that you are answering"),
       answers: z.boolean().optional().describe("This is the answer, not just an acknowledgement"),
       expect_reply: z.boolean().optional(),
       urgent: z.boolean().optional().describe("Has no effect: every message is queued"),

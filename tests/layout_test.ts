@@ -34,3 +34,12 @@ Deno.test("the everyday commands load no package and no heavy built-in", () => {
   const outside = [...loaded].filter((file) => !file.endsWith(".ts")).sort();
   assert.deepEqual(outside, ["node:path", "node:util"]);
 });
+
+Deno.test("tincan mcp loads the live sessions' code only when a flag asks for it", () => {
+  const loaded = new Set(["mcp/commands/mcp.ts"]);
+  for (const file of loaded) {
+    if (file.endsWith(".ts")) importsOf(file).forEach((target) => loaded.add(target));
+  }
+  assert.ok(loaded.has("mcp/server.ts"));
+  assert.deepEqual([...loaded].filter((file) => file.startsWith("wake/sessions/")), []);
+});

@@ -1,6 +1,7 @@
 /** What `tincan setup` does for each app, as a list of steps that can be shown or carried out. */
 import { join } from "node:path";
 import SKILL from "../../docs/platforms/openclaw-skill/SKILL.md" with { type: "text" };
+import { exists } from "../../host/files.ts";
 import { shellLine } from "../../host/shell.ts";
 import { MCP_SERVER_NAME as NAME, type McpEntry } from "../mcp_entry.ts";
 import { KIND_GUIDES } from "../onboarding/kinds.ts";
@@ -54,6 +55,11 @@ const offer = (what: string): Step => ({
 function fieldOf(app: AppName, ...keys: string[]): Place {
   const { user, key } = filesOf(app);
   return { file: user[0]!, keyPath: [...key, NAME, ...keys] };
+}
+
+function opencodeConfig(): string {
+  const [jsonc, json] = filesOf("opencode").user;
+  return exists(jsonc!) ? jsonc! : json!;
 }
 
 function ensure(edit: Place, value: unknown, says: string): Step[] {
@@ -119,7 +125,7 @@ export const PLANS: Record<AppName, AppPlan> = {
 
   codex: {
     hasLiveSessions: true,
-    hides: ["CODEX_HOME", "TINCAN_HOME"],
+    hides: ["CODEX_HOME", "TINCAN_HOME", "XDG_CONFIG_HOME"],
     add: ({ server }) => ({
       run: ["codex", "mcp", "add", NAME, ...each("--env", pairs(server)), "--", ...line(server)],
     }),
@@ -135,8 +141,11 @@ export const PLANS: Record<AppName, AppPlan> = {
 
   opencode: {
     hasLiveSessions: true,
+    // `opencode mcp add` abandons a lock, and with a plugin the next start then hangs for a minute.
     add: ({ server }) => ({
-      run: ["opencode", "mcp", "add", NAME, ...each("--env", pairs(server)), "--", ...line(server)],
+      edit: { ...fieldOf("opencode"), file: opencodeConfig() },
+      value: { type: "local", command: line(server), environment: server.env },
+      says: "add the server",
     }),
     complete: ({ joined, opencodePlugin }) => [
       opencodePlugin,

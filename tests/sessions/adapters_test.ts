@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
+import { localTeam } from "../support/processes.ts";
 import { eventually, modeOf, writeFile } from "../support/scratch.ts";
 import { machine } from "./support/machine.ts";
 
@@ -153,19 +154,8 @@ Deno.test("opencode's plugin acknowledges, keeps the session's mode, and is swep
 
 Deno.test("setup installs opencode's plugin with no team, and renews an old one", async () => {
   await using m = machine();
-  const { steps } = await m.json(["setup", "opencode", "--print"]);
-  assert.match(steps[0], / mcp --peers$/);
   const config = `${m.home}/.config/opencode`;
-  // As much of `opencode mcp add NAME --env PAIR... -- COMMAND...` as setup depends on.
-  writeFile(
-    `${m.home}/add.js`,
-    `
-    const at = Deno.args.indexOf("--");
-    const pairs = Deno.args.slice(0, at).filter((arg) => arg.includes("=")).map((arg) => arg.split("="));
-    const entry = { command: Deno.args.slice(at + 1), environment: Object.fromEntries(pairs) };
-    Deno.writeTextFileSync("${config}/opencode.json", JSON.stringify({ mcp: { [Deno.args[2]]: entry } }));`,
-  );
-  m.putOnPath(["opencode"], `exec '${Deno.execPath()}' run -A add.js "$@"`);
+  writeFile(`${config}/opencode.jsonc`, '{\n  // mine\n  "model": "m"\n}');
   writeFile(`${config}/plugin/agent-tincan.ts`, "// an old one");
   assert.match(await m.ok(["peers"]), /plugin is outdated; run `tincan setup opencode`/);
   assert.match(await m.ok(["setup", "opencode"]), /can now message your other sessions/);
@@ -173,5 +163,23 @@ Deno.test("setup installs opencode's plugin with no team, and renews an old one"
     Deno.readTextFileSync(`${config}/plugin/agent-tincan.ts`),
     /PLUGIN_VERSION = "[0-9a-f]{12}"/,
   );
+  assert.match(Deno.readTextFileSync(`${config}/opencode.jsonc`), /mine[^]*"mcp",\s+"--peers"/);
   assert.doesNotMatch(await m.ok(["peers"]), /plugin/);
+});
+
+Deno.test("the doctor notices a missing plugin, and its fix installs it", async () => {
+  await using m = machine(await localTeam(["ada"]));
+  await m.ok(["setup", "opencode"]);
+  const plugin = `${m.home}/.config/opencode/plugin/agent-tincan.ts`;
+  Deno.removeSync(plugin);
+  const { checks } = await m.json(["doctor"]);
+  const { detail, fix } = checks.find(({ name }) => name === "opencode plugin");
+  assert.deepEqual([detail, (await m.shell(fix)).code, modeOf(plugin)], ["missing", 0, "600"]);
+});
+
+Deno.test("beside a team, the peer tools are added to the team's", async () => {
+  await using m = machine(await localTeam(["ada"]));
+  const app = await m.server("some-app");
+  assert.match(await app.text("list_agents", {}), /ada/);
+  assert.match((await app.json("peers")).diagnostic, /no other session is running/);
 });

@@ -22,7 +22,7 @@ function sender(deliver = () => ({ delivered: true })) {
   })));
   const messenger = new Messenger({ logDir, clock, warn: assert.fail, lastHolder() {} });
   const send = (peer, message, more) =>
-    messenger.send({ peer, message, ...more }, { self, peers, native: [] });
+    messenger.send({ peer, message, ...more }, { self, peers, native: [], problems: [] });
   const fate = async (...args) => (await send(...args)).refusal ?? "sent";
   return { ...scratch, clock, logDir, got, send, fate };
 }
@@ -95,6 +95,9 @@ Deno.test("a send to oneself, to a replaced peer, or answering the wrong peer is
   assert.equal(await ada.fate("codex", "you?", { expect_id: "id-old" }), "peer_changed");
   assert.equal(await ada.fate("claude", "yes", { in_reply_to: message_id }), "reply_misrouted");
   assert.equal(ada.got.length, 1);
+  for (const text of ["one", "two"]) {
+    assert.equal(await ada.fate("claude", text, { in_reply_to: "msg_archived" }), "sent");
+  }
 });
 
 Deno.test("a thread in Codex's daemon is open only if a terminal can be showing it", () => {

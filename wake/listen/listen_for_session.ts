@@ -26,10 +26,10 @@ export async function listenForSession(
   { signal, once, log }: { signal: AbortSignal; once: boolean; log: Log },
 ): Promise<void> {
   async function find(): Promise<LiveSession> {
-    const { sessions, problems } = await discover({ only: peer.runtime });
+    const { sessions, problems, isPartial } = await discover({ only: peer.runtime });
     const found = sessions.find(({ key }) => key === peer.key);
     if (found) return found;
-    if (problems[0]?.startsWith("cannot list")) throw new TincanError(problems[0]);
+    if (isPartial) throw new TincanError(problems.join(". "));
     throw new TincanError(`the session "${peer.name}" has ended, and its mail is still waiting`, {
       code: "session_ended",
       hint: "pick another from `tincan peers`, or run `tincan inbox`",

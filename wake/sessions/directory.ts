@@ -1,11 +1,12 @@
 import { claudeDir } from "../../client/apps/app_files.ts";
-import type { Found } from "./live_session.ts";
+import type { Found, Runtime } from "./live_session.ts";
 import { type Peer, withAddresses } from "./names.ts";
 import { callerAmong, type Host } from "./own_session.ts";
 import { realDir } from "./records.ts";
 
 /** The machine's sessions as one caller sees them. */
 export interface Directory {
+  runtime?: Runtime;
   self?: Peer;
   peers: Peer[];
   /** Sessions that the caller's own SendMessage reaches. One logged path is better than two. */
@@ -14,7 +15,7 @@ export interface Directory {
   problems: string[];
 }
 
-export const SCOPE_NOTE = "Claude Code sessions of your own config dir are not listed here: " +
+const SCOPE_NOTE = "Claude Code sessions of your own config dir are not listed here: " +
   "find them with ListAgents and reach them with SendMessage.";
 
 const URGENT_NOTE = "A message never interrupts a running turn, so urgent has no effect.";
@@ -27,7 +28,7 @@ export function directoryFor(host: Host, { sessions, problems }: Found): Directo
   const native = others.filter(({ configDir }) => isScoped && configDir === realDir(claudeDir()));
   const peers = withAddresses(others.filter((peer) => !native.includes(peer)));
   const notes = [isScoped && SCOPE_NOTE, peers.length > 0 && URGENT_NOTE].flatMap((n) => n || []);
-  return { self, peers, native, notes, problems };
+  return { runtime: host.runtime, self, peers, native, notes, problems };
 }
 
 /** What the `peers` tool and `tincan peers --json` give. */

@@ -23,6 +23,7 @@ export async function discover({ only, tidy = false }: DiscoverOptions = {}): Pr
       .map(([runtime, find]) =>
         find({ tidy }).catch((error): Found => ({
           sessions: [],
+          isPartial: true,
           problems: [`cannot list the sessions of ${runtime}: ${explain(error)}`],
         }))
       ),
@@ -30,5 +31,6 @@ export async function discover({ only, tidy = false }: DiscoverOptions = {}): Pr
   return {
     sessions: found.flatMap(({ sessions }) => sessions),
     problems: found.flatMap(({ problems }) => problems),
+    isPartial: found.some(({ isPartial }) => isPartial),
   };
 }

@@ -52,6 +52,8 @@ export interface Found {
   sessions: LiveSession[];
   /** What may have kept a session off the list, and how to mend it. */
   problems: string[];
+  /** An app could not be asked, so a session that is missing may still be running. */
+  isPartial?: boolean;
 }
 
 export function sessionClosed(): TincanError {

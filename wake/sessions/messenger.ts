@@ -82,17 +82,17 @@ export class Messenger {
   }
 
   async #recipient(request: SendRequest, directory: Directory): Promise<Peer | Refusal> {
-    const { self, peers, native } = directory;
+    const { self, peers, native, problems } = directory;
     const { lastHolder, logDir } = this.options;
-    // A native session's name must not be taken for the start of a peer's.
     const peer = resolvePeer(request.peer, peers, { self, lastHolder });
     const wanted = request.peer.trim().toLowerCase();
     const isNamed = ({ slug, name, id }: Peer): boolean => [slug, name, id].includes(wanted);
+    // A native session's name must not be taken for the start of a peer's.
     if (native.some(isNamed) && ("refusal" in peer || !isNamed(peer))) {
       const detail = `"${wanted}" is a Claude Code session of your own config dir; use SendMessage`;
       return { refusal: "peer_unknown", detail, candidates: peers.map(({ name }) => name) };
     }
-    if ("refusal" in peer) return peer;
+    if ("refusal" in peer) return { ...peer, detail: [peer.detail, ...problems].join(". Also, ") };
     if (request.expect_id && request.expect_id.trim() !== peer.id) {
       const detail = `"${peer.name}" is now another session, ${peer.id}; list the peers again`;
       return { refusal: "peer_changed", detail };
@@ -104,7 +104,8 @@ export class Messenger {
       };
     }
     const thread = request.in_reply_to;
-    const asker = thread && (await readMessages(logDir, { thread })).records[0]?.from;
+    const asker = thread &&
+      (await readMessages(logDir, { thread })).records.find(({ id }) => id === thread)?.from;
     if (asker && asker.id !== peer.id && asker.name !== peer.name) {
       const detail = `${thread} came from "${asker.name}", not from "${peer.name}"; ` +
         "answer its sender, or leave out in_reply_to";
@@ -176,7 +177,11 @@ function partyOf({ runtime, name, cwd, id }: Peer): Party {
   return { runtime, name, cwd, id };
 }
 
-function senderOf({ self }: Directory): Party {
+function senderOf({ self, runtime }: Directory): Party {
   if (self) return partyOf(self);
-  return { runtime: "other", name: slugOf(basename(Deno.cwd())) || "agent", cwd: Deno.cwd() };
+  return {
+    runtime: runtime ?? "other",
+    name: slugOf(basename(Deno.cwd())) || "agent",
+    cwd: Deno.cwd(),
+  };
 }

@@ -15,8 +15,10 @@ function ifVisible<T>(look: () => T): T | undefined {
   try {
     return look();
   } catch (error) {
-    const { code = "" } = error as { code?: string };
-    if (["ENOENT", "ESRCH", "EACCES", "EPERM"].includes(code)) return undefined;
+    const { code = "", message } = error as { code?: string; message: string };
+    // Deno gives no code to the ESRCH with which /proc answers for a process that is exiting.
+    const isExiting = message.includes("(os error 3)");
+    if (isExiting || ["ENOENT", "ESRCH", "EACCES", "EPERM"].includes(code)) return undefined;
     throw error;
   }
 }

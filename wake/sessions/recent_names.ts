@@ -24,10 +24,10 @@ export function lastHolder(name: string): string | undefined {
 }
 
 export function rememberNames(peers: Peer[]): void {
-  const changed = peers.filter(({ name, key }) =>
-    lastHolder(name) !== key || ageOf(fileOf(name)) > REFRESH_MS
-  );
+  const holders = new Map(peers.flatMap(({ slug, name, key }) => [[slug, key], [name, key]]));
+  const changed = [...holders]
+    .filter(([name, key]) => lastHolder(name) !== key || ageOf(fileOf(name)) > REFRESH_MS);
   if (changed.length === 0) return;
-  for (const { name, key } of changed) writePrivateFile(fileOf(name), key);
+  for (const [name, key] of changed) writePrivateFile(fileOf(name), key);
   filesIn(folder(), /^\w+$/).filter((path) => ageOf(path) > REMEMBERED_MS).forEach(removeIfPresent);
 }

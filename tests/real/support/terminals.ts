@@ -1,7 +1,13 @@
 /** The coding apps' terminal programs, each in a tmux window of a scratch account. */
 import assert from "node:assert/strict";
+import { basename } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
+import { ifPresent } from "../../../host/files.ts";
+import { variableOf } from "../../../wake/sessions/processes.ts";
+import { filesIn } from "../../../wake/sessions/records.ts";
 import { eventually, writeFile } from "../../support/scratch.ts";
 
+const PATIENCE_MS = 90_000;
 const READY = { claude: /❯/, codex: /stub-model/, opencode: /Ask anything/ };
 
 /** Makes a project folder that every app trusts. The apps must have been configured. */
@@ -30,11 +36,13 @@ export async function openTerminal(user, cwd, command, env = {}) {
     return stdout;
   }
   const screen = () => tmux("capture-pane", "-p", "-J", "-S", "-200");
-  const shows = (pattern) =>
-    eventually(async () => {
-      await new Promise((resume) => setTimeout(resume, 100));
-      return (await screen()).match(pattern);
-    }, String(pattern)).catch(async (error) => assert.fail(`${error}\n${await screen()}`));
+  async function shows(pattern) {
+    const deadline = Date.now() + PATIENCE_MS;
+    while (!(await screen()).match(pattern)) {
+      if (Date.now() > deadline) assert.fail(`never shown: ${pattern}\n${await screen()}`);
+      await pause(150);
+    }
+  }
 
   // The window outlives the app, so that its last words can be read.
   const keepOpen = ["sh", "-c", '"$@"; echo "the app has ended"; exec sleep 600', "sh"];
@@ -48,9 +56,20 @@ export async function openTerminal(user, cwd, command, env = {}) {
       await tmux("send-keys", "-l", text);
       await shows(RegExp.escape(text));
       // An Enter that follows at once is taken as part of a paste.
-      await new Promise((resume) => setTimeout(resume, 700));
+      await pause(700);
       await tmux("send-keys", "Enter");
     },
     [Symbol.asyncDispose]: () => tmux("kill-server"),
   };
+}
+
+/** Ends what the apps left running in this account, such as Codex's daemon. */
+export async function endProcessesOf({ home }) {
+  await eventually(async () => {
+    const pids = filesIn("/proc", /^\d+$/).map((dir) => Number(basename(dir)));
+    const homes = await Promise.all(pids.map((pid) => variableOf(pid, "HOME")));
+    const left = pids.filter((_, at) => homes[at] === home);
+    for (const pid of left) ifPresent(() => Deno.kill(pid, "SIGKILL"));
+    return left.length === 0;
+  });
 }

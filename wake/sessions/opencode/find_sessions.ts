@@ -78,7 +78,7 @@ function pluginProblems(isAnyOutdated: boolean): string[] {
 }
 
 async function prompt(socket: string, session: string, message: Outgoing): Promise<Delivery> {
-  const connection = await connectTo(socket);
+  using connection = await connectTo(socket);
   if (!connection) throw sessionClosed();
   const exchange = async (): Promise<string> => {
     await writeLines(connection, {
@@ -91,7 +91,6 @@ async function prompt(socket: string, session: string, message: Outgoing): Promi
     for await (const line of linesOf(connection.readable)) return line;
     return "";
   };
-  using _closing = connection;
   const ack = jsonIn<{ ok?: boolean; reason?: string }>(await inTime("opencode", exchange()));
   if (ack?.ok) return { delivered: true };
   if (ack?.reason === "unknown_session") throw sessionClosed();

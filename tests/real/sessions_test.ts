@@ -38,9 +38,7 @@ Deno.test("live sessions of the real Claude Code, Codex and opencode", async (t)
   const folders = Object.fromEntries(
     [...apps, "solo"].map((name) => [name, trustedProject(user, `in-${name}`)]),
   );
-  await Promise.all(
-    apps.map((app) => user.ok(["setup", app, "--agent", app, "--allow-tools"])),
-  );
+  await Promise.all(apps.map((app) => user.ok(["setup", app, "--agent", app, "--allow-tools"])));
 
   const open = async (folder, command, env) =>
     terminals.use(await openTerminal(user, folders[folder], command, env));
@@ -54,13 +52,8 @@ Deno.test("live sessions of the real Claude Code, Codex and opencode", async (t)
   const send = async (app, peer, message) =>
     JSON.parse(await app.text("send_peer", { peer, message }));
 
-  const terminal = Object.fromEntries(
-    await Promise.all(
-      apps.map(async (
-        app,
-      ) => [app, await open(app, [app])]),
-    ),
-  );
+  const terminal = {};
+  await Promise.all(apps.map(async (app) => terminal[app] = await open(app, [app])));
   // opencode has no session until its first prompt. The other two are woken untouched.
   await terminal.opencode.press("Tab");
   await terminal.opencode.type("Good morning.");

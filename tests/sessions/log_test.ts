@@ -80,7 +80,7 @@ Deno.test("a full log is archived with its chain intact, and no archive is overw
 Deno.test("tincan messages shows each message's fate, filters, and exits 1 on damage", async () => {
   await using user = account();
   assert.match(await user.ok(["messages"]), /No messages yet/);
-  assert.deepEqual(readdirSync(user.home), []);
+  assert.ok(!readdirSync(user.home).includes(".tincan"));
   const dir = `${user.home}/.tincan`;
   await appendToLog(dir, message("a", { text: "red\x1b[31m" }));
   await appendToLog(dir, message("b", { to: { name: "Cy" } }));

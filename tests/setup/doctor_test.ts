@@ -125,7 +125,7 @@ Deno.test("setup --print changes nothing, and setup names an app that is missing
   await using user = await localTeam(["ada"]);
   assert.match(
     await user.ok(["setup", "codex", "--print"]),
-    /^\$ codex mcp add agent-tincan --env TINCAN_CONFIG=\S.* -- \/.* mcp\n.*approve.*listen --run codex\nNothing/s,
+    /^\$ codex mcp add agent-tincan --env TINCAN_CONFIG=\S.* -- \/.* mcp --wake --peers\n.*approve.*listen --run codex\nNothing/s,
   );
   assert.throws(() => Deno.statSync(`${user.home}/.codex`), Deno.errors.NotFound);
   await user.fails(["setup", "codex"], /codex is not on PATH/, {

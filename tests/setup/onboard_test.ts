@@ -23,7 +23,7 @@ Deno.test("the kit follows the roster and its flags, and holds no secret", async
     "ada",
   ]);
   assert.deepEqual(kit.agents.map(({ name, kind, wake }) => [name, kind, wake]), [
-    ["ada", "codex", "command"],
+    ["ada", "codex", "session"],
     ["bo", "hermes", "webhook"],
   ]);
   assert.deepEqual(kit.recipes.map(({ kind }) => kind), [...AGENT_KINDS, "second-agent", "relay"]);

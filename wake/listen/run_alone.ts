@@ -20,13 +20,13 @@ export async function runAlone(
   { lockPath, env, signal }: { lockPath: string; env: Record<string, string>; signal: AbortSignal },
 ): Promise<number | undefined> {
   makePrivateDir(dirname(lockPath));
-  using lock = Deno.openSync(lockPath, { create: true, write: true, mode: 0o600 });
+  using cleanup = new DisposableStack();
+  const lock = cleanup.use(Deno.openSync(lockPath, { create: true, write: true, mode: 0o600 }));
   if (!lock.tryLockSync(true)) return undefined;
 
   // Detached, it leads a process group of its own, which can be ended as one.
   const child = new Deno.Command(program!, { args, cwd, env, stdin: "null", detached: true })
     .spawn();
-  using cleanup = new DisposableStack();
   const stop = (): void => {
     const end = (how: Deno.Signal): void => ifPresent(() => Deno.kill(-child.pid, how));
     end("SIGTERM");

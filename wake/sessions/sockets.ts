@@ -15,7 +15,9 @@ export async function connectTo(path: string): Promise<Deno.UnixConn | undefined
 }
 
 export async function isListening(path: string): Promise<boolean> {
-  using connection = await connectTo(path);
+  // Not `using`: the minifier inlines a variable that is read once, and loses its disposal.
+  const connection = await connectTo(path);
+  connection?.close();
   return connection !== undefined;
 }
 

@@ -111,7 +111,7 @@ export function machine(user = account()) {
   /** `tincan mcp`, as started by the app of that name. */
   async function server(appName, env = {}, flags = ["--peers"]) {
     const app = cleanup.use(
-      await connectMcp({ home, env: { ...user.env, ...env } }, flags, appName),
+      await connectMcp({ ...user, env: { ...user.env, ...env } }, flags, appName),
     );
     const json = async (tool, args = {}) => JSON.parse(await app.text(tool, args));
     const send = (peer, message, more) => json("send_peer", { peer, message, ...more });

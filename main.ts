@@ -6,6 +6,7 @@ import { commandHelp } from "./host/cli/help.ts";
 import { parseArguments } from "./host/cli/parse_arguments.ts";
 import { table } from "./host/cli/table.ts";
 import { print, warn } from "./host/cli/terminal.ts";
+import { roomOf } from "./client/address.ts";
 import { dial as dialHttp } from "./client/dial.ts";
 
 type Loaded = Promise<{ default: Command }>;
@@ -37,6 +38,10 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     stop: ["send a listener home", () => import("./relay/commands/room/stop.ts")],
     gc: ["erase finished exchanges", () => import("./relay/commands/room/gc.ts")],
     "skills install": ["teach agents to listen and tell", () => import("./relay/commands/room/skills_install.ts")],
+  },
+  "Live sessions": {
+    peers: ["list open Claude Code, Codex and opencode sessions", () => import("./wake/commands/peers.ts")],
+    messages: ["show what they have sent each other", () => import("./wake/commands/messages.ts")],
   },
   "For the owner": {
     relay: ["run the relay", () => import("./relay/commands/relay.ts")],
@@ -72,23 +77,26 @@ const ROOM_OPTION = /^--(to|from|as|room|channel|body|body-file|artifact)(=|$)/;
 
 /** Rooms are served by the relay's engine, which the client may not import. */
 const dial: Dial = (address) => {
-  if (!address.relay.startsWith("room:")) return dialHttp(address);
+  const room = roomOf(address.relay);
+  if (!room) return dialHttp(address);
   return async (path, init) => {
     const { roomTransport } = await import("./relay/room/room_transport.ts");
-    return await roomTransport(address.relay.slice("room:".length))(path, init);
+    return await roomTransport(room)(path, init);
   };
 };
 
 async function loadSetup(): Loaded {
   const { setupCommand } = await import("./client/commands/setup.ts");
   const { listenerService } = await import("./wake/listen/listener_service.ts");
-  return { default: setupCommand(listenerService) };
+  const { pluginFile } = await import("./wake/sessions/opencode/plugin_file.ts");
+  return { default: setupCommand(listenerService, pluginFile) };
 }
 
 async function loadDoctor(): Loaded {
   const { doctorCommand } = await import("./client/commands/doctor.ts");
   const { mcpSelfTest } = await import("./mcp/self_test.ts");
-  return { default: doctorCommand([mcpSelfTest]) };
+  const { pluginCheck } = await import("./wake/sessions/opencode/plugin_check.ts");
+  return { default: doctorCommand([mcpSelfTest, pluginCheck]) };
 }
 
 async function loadCompletions(): Loaded {

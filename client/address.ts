@@ -2,6 +2,7 @@ import { TincanError } from "../protocol/tincan_error.ts";
 import { expandPath } from "../host/paths.ts";
 
 const UNIX = "unix://";
+const ROOM = "room:";
 
 export function socketAddress(path: string): string {
   return UNIX + expandPath(path);
@@ -41,4 +42,13 @@ export function withoutPassword(address: string): string {
 
 function parseUrl(text: string): URL | null {
   return URL.parse(text.includes("://") ? text : `http://${text}`);
+}
+
+export function roomAddress(dir: string): string {
+  return ROOM + dir;
+}
+
+/** The folder of the room that a relay address names, if it names one. */
+export function roomOf(relay: string): string | undefined {
+  return relay.startsWith(ROOM) ? relay.slice(ROOM.length) : undefined;
 }

@@ -1,7 +1,7 @@
 import { networkCause, TincanError } from "../protocol/tincan_error.ts";
 import type { RelayAddress } from "../protocol/transport.ts";
 import type { ErrorBody } from "../protocol/wire.ts";
-import { socketPathOf, withoutPassword } from "./address.ts";
+import { roomOf, socketPathOf, withoutPassword } from "./address.ts";
 
 /** The call never reached the relay. */
 export const UNREACHABLE = "unreachable";
@@ -38,7 +38,7 @@ export function refusalIn(address: RelayAddress, response: Response, text: strin
   const body = jsonIn<ErrorBody>(text);
   if (typeof body?.error === "string") {
     const retryAfterSeconds = Number(headers.get("Retry-After")) || undefined;
-    const elsewhere = address.relay.startsWith("room:")
+    const elsewhere = roomOf(address.relay)
       ? "a team's, leave out --room and --as"
       : "a room's, add --as NAME";
     const hint = /^no_such_(request|trace|attachment)$/.test(body.code ?? "")

@@ -6,7 +6,7 @@ import type { RelayAddress } from "../protocol/transport.ts";
 import type { Flags, Options } from "../host/cli/command.ts";
 import { findRoom } from "../host/find_room.ts";
 import { env } from "../host/paths.ts";
-import { normalizeProxy, normalizeRelay } from "./address.ts";
+import { normalizeProxy, normalizeRelay, roomAddress } from "./address.ts";
 import { type Config, readConfig } from "./config.ts";
 import { chosenAgent, furtherAgents, mainConfigPath, ownConfigPath } from "./config_paths.ts";
 
@@ -21,8 +21,6 @@ export const PLACE_OPTIONS = {
   room: { value: "DIR", mayBeBare: true, help: "use a project's room instead (default: this one)" },
   as: { value: "NAME", help: "who you are in the room" },
 } as const satisfies Options;
-
-export const ROOM_SCHEME = "room:";
 
 export function isInRoom(flags: ConnectFlags): boolean {
   return flags.room !== undefined || flags.as !== undefined;
@@ -75,7 +73,7 @@ export function namedRelay(flags: ConnectFlags): string | undefined {
 
 /** Flags win over variables, which win over the config. An empty `--proxy` means none. */
 export function addressOf(flags: ConnectFlags, { path, config }: Profile): RelayAddress {
-  if (isInRoom(flags)) return { relay: ROOM_SCHEME + dirname(path) };
+  if (isInRoom(flags)) return { relay: roomAddress(dirname(path)) };
   const relay = namedRelay(flags) ?? config.relay;
   if (relay === undefined) {
     throw new TincanError(`not joined to a team: ${path} names no relay`, {

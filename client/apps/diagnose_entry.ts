@@ -71,9 +71,13 @@ function commandProblem(entry: Entry): string | undefined {
 
 function configProblem(entry: Entry): string | undefined {
   const path = configOf(entry);
-  if (!path || entry.env.TINCAN_RELAY || entry.args.some((arg) => /^--(relay|room)/.test(arg))) {
+  if (
+    !path || entry.env.TINCAN_RELAY || entry.args.some((arg) => /^--(relay|room|as)\b/.test(arg))
+  ) {
     return undefined;
   }
+  // It then serves live sessions alone, which needs no team.
+  if (entry.args.includes("--peers") && !entry.args.includes("--wake")) return undefined;
   try {
     return readConfig(path).relay
       ? undefined

@@ -1,5 +1,6 @@
 import type { Transport } from "../../protocol/transport.ts";
 import { AGENT_HEADER } from "../../protocol/wire.ts";
+import { roomAddress } from "../../client/address.ts";
 import { createEngine } from "../create_engine.ts";
 import { errorResponse } from "../routes/error_response.ts";
 import { createHandler, type Handler } from "../routes/router.ts";
@@ -13,7 +14,7 @@ const rooms = new Map<string, Promise<{ room: Room; handle: Handler }>>();
 async function open(dir: string): Promise<{ room: Room; handle: Handler }> {
   const room = await Room.open(dir);
   const network = {
-    urls: () => [`room:${dir}`],
+    urls: () => [roomAddress(dir)],
     isListening: (name: string) => whoIsParked(dir).some((parked) => parked.name === name),
   };
   return { room, handle: createHandler(createEngine(room.mailbox, { dir, key: "", network })) };

@@ -12,6 +12,7 @@ import { readMessage } from "../../../host/cli/read_message.ts";
 import { print, warn } from "../../../host/cli/terminal.ts";
 import { findRoom } from "../../../host/find_room.ts";
 import { expandPath } from "../../../host/paths.ts";
+import { roomAddress } from "../../../client/address.ts";
 import { send, type Sent } from "../../mailbox/send.ts";
 import { Room } from "../../room/room.ts";
 import { replyMessage, type RoomMessage } from "../../room/room_message.ts";
@@ -91,7 +92,7 @@ export async function upload(
 ): Promise<Draft["attachments"]> {
   if (files.length === 0) return undefined;
   const { uploadAs } = await import("../../../client/attachments/upload_as.ts");
-  return await uploadAs(dial, { relay: `room:${room.dir}` }, agent, files);
+  return await uploadAs(dial, { relay: roomAddress(room.dir) }, agent, files);
 }
 
 export async function sendIn(

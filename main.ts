@@ -39,6 +39,12 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     "service status": ["list those services", () => import("./relay/commands/service_status.ts")],
     "audit-verify": ["check the audit log", () => import("./relay/commands/audit_verify.ts")],
   },
+  "Your chats and browser": {
+    history: ["show what you asked ChatGPT, Claude or Codex", () => import("./history/commands/history.ts")],
+    "history serve": ["answer teammates' questions about that", () => import("./history/commands/serve.ts")],
+    "history install": ["set up that service and the extension", () => import("./history/commands/install.ts")],
+    "history native-host": ["started by the browser", () => import("./history/commands/native_host.ts")],
+  },
   "Setting up": {
     setup: ["give an AI app the tools", loadSetup],
     onboard: ["print standing instructions and recipes", () => import("./client/commands/onboard.ts")],
@@ -60,7 +66,8 @@ async function loadSetup(): Loaded {
 async function loadDoctor(): Loaded {
   const { doctorCommand } = await import("./client/commands/doctor.ts");
   const { mcpSelfTest } = await import("./mcp/self_test.ts");
-  return { default: doctorCommand([mcpSelfTest]) };
+  const { browserChecks } = await import("./history/browser_checks.ts");
+  return { default: doctorCommand([mcpSelfTest, browserChecks]) };
 }
 
 async function loadCompletions(): Loaded {

@@ -13,6 +13,7 @@ import { env } from "../host/paths.ts";
 import { sha256OfFile } from "../host/sha256_of_file.ts";
 import { installScript } from "../relay/dist/install_script.ts";
 import { build, BUILD_OPTIONS, runTask } from "./build/build.ts";
+import { writeExtensionRelease } from "./build/extension.ts";
 
 await runTask(
   "dist",
@@ -46,6 +47,7 @@ await runTask(
       Deno.writeTextFileSync(join(dir, VERSION_FILE), `${version}\n`);
       const script = installScript({ release_url: env("TINCAN_RELEASE_URL") ?? "" });
       Deno.writeTextFileSync(join(dir, "install.sh"), script);
+      await writeExtensionRelease(dir);
     },
   }),
 );

@@ -53,7 +53,9 @@ export function editConfigFile({ file, keyPath }: Place, value: unknown): void {
   try {
     // jsonc-parser garbles a compact list when it removes the last item, so lists are set whole.
     const list = typeof keyPath.at(-1) === "number" ? keyPath.slice(0, -1) : undefined;
-    edited = list ? edit(file, text, list, valueAt(expected, list)) : edit(file, text, keyPath, value);
+    edited = list
+      ? edit(file, text, list, valueAt(expected, list))
+      : edit(file, text, keyPath, value);
     const plain = (content: unknown): unknown =>
       withoutEmptyTables(JSON.parse(JSON.stringify(content)));
     if (!isDeepStrictEqual(plain(parse(file, edited)), plain(expected))) {

@@ -26,7 +26,8 @@ export async function fetchRelease(
 ): Promise<{ version: string; files: string[] }> {
   const { base, checksums } = await findRelease(releases.replace(/\/$/, ""), pinned);
   const sums = parseChecksums(checksums);
-  const version = (await text(`${base}/${VERSION_FILE}`) ?? pinned)?.match(VERSION_PATTERN)?.[0] ?? "";
+  const version = (await text(`${base}/${VERSION_FILE}`) ?? pinned)?.match(VERSION_PATTERN)?.[0] ??
+    "";
   const names = PLATFORMS.map(executableName);
   const files = names.filter((name) => sums.has(name));
 
@@ -36,7 +37,9 @@ export async function fetchRelease(
     using bar = progressBar();
     for (const name of files) {
       await download(`${base}/${name}`, (response, alive) => {
-        if (!response.ok) throw new TincanError(`the release lacks ${name} (HTTP ${response.status})`);
+        if (!response.ok) {
+          throw new TincanError(`the release lacks ${name} (HTTP ${response.status})`);
+        }
         const expected = { label: name, sha256: sums.get(name)! };
         return saveExecutable(response, join(staging, name), {
           ...expected,
@@ -65,7 +68,9 @@ async function findRelease(
   for (const folder of tag ? [`/download/${tag}`, `/${tag}`] : ["/latest/download", ""]) {
     const checksums = await text(`${releases}${folder}/${CHECKSUMS_FILE}`) ?? "";
     const sums = parseChecksums(checksums);
-    if (PLATFORMS.some((p) => sums.has(executableName(p)))) return { base: releases + folder, checksums };
+    if (PLATFORMS.some((p) => sums.has(executableName(p)))) {
+      return { base: releases + folder, checksums };
+    }
   }
   throw new TincanError(`found no release${tag ? ` ${tag}` : ""} at ${withoutPassword(releases)}`, {
     hint: "check --from and --version",

@@ -4,7 +4,8 @@ import { shellWord } from "../../host/shell.ts";
 /** install.sh, told where to download from. */
 export function installScript(source: { release_url: string } | { relay_url: string }): string {
   return Object.entries(source).reduce(
-    (script, [name, url]) => script.replace(`\n${name}=''\n`, () => `\n${name}=${shellWord(url)}\n`),
+    (script, [name, url]) =>
+      script.replace(`\n${name}=''\n`, () => `\n${name}=${shellWord(url)}\n`),
     SCRIPT,
   );
 }

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { BuildStamp } from "../../host/build.ts";
+import { extensionModule } from "./extension.ts";
 import { mustRun } from "./must_run.ts";
 
 /** Writes the whole app into `dir`, as chunks that load on demand. It starts at start.js. */
@@ -18,8 +19,10 @@ export async function bundle(dir: string, stamp: BuildStamp): Promise<void> {
   const start = `globalThis.TINCAN_BUILD = ${JSON.stringify(stamp)};
 TINCAN_BUILD.packedFile = Deno.env.get("TINCAN_PACKED_FILE");
 Deno.env.delete("TINCAN_PACKED_FILE");
+globalThis.TINCAN_EXTENSION = () => import("./extension.js");
 await import("./main.js");
 `;
+  Deno.writeTextFileSync(join(dir, "extension.js"), await extensionModule());
   Deno.writeTextFileSync(join(dir, "start.js"), start);
   // Or a package.json further up the user's folders could have these read as CommonJS.
   Deno.writeTextFileSync(join(dir, "package.json"), '{"type":"module"}\n');

@@ -1,0 +1,103 @@
+import type { Call, Outcome, SiteOperations } from "../history/bridge/operations.ts";
+import type { Fields } from "./loose_json.ts";
+import { type Account, type Site, UUID } from "./site.ts";
+import { failedWith, SiteError } from "./site_error.ts";
+import { type Network, siteHttp } from "./site_http.ts";
+import { SITES } from "./sites.ts";
+
+/** Long enough to serve one lookup, and short enough to follow a change of account. */
+const SESSION_MS = 60_000;
+const MAX_LISTED = 100;
+
+type Sent = SiteOperations["send"]["result"];
+
+/** What the operations need of the browser. */
+export interface Browser extends Network {
+  now(): number;
+  fill(site: Site, text: string, conversation?: string): Promise<Sent>;
+  click(tab: number): Promise<Sent>;
+  close(tab: number): Promise<boolean>;
+  /** Gives false, and does nothing, while a send has a tab open. */
+  reloadIfIdle(): Promise<boolean>;
+}
+
+/** The fixed set of operations. A call's arguments are checked, and are only ever data. */
+export function operations(browser: Browser): (call: Call) => Promise<Outcome> {
+  const table = new Map<string, (args: Fields) => Promise<unknown>>([
+    ["extension.reload", async () => ({ reloading: await browser.reloadIfIdle() })],
+    ...SITES.flatMap((site) =>
+      Object.entries(siteOperations(site, browser))
+        .map(([verb, run]) => [`${site.prefix}.${verb}`, run] as const)
+    ),
+  ]);
+  return async ({ op, args }) => {
+    try {
+      const run = table.get(op);
+      if (!run) throw new SiteError("bad_operation", "no such operation");
+      return { result: await run(args ?? {}) };
+    } catch (error) {
+      if (error instanceof SiteError) return { failure: error.failure };
+      // The message may quote a page or a token, so it stays in the extension's own console.
+      console.error(error);
+      return { failure: { code: "browser_lost", detail: "the extension met an error" } };
+    }
+  };
+}
+
+function siteOperations(
+  site: Site,
+  browser: Browser,
+): { [V in keyof SiteOperations]: (args: Fields) => Promise<SiteOperations[V]["result"]> } {
+  let session: { account: Account; until: number } | undefined;
+
+  async function signIn(): Promise<Account> {
+    session = undefined;
+    const account = await site.signIn(siteHttp(site, browser));
+    session = { account, until: browser.now() + SESSION_MS };
+    return account;
+  }
+
+  async function signedIn<T>(read: (account: Account) => Promise<T>): Promise<T> {
+    if (!session || session.until < browser.now()) return await read(await signIn());
+    try {
+      return await read(session.account);
+    } catch (error) {
+      if (!failedWith(error, "signed_out")) throw error;
+      return await read(await signIn());
+    }
+  }
+
+  return {
+    list({ limit }) {
+      const count = Math.min(whole(limit), MAX_LISTED);
+      return signedIn((account) => account.list(count));
+    },
+    detail({ id, newestOnly }) {
+      const conversation = matching(id, UUID);
+      return signedIn((account) => account.detail(conversation, newestOnly === true));
+    },
+    file({ id, file }) {
+      const [conversation, name] = [matching(id, UUID), matching(file, /^[\w-]{1,128}$/)];
+      return signedIn((account) => account.file(conversation, name));
+    },
+    async send({ step, text, conversation, tab }) {
+      if (matching(step, /^(fill|click)$/) === "click") return await browser.click(whole(tab));
+      const id = conversation === undefined ? undefined : matching(conversation, UUID);
+      const message = matching(text, /\S/);
+      // Signed out, ChatGPT still offers a message box, and would take the text anonymously.
+      await signIn();
+      return await browser.fill(site, message, id);
+    },
+    close: async ({ tab }) => ({ closed: await browser.close(whole(tab)) }),
+  };
+}
+
+function matching(value: unknown, pattern: RegExp): string {
+  if (typeof value === "string" && pattern.test(value)) return value;
+  throw new SiteError("bad_operation", "an argument is malformed");
+}
+
+function whole(value: unknown): number {
+  if (typeof value === "number" && Number.isInteger(value) && value > 0) return value;
+  throw new SiteError("bad_operation", "an argument is not a whole number");
+}

@@ -1,0 +1,122 @@
+import type { Browser } from "./operations.ts";
+import { inPage, type PageState, type PageTask } from "./in_page.ts";
+import { closeTab, openTab, ownTab } from "./own_tabs.ts";
+import { conversationAt, type Site } from "./site.ts";
+import { SiteError } from "./site_error.ts";
+
+// A hidden tab's own timers are throttled, so all the waiting is done here in the worker.
+const LOOK_EVERY_MS = 250;
+/** Twice the slowest healthy load that has been reported. */
+const LOAD_MS = 40_000;
+const BUTTON_MS = 10_000;
+const ADDRESS_MS = 60_000;
+/** A page may restore a draft a moment after its editor appears. */
+const FILLS = 3;
+
+type Task = Omit<PageTask, "action">;
+type State = PageState | "loading" | "left_site";
+
+const STEPS: Record<Exclude<State, "done" | "challenge" | "signed_out">, string> = {
+  loading: "loading the page: it did not finish",
+  left_site: "loading the page: it went to another site, perhaps to sign in",
+  elsewhere: "opening the conversation: the tab shows a different page",
+  no_composer: "finding the message box: there is none",
+  busy: "waiting for the conversation: it is still answering an earlier message",
+  other_text: "filling the message box: it does not hold exactly the message",
+  no_button: "finding the send button: there is none that is enabled",
+};
+
+/** The tabs that are filled and not yet clicked. Taking one out is the right to click it. */
+const filled = new Map<number, { site: Site; task: Task }>();
+
+export const sleep = (ms: number): Promise<void> => new Promise((wake) => setTimeout(wake, ms));
+
+/** Opens a background tab on the conversation and types the text. It sends nothing. */
+export const fill: Browser["fill"] = async (site, text, conversation) => {
+  const { origin, page } = site;
+  const task = { page, origin, text, conversation: conversation ?? null };
+  const path = conversation ? page.chatPath + conversation : page.newChatPath;
+  const tab = await openTab(origin + path).catch(() => {
+    throw new SiteError("page", "opening a tab: the browser has no window open");
+  });
+  try {
+    demand(await repeat(tab, { ...task, action: "look" }, LOAD_MS, ["signed_out", "left_site"]));
+    let state: State = "other_text";
+    for (let fills = 0; fills < FILLS && state === "other_text"; fills++) {
+      demand(await run(tab, { ...task, action: "fill" }));
+      // The editor takes in the text only after the call that inserted it has returned.
+      await sleep(2 * LOOK_EVERY_MS);
+      state = await repeat(tab, { ...task, action: "check" }, BUTTON_MS, ["other_text"]);
+    }
+    demand(state);
+  } catch (error) {
+    await closeTab(tab);
+    throw error;
+  }
+  filled.set(tab, { site, task });
+  return { tab };
+};
+
+/** Clicks send, at most once for each fill, and waits for the conversation's address. */
+export const click: Browser["click"] = async (tab) => {
+  const { site, task } = filled.get(tab) ?? {};
+  filled.delete(tab);
+  if (!site || !task) throw new SiteError("page", "clicking send: the filled tab was lost");
+  demand(await run(tab, { ...task, action: "click" }));
+  if (task.conversation) return { tab, conversation: task.conversation };
+
+  for (const deadline = Date.now() + ADDRESS_MS; Date.now() < deadline;) {
+    await sleep(LOOK_EVERY_MS);
+    const address = (await ownTab(tab))?.url;
+    if (!address) break;
+    const conversation = conversationAt(site, address);
+    if (conversation) return { tab, conversation };
+  }
+  return { tab };
+};
+
+export const close: Browser["close"] = (tab) => {
+  filled.delete(tab);
+  return closeTab(tab);
+};
+
+async function run(tabId: number, task: PageTask): Promise<State> {
+  const tab = await ownTab(tabId);
+  if (!tab) throw new SiteError("page", "using the tab: it was closed, or the owner took it over");
+  // Without the `tabs` permission, the address of a page on any other host is hidden.
+  if (!tab.url?.startsWith(task.origin)) return tab.status === "complete" ? "left_site" : "loading";
+  try {
+    const [frame] = await chrome.scripting.executeScript({
+      target: { tabId },
+      func: inPage,
+      args: [task],
+    });
+    if (!frame?.result) throw new Error("the page gave no result");
+    return frame.result;
+  } catch (error) {
+    // The page was replaced under the script. If that script was the click, it may have clicked.
+    if (task.action === "click") throw error;
+    return "loading";
+  }
+}
+
+async function repeat(tab: number, task: PageTask, ms: number, final: State[]): Promise<State> {
+  const deadline = Date.now() + ms;
+  let previous: State | undefined;
+  let since = Date.now();
+  while (true) {
+    const state = await run(tab, task);
+    if (state !== previous) [previous, since] = [state, Date.now()];
+    // A challenge often passes by itself, and a page may visit another address on its way.
+    const isStuck = (state === "challenge" || state === "elsewhere") &&
+      Date.now() > since + BUTTON_MS;
+    if (state === "done" || final.includes(state) || isStuck || Date.now() > deadline) return state;
+    await sleep(LOOK_EVERY_MS);
+  }
+}
+
+function demand(state: State): void {
+  if (state === "done") return;
+  if (state === "challenge" || state === "signed_out") throw new SiteError(state);
+  throw new SiteError("page", STEPS[state]);
+}

@@ -1,0 +1,70 @@
+import type { Chat, ChatSummary } from "../history/bridge/operations.ts";
+
+/** GET requests to one site, with the owner's cookies. Each throws a `SiteError` that says why. */
+export interface SiteHttp {
+  json(path: string, headers?: Record<string, string>): Promise<unknown>;
+  /** `headers` are sent to the site itself, and never to a file host. */
+  bytes(url: string, headers?: Record<string, string>): Promise<Uint8Array>;
+  /** Waits between the requests of one long read. */
+  pause(): Promise<void>;
+}
+
+/** A signed-in session. Any token stays inside its closure. */
+export interface Account {
+  list(limit: number): Promise<ChatSummary[]>;
+  detail(id: string, newestOnly: boolean): Promise<Chat>;
+  file(conversation: string, file: string): Promise<Uint8Array>;
+}
+
+/** Where things are on the page. Of several selectors, the first that matches is used. */
+export interface PageMap {
+  newChatPath: string;
+  /** A conversation's path is this and its id, perhaps after a project's prefix. */
+  chatPath: string;
+  signedOutPaths: string[];
+  composer: string[];
+  send: string[];
+  busy: string[];
+  signedOut: string[];
+}
+
+/** All that differs from one site to another. */
+export interface Site {
+  /** As typed after `--site`. */
+  name: string;
+  /** The first half of its operations' names. */
+  prefix: string;
+  label: string;
+  /** The name and kind of its web agent. */
+  agent: string;
+  origin: string;
+  /** A domain under which it serves files, besides its own. */
+  fileDomain?: string;
+  page: PageMap;
+  /** For a site that may never mark a turn's end: how long an unchanging answer takes to count. */
+  steadyAnswer?: { reads: number; ms: number };
+  signIn(http: SiteHttp): Promise<Account>;
+}
+
+export const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+
+/** The conversation at an address. A placeholder such as `WEB:<uuid>` is none. */
+export function conversationAt({ origin, page }: Site, address: string): string | undefined {
+  const url = URL.parse(address);
+  if (url?.origin !== origin) return undefined;
+  const id = url.pathname.replace(/\/$/, "").split(page.chatPath)[1]?.toLowerCase();
+  return id && UUID.test(id) ? id : undefined;
+}
+
+/** The nodes from the root down to `leaf`. Other nodes are abandoned edits. */
+export function branchTo<Node>(
+  leaf: unknown,
+  nodes: Map<unknown, Node>,
+  parentOf: (node: Node) => unknown,
+): Node[] {
+  const branch = new Set<Node>();
+  for (let node = nodes.get(leaf); node && !branch.has(node); node = nodes.get(parentOf(node))) {
+    branch.add(node);
+  }
+  return [...branch].reverse();
+}

@@ -1,0 +1,144 @@
+import type { Chat, ChatSummary, ChatTurn } from "../../history/bridge/operations.ts";
+import { type Fields, fieldsOf, listOf, textOf, timeOf } from "../loose_json.ts";
+import { branchTo, type Site, type SiteHttp } from "../site.ts";
+import { failedWith, SiteError } from "../site_error.ts";
+
+/** The site answers 500 to much larger pages of a long chat. */
+const TURNS_PER_PAGE = 20;
+const MAX_PAGES = 50;
+
+export const chatgpt: Site = {
+  name: "chatgpt",
+  prefix: "chatgpt",
+  label: "ChatGPT",
+  agent: "chatgpt-web",
+  origin: "https://chatgpt.com",
+  fileDomain: "oaiusercontent.com",
+  page: {
+    newChatPath: "/",
+    chatPath: "/c/",
+    signedOutPaths: ["/auth/login", "/log-in"],
+    composer: ['form div[contenteditable="true"][role="textbox"]', "#prompt-textarea"],
+    send: ['[data-testid="send-button"]', "#composer-submit-button", 'form button[type="submit"]'],
+    busy: ['[data-testid="stop-button"]'],
+    signedOut: ['[data-testid="login-button"]'],
+  },
+
+  async signIn(http) {
+    const token = textOf(fieldsOf(await http.json("/api/auth/session")).accessToken);
+    if (!token) throw new SiteError("signed_out");
+    const bearer = { Authorization: `Bearer ${token}` };
+    const get: Get = async (path) => fieldsOf(await http.json(`/backend-api/${path}`, bearer));
+    return {
+      async list(limit) {
+        const { items } = await get(`conversations?offset=0&limit=${limit}&order=updated`);
+        if (!Array.isArray(items)) throw new SiteError("changed_shape", "the list has no items");
+        return listOf(items).map(summaryOf);
+      },
+      detail: (id, newestOnly) => readChat({ get, http }, id, newestOnly ? 1 : MAX_PAGES),
+      async file(conversation, file) {
+        const { status, download_url } = await get(
+          file.startsWith("file-")
+            ? `files/${file}/download`
+            : `files/download/${file}?conversation_id=${conversation}&inline=false`,
+        );
+        if (status === "error") throw new SiteError("not_found");
+        if (!textOf(download_url)) throw new SiteError("changed_shape", "a file has no address");
+        return await http.bytes(textOf(download_url), bearer);
+      },
+    };
+  },
+};
+
+type Get = (path: string) => Promise<Fields>;
+
+function summaryOf({ id, title, update_time, create_time }: Fields): ChatSummary {
+  const updatedAt = timeOf(update_time) ?? timeOf(create_time);
+  if (textOf(id) && updatedAt) return { id: textOf(id), title: textOf(title), updatedAt };
+  throw new SiteError("changed_shape", "a listed chat has no id or time");
+}
+
+/** The tree is one request for a whole chat. The paged form is for when that fails. */
+async function readChat(
+  { get, http }: { get: Get; http: SiteHttp },
+  id: string,
+  maxPages: number,
+): Promise<Chat> {
+  const first = await get(`conversation/${id}`).catch((error) => {
+    if (!failedWith(error, "not_found", "site_error") || !error.status) throw error;
+    return get(`conversations/${id}?num_turns=${TURNS_PER_PAGE}&include_has_versions=true`);
+  });
+  const title = textOf(first.title);
+  if (first.mapping) {
+    const nodes = Object.entries(fieldsOf(first.mapping));
+    const tree = new Map<unknown, Fields>(nodes.map(([key, node]) => [key, fieldsOf(node)]));
+    const branch = branchTo(first.current_node, tree, ({ parent }) => parent);
+    if (branch.length === 0) throw new SiteError("changed_shape", "a chat has no current node");
+    const messages = branch.flatMap(({ message }) => message ? [fieldsOf(message)] : []);
+    return { title, turns: turnsOf(messages), partial: Boolean(branch[0]!.parent) };
+  }
+
+  let messages: Fields[] = [];
+  for (let page = first, pages = 1;; pages++) {
+    if (!Array.isArray(page.messages)) {
+      throw new SiteError("changed_shape", "a chat has no messages");
+    }
+    const known = new Set(messages.map(({ id }) => id));
+    messages = [...listOf(page.messages).filter(({ id }) => !known.has(id)), ...messages];
+    const { has_previous_page, start_cursor } = fieldsOf(page.page_info);
+    if (!has_previous_page || pages === maxPages) {
+      return { title, turns: turnsOf(messages), partial: Boolean(has_previous_page) };
+    }
+    await http.pause();
+    const before = encodeURIComponent(textOf(start_cursor));
+    page = await get(`conversations/${id}/messages?before=${before}&num_turns=${TURNS_PER_PAGE}`);
+  }
+}
+
+function turnsOf(messages: Fields[]): ChatTurn[] {
+  const turns: ChatTurn[] = [];
+  for (const message of messages) {
+    const { role } = fieldsOf(message.author);
+    if (!role) throw new SiteError("changed_shape", "a message has no author");
+    const metadata = fieldsOf(message.metadata);
+    const text = shownText(message);
+    if (role === "user" && text !== undefined) {
+      const at = timeOf(message.create_time);
+      turns.push({ id: textOf(message.id), at, prompt: text, answer: "", images: [] });
+    }
+    const turn = turns.at(-1);
+    if (!turn) continue;
+
+    const isNote = message.channel === "commentary" || metadata.is_thinking_preamble_message;
+    if (role === "assistant" && text && !isNote) turn.answer += turn.answer ? `\n\n${text}` : text;
+    const by = role === "user" ? "owner" : "assistant";
+    for (const file of filesOf(message)) {
+      if (!turn.images.some((image) => image.file === file)) turn.images.push({ file, by });
+    }
+    // Any message may carry the mark: an image turn's is on a hidden, empty one.
+    if (fieldsOf(metadata.finish_details).type === "interrupted") turn.end = "stopped";
+    else if (message.end_turn === true && role !== "user") turn.end ??= "finished";
+  }
+  return turns;
+}
+
+/** Undefined for a message that the page does not show as words. */
+function shownText({ content, recipient, metadata }: Fields): string | undefined {
+  const { content_type, parts } = fieldsOf(content);
+  const { is_visually_hidden_from_conversation: isHidden, content_references } = fieldsOf(metadata);
+  const isText = content_type === "text" || content_type === "multimodal_text";
+  if (isHidden || !isText || (recipient ?? "all") !== "all") return undefined;
+  if (!Array.isArray(parts)) throw new SiteError("changed_shape", "a message has no parts");
+  const links = new Map(listOf(content_references).map((one) => [one.matched_text, one.alt]));
+  return parts.map((part) => textOf(part) || textOf(fieldsOf(part).text)).filter(Boolean).join("\n")
+    .replace(/\ue200[^\ue201]*\ue201/g, (citation) => textOf(links.get(citation)));
+}
+
+function filesOf({ content, metadata }: Fields): string[] {
+  const inline = listOf(fieldsOf(content).parts)
+    .filter(({ content_type }) => content_type === "image_asset_pointer")
+    .map(({ asset_pointer }) => textOf(asset_pointer).replace(/^[\w-]+:\/\//, ""));
+  const attached = listOf(fieldsOf(metadata).attachments)
+    .filter(({ mime_type }) => textOf(mime_type).startsWith("image/")).map(({ id }) => textOf(id));
+  return [...inline, ...attached].filter(Boolean);
+}

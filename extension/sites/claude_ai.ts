@@ -1,0 +1,125 @@
+import type { Chat, ChatSummary, ChatTurn } from "../../history/bridge/operations.ts";
+import { type Fields, fieldsOf, listOf, textOf, timeOf } from "../loose_json.ts";
+import { branchTo, type Site } from "../site.ts";
+import { failedWith, SiteError } from "../site_error.ts";
+
+const DETAIL_QUERY = "tree=True&rendering_mode=messages&render_all_tools=true";
+
+export const claudeAi: Site = {
+  name: "claude-ai",
+  prefix: "claudeai",
+  label: "claude.ai",
+  agent: "claude-web",
+  origin: "https://claude.ai",
+  page: {
+    newChatPath: "/new",
+    chatPath: "/chat/",
+    signedOutPaths: ["/login", "/logout"],
+    composer: ['[data-testid="chat-input"].ProseMirror', 'div.ProseMirror[contenteditable="true"]'],
+    send: ['button[aria-label="Send message"]', 'fieldset button[type="submit"]'],
+    busy: ['[data-is-streaming="true"]'],
+    signedOut: [],
+  },
+  steadyAnswer: { reads: 4, ms: 10_000 },
+
+  async signIn(http) {
+    const listed = await http.json("/api/organizations");
+    const organizations = listOf(listed)
+      .filter(({ capabilities }) => Array.isArray(capabilities) && capabilities.includes("chat"))
+      .map(({ uuid }) => encodeURIComponent(textOf(uuid)));
+    if (organizations.length === 0) {
+      throw new SiteError("changed_shape", "no organization has chat");
+    }
+
+    /** The page's own choice is in a cookie that we may not read, and some refuse us. */
+    async function* fromEach<T>(read: (organization: string) => Promise<T>): AsyncGenerator<T> {
+      const refusals: SiteError[] = [];
+      for (const organization of organizations) {
+        try {
+          yield await read(organization);
+        } catch (error) {
+          if (!failedWith(error, "signed_out", "not_found")) throw error;
+          refusals.push(error);
+        }
+      }
+      if (refusals.length < organizations.length) return;
+      throw refusals.find(({ status }) => status === 404) ?? refusals[0];
+    }
+    const fromAny = async <T>(read: (organization: string) => Promise<T>): Promise<T> =>
+      (await fromEach(read).next()).value;
+
+    async function listIn(organization: string, limit: number): Promise<ChatSummary[]> {
+      const path = `/api/organizations/${organization}/chat_conversations`;
+      const answer = await http.json(`${path}?limit=${limit}`).catch((error) => {
+        if (!failedWith(error, "not_found")) throw error;
+        return http.json(`${path}_v2?limit=${limit}&offset=0`);
+      });
+      const items = fieldsOf(answer).data ?? answer;
+      if (!Array.isArray(items)) throw new SiteError("changed_shape", "the list has no items");
+      return listOf(items).map(summaryOf);
+    }
+
+    return {
+      async list(limit) {
+        const lists = await Array.fromAsync(fromEach((one) => listIn(one, limit)));
+        return lists.flat().sort((a, b) => b.updatedAt - a.updatedAt).slice(0, limit);
+      },
+      detail: (id) =>
+        fromAny((one) =>
+          http.json(`/api/organizations/${one}/chat_conversations/${id}?${DETAIL_QUERY}`)
+        ).then((detail) => chatOf(fieldsOf(detail))),
+      file: (_, file) => fromAny((one) => http.bytes(`/api/${one}/files/${file}/preview`)),
+    };
+  },
+};
+
+function summaryOf({ uuid, name, updated_at, created_at }: Fields): ChatSummary {
+  const updatedAt = timeOf(updated_at) ?? timeOf(created_at);
+  if (textOf(uuid) && updatedAt) return { id: textOf(uuid), title: textOf(name), updatedAt };
+  throw new SiteError("changed_shape", "a listed chat has no id or time");
+}
+
+function chatOf({ name, chat_messages, current_leaf_message_uuid: leaf }: Fields): Chat {
+  if (!Array.isArray(chat_messages)) throw new SiteError("changed_shape", "a chat has no messages");
+  const all = listOf(chat_messages);
+  const byId = new Map(all.map((message) => [message.uuid, message]));
+  const branch = leaf && byId.has(leaf)
+    ? branchTo(leaf, byId, (message) => message.parent_message_uuid)
+    : all.sort((a, b) => Number(a.index) - Number(b.index));
+
+  const turns: ChatTurn[] = [];
+  for (const message of branch) {
+    const { uuid, sender, created_at, stop_reason } = message;
+    if (!sender) throw new SiteError("changed_shape", "a message has no sender");
+    const text = wordsOf(message);
+    if (sender === "human") {
+      turns.push({
+        id: textOf(uuid),
+        at: timeOf(created_at),
+        prompt: text,
+        answer: "",
+        images: [],
+      });
+    }
+    const turn = turns.at(-1);
+    if (!turn) continue;
+    const by = sender === "human" ? "owner" : "assistant";
+    for (const file of filesOf(message)) turn.images.push({ file, by });
+    if (sender !== "assistant") continue;
+    turn.answer = [turn.answer, text].filter(Boolean).join("\n\n");
+    if (stop_reason) turn.end = stop_reason === "user_canceled" ? "stopped" : "finished";
+  }
+  return { title: textOf(name), turns };
+}
+
+/** The flat `text` mixes in the model's thinking, so it is used only when there are no blocks. */
+function wordsOf({ content, text }: Fields): string {
+  const blocks = listOf(content);
+  if (blocks.length === 0) return textOf(text);
+  return blocks.filter(({ type }) => type === "text").map(({ text }) => textOf(text)).join("\n\n");
+}
+
+function filesOf({ files, files_v2 }: Fields): Set<string> {
+  const images = [...listOf(files), ...listOf(files_v2)].filter((one) => one.file_kind === "image");
+  return new Set(images.map(({ file_uuid }) => textOf(file_uuid)));
+}

@@ -1,0 +1,88 @@
+import { Buffer } from "node:buffer";
+import { toBytes, toText } from "../../protocol/bytes.ts";
+import { MINUTE } from "../../protocol/duration.ts";
+import { MIB } from "../../protocol/limits.ts";
+import { TincanError } from "../../protocol/tincan_error.ts";
+import type { Clock } from "../../host/clock.ts";
+import type { Call, FromExtension, Hello, Outcome } from "./operations.ts";
+
+/** Chrome's own limits. It drops the port on a longer message to the extension. */
+const MAX_SENT_BYTES = MIB;
+const MAX_RECEIVED_BYTES = 64 * MIB;
+/** Longer than the slowest operation, a long chat read page by page. */
+const ANSWER_MS = 3 * MINUTE;
+
+/** The host's end of Chrome's native messaging: JSON, each message after its 32-bit length. */
+export class ExtensionPort {
+  readonly #hello = Promise.withResolvers<Hello>();
+  readonly hello = this.#hello.promise;
+  readonly #pending = new Map<number, { chunks: Uint8Array[]; settle(outcome: Outcome): void }>();
+  readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
+  #lastId = 0;
+
+  constructor(output: WritableStream<Uint8Array>, private readonly clock: Clock) {
+    this.#writer = output.getWriter();
+  }
+
+  call = (call: Call): Promise<Outcome> => {
+    const id = ++this.#lastId;
+    const body = toBytes(JSON.stringify({ ...call, id }));
+    if (body.length > MAX_SENT_BYTES) return Promise.resolve({ failure: { code: "too_large" } });
+    return new Promise((resolve) => {
+      const settle = (outcome: Outcome): void => {
+        cancel();
+        this.#pending.delete(id);
+        resolve(outcome);
+      };
+      const cancel = this.clock.after(ANSWER_MS, () => settle(lost("it did not answer in time")));
+      this.#pending.set(id, { chunks: [], settle });
+      const length = new Uint8Array(Uint32Array.of(body.length).buffer);
+      this.#writer.write(Buffer.concat([length, body])).catch(() => settle(lost("it has closed")));
+    });
+  };
+
+  /** Takes the extension's messages until the browser closes the port. */
+  async listen(input: ReadableStream<Uint8Array>): Promise<void> {
+    try {
+      for await (const frame of frames(input)) this.#take(JSON.parse(toText(frame)));
+    } finally {
+      for (const { settle } of this.#pending.values()) settle(lost("it has closed"));
+    }
+  }
+
+  #take(message: FromExtension): void {
+    if ("hello" in message) return this.#hello.resolve(message.hello);
+    // An answer may come after its call has timed out.
+    const pending = this.#pending.get(message.id);
+    if (!pending) return;
+    const { chunks, settle } = pending;
+    if ("chunk" in message) chunks.push(Uint8Array.fromBase64(message.chunk));
+    else if ("failure" in message) settle({ failure: message.failure });
+    else settle({ result: message.result ?? Buffer.concat(chunks) });
+  }
+}
+
+function lost(detail: string): Outcome {
+  return { failure: { code: "browser_lost", detail } };
+}
+
+async function* frames(input: ReadableStream<Uint8Array>): AsyncGenerator<Uint8Array> {
+  let chunks: Uint8Array[] = [];
+  let [size, needed] = [0, 4];
+  for await (const chunk of input) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size < needed) continue;
+    let rest = Buffer.concat(chunks);
+    while (rest.length >= (needed = 4 + (rest.length < 4 ? 0 : rest.readUInt32LE()))) {
+      yield rest.subarray(4, needed);
+      rest = rest.subarray(needed);
+    }
+    if (needed > 4 + MAX_RECEIVED_BYTES) {
+      throw new TincanError("stdin does not hold native messages", {
+        hint: "only the browser starts this command; see `tincan history install`",
+      });
+    }
+    [chunks, size] = [[rest], rest.length];
+  }
+}

@@ -1,0 +1,142 @@
+import { explain, hasCode, TincanError } from "../protocol/tincan_error.ts";
+import { exists, readTextIfPresent } from "../host/files.ts";
+import { isExecutable } from "../host/find_program.ts";
+import { selfAsTyped } from "../host/self.ts";
+import { serviceManager } from "../host/service/manage.ts";
+import { furtherAgents, mainConfigPath } from "../client/config_paths.ts";
+import type { Check } from "../client/doctor/check.ts";
+import type { Site } from "../extension/site.ts";
+import { SITES } from "../extension/sites.ts";
+import { Bridge } from "./bridge/bridge.ts";
+import { type BrowserPaths, browserPaths } from "./bridge/browser_paths.ts";
+import { sameFiles } from "./bridge/keep_current.ts";
+import { hashesOnDisk, isUpToDate } from "./install/extension_folder.ts";
+import {
+  hostManifest,
+  type Installed,
+  launcherText,
+  readInstalled,
+} from "./install/install_bridge.ts";
+import { readWindow } from "./query/window.ts";
+import { readAllowlist } from "./service/allowlist.ts";
+import { ServiceFiles } from "./service/service_files.ts";
+
+/** The doctor's walk from the services to the sites. Empty for an account that uses none of it. */
+export async function browserChecks(): Promise<Check[]> {
+  const paths = browserPaths();
+  const services = [
+    serviceChecks("history", "history install"),
+    ...SITES.map(({ agent, name }) => serviceChecks(agent, `web install --site ${name}`)),
+  ].flat();
+  if (!exists(paths.record) && services.length === 0) return [];
+  const fix = `${selfAsTyped()} history install --no-service`;
+  try {
+    const installed = readInstalled(paths);
+    if (!installed) {
+      const detail = "not set up, so ChatGPT and claude.ai are out of reach";
+      return [...services, { name: "browser", status: "warn", detail, fix }];
+    }
+    return [
+      ...services,
+      ...await fileChecks(paths, installed, fix),
+      ...await liveChecks(installed),
+    ];
+  } catch (error) {
+    if (!(error instanceof TincanError)) throw error;
+    return [...services, { name: "browser", status: "fail", detail: explain(error), fix }];
+  }
+}
+
+function serviceChecks(role: string, install: string): Check[] {
+  const files = ServiceFiles.beside(mainConfigPath(), role);
+  const manager = serviceManager({ system: false });
+  const isDefined = exists(manager.pathOf(role));
+  if (!isDefined && !furtherAgents().includes(role) && !exists(files.own("serve.lock"))) return [];
+
+  const name = `${role} service`;
+  const start = manager.startSteps({ name: role, description: "", command: [], env: {} });
+  const fix = isDefined ? start.join(" && ") : `${selfAsTyped()} ${install}`;
+  const running: Check = isLocked(files.own("serve.lock"))
+    ? { name, status: "ok", detail: "running" }
+    : { name, status: "warn", detail: "not running, so its requests wait", fix };
+  try {
+    const lists = files.written("allow.txt").map(readAllowlist).filter((names) => !names.has("*"));
+    files.written("window.json").forEach(readWindow);
+    const allowed = lists[0] && [...lists.reduce((a, b) => a.intersection(b))];
+    const who = allowed ? allowed.join(", ") || "nobody" : "every joined agent";
+    return [running, { name: `${role} settings`, status: "ok", detail: `${who} may ask` }];
+  } catch (error) {
+    const fix = "# correct that file";
+    return [running, { name: `${role} settings`, status: "fail", detail: explain(error), fix }];
+  }
+}
+
+function isLocked(path: string): boolean {
+  if (!exists(path)) return false;
+  using file = Deno.openSync(path);
+  return !file.tryLockSync(false);
+}
+
+async function fileChecks(
+  paths: BrowserPaths,
+  installed: Installed,
+  fix: string,
+): Promise<Check[]> {
+  const { extensionDir, manifests } = installed;
+  const check = (name: string, detail: string, problem: string | false | undefined): Check =>
+    problem ? { name, status: "fail", detail: problem, fix } : { name, status: "ok", detail };
+  const wrong = manifests.find((path) => readTextIfPresent(path) !== hostManifest(paths));
+  const startsUs = isExecutable(paths.launcher) &&
+    readTextIfPresent(paths.launcher) === launcherText(paths);
+  return [
+    check(
+      "extension files",
+      extensionDir,
+      !await isUpToDate(extensionDir) && `${extensionDir} does not hold this build's extension`,
+    ),
+    check(
+      "native host",
+      `registered with ${manifests.length} browser${manifests.length === 1 ? "" : "s"}`,
+      wrong
+        ? `${wrong} is missing or changed`
+        : !startsUs && `${paths.launcher} does not start this program`,
+    ),
+  ];
+}
+
+async function liveChecks({ extensionDir }: Installed): Promise<Check[]> {
+  const [bridge, name] = [new Bridge(), "extension"];
+  try {
+    const { version, files } = await bridge.hello();
+    const fix = `# at chrome://extensions, reload tincan, or load it from ${extensionDir}`;
+    const connected: Check = !files || sameFiles(files, hashesOnDisk(extensionDir) ?? {})
+      ? { name, status: "ok", detail: `version ${version} is connected` }
+      : {
+        name,
+        status: "warn",
+        detail: "connected, but running other files than its folder's",
+        fix,
+      };
+    return [connected, ...await Promise.all(SITES.map((site) => siteCheck(site, bridge)))];
+  } catch (error) {
+    if (!hasCode(error, "no_browser") && !hasCode(error, "browser_lost")) throw error;
+    const fix = `# open the browser; at chrome://extensions, Load unpacked ${extensionDir}`;
+    return [{ name, status: "warn", detail: "no browser is connected", fix }];
+  }
+}
+
+/** An owner may use only one of the sites, so trouble with one is no failure. */
+async function siteCheck(site: Site, bridge: Bridge): Promise<Check> {
+  try {
+    await bridge.call(site, "list", { limit: 1 });
+    return { name: site.label, status: "ok", detail: "signed in, and its chats can be listed" };
+  } catch (error) {
+    if (!(error instanceof TincanError)) throw error;
+    return {
+      name: site.label,
+      status: "warn",
+      detail: error.message,
+      fix: `# ${error.details.hint}`,
+    };
+  }
+}

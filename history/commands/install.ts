@@ -1,0 +1,52 @@
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { defineCommand } from "../../host/cli/command.ts";
+import { inertText } from "../../host/cli/inert.ts";
+import { report } from "../../host/cli/terminal.ts";
+import { exists } from "../../host/files.ts";
+import { expandPath } from "../../host/paths.ts";
+import { browserPaths } from "../bridge/browser_paths.ts";
+import { installBridge, type Installed } from "../install/install_bridge.ts";
+import { serviceFor, writeService } from "../service/service_command.ts";
+import { PLANNER_OPTION, usesCodex } from "./serve.ts";
+
+export default defineCommand({
+  usage: "",
+  description:
+    "Writes the browser extension, its native host's manifest for Chrome, Chromium, Brave and\n" +
+    "Edge, and the history service's definition. It prints the next steps, and starts nothing.",
+  options: {
+    "extension-dir": { value: "DIR", help: "the extension's folder (default: ~/tincan-extension)" },
+    "browser-dir": { value: "DIR", repeats: true, help: "a browser's own --user-data-dir" },
+    "no-service": { help: "set up only the browser" },
+    ...PLANNER_OPTION,
+  },
+  examples: ["tincan history install", "tincan history install --no-service"],
+  async run({ flags }) {
+    const args = ["history", "serve", ...usesCodex(flags) ? ["--planner", "codex"] : []];
+    const service = flags["no-service"] ? undefined : serviceFor("history", args, flags);
+    const browserDirs = flags["browser-dir"].map(expandPath);
+    const absent = browserDirs.find((dir) => !exists(dir));
+    if (absent) throw new TincanError(`--browser-dir ${absent}: no such folder`);
+
+    const extensionDir = flags["extension-dir"] ? expandPath(flags["extension-dir"]) : undefined;
+    const installed = await installBridge(browserPaths(), { extensionDir, browserDirs });
+    const { text, ...written } = service ? writeService(service) : { text: undefined };
+    await report(
+      flags,
+      { extension_dir: installed.extensionDir, manifests: installed.manifests, ...written },
+      inertText(
+        [browserSteps(installed), text ?? [], "Then check it all: tincan doctor"].flat().join(
+          "\n\n",
+        ),
+      ),
+    );
+  },
+});
+
+export function browserSteps({ extensionDir }: Installed): string {
+  return [
+    `Wrote the extension to ${extensionDir}. Keep that folder. To load it, once:`,
+    "  1. Open chrome://extensions in the browser where you use ChatGPT or claude.ai.",
+    "  2. Turn on Developer mode, choose Load unpacked, and pick that folder.",
+  ].join("\n");
+}

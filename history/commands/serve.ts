@@ -1,0 +1,36 @@
+import { defineCommand, type Options } from "../../host/cli/command.ts";
+import { choiceFlag } from "../../host/cli/flag_values.ts";
+import { systemClock } from "../../host/clock.ts";
+import { CONNECT_OPTIONS } from "../../client/profile.ts";
+import { Bridge } from "../bridge/bridge.ts";
+import { historyResponder } from "../history_responder.ts";
+import { openSource } from "../open_source.ts";
+import { findCodex, planWithCodex } from "../query/codex_planner.ts";
+import { runService } from "../service/service_command.ts";
+
+export const PLANNER_OPTION = {
+  planner: { value: "NAME", help: "what reads a plain question: builtin (the default) or codex" },
+} as const satisfies Options;
+
+/** Throws if Codex is asked for and is not installed. */
+export function usesCodex(flags: { planner: string | undefined }): boolean {
+  return choiceFlag(flags, "planner", ["builtin", "codex"]) === "codex" && Boolean(findCodex());
+}
+
+export default defineCommand({
+  usage: "",
+  description: "Runs the history agent, which answers teammates' questions about your past chats.",
+  options: { ...PLANNER_OPTION, ...CONNECT_OPTIONS },
+  examples: ["tincan history serve", "tincan history serve --planner codex"],
+  async run(invocation) {
+    const planner = usesCodex(invocation.flags) ? planWithCodex : undefined;
+    const bridge = new Bridge();
+    await runService("history", invocation, (files) =>
+      historyResponder({
+        files,
+        planner,
+        clock: systemClock,
+        open: (source) => openSource(source, bridge),
+      }));
+  },
+});

@@ -1,0 +1,59 @@
+/** The one model that all four sources are read into. */
+
+export const SOURCE_LABELS = {
+  chatgpt: "ChatGPT",
+  "claude-ai": "claude.ai",
+  codex: "Codex",
+  "claude-code": "Claude Code",
+} as const;
+
+export type SourceName = keyof typeof SOURCE_LABELS;
+export const SOURCE_NAMES = Object.keys(SOURCE_LABELS) as SourceName[];
+
+/** Its bytes are fetched only if someone asks for them. */
+export interface Image {
+  by: "owner" | "assistant";
+  load(): Promise<Uint8Array>;
+}
+
+/** Something that the owner typed, and what came of it. Times are Unix milliseconds. */
+export interface Turn {
+  at: number;
+  prompt: string;
+  answer: string;
+  images: Image[];
+  /** A script gave the prompt, as with `codex exec` or `claude -p`. */
+  unattended?: boolean;
+}
+
+export interface Conversation {
+  id: string;
+  title: string;
+  cwd?: string;
+  /** Oldest first. A very long conversation keeps only the wanted turns and the newest. */
+  turns: Turn[];
+}
+
+export interface Reading {
+  isWanted(turn: Turn): boolean;
+  /** Tells the asker of something that makes the answer partial. */
+  note(text: string): void;
+}
+
+/** A conversation that has not been opened yet. */
+export interface Candidate {
+  id: string;
+  /** No prompt in it is newer than this. */
+  changedAt: number;
+  /** Present if the listing gives it, so that a list need not open the conversation. */
+  title?: string;
+  read(reading: Reading): Promise<Conversation>;
+}
+
+export interface Source {
+  /** Set for a site, where every read counts against the owner. */
+  readLimit?: number;
+  /** Newest first. It gives more than `count` if there are more. */
+  candidates(count: number): Promise<Candidate[]>;
+  withId(id: string): Promise<Pick<Candidate, "read">[]>;
+}

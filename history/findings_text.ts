@@ -1,0 +1,61 @@
+import { inertLine, inertText } from "../host/cli/inert.ts";
+import { type Image, SOURCE_LABELS, type Turn } from "./conversation.ts";
+import { excerpt, oneLine } from "./excerpt.ts";
+import type { Found } from "./query/look_up.ts";
+import type { Query } from "./query/query.ts";
+
+export interface Layout {
+  /** The most characters shown of each prompt and each answer. */
+  lengths: { prompt: number; answer: number };
+  /** The name or path of each image that goes with the text. */
+  files: Map<Image, string>;
+}
+
+/** The fixed template. Every line of a prompt or an answer is quoted, so none can pass for ours. */
+export function findingsText(query: Query, found: Found[], layout: Layout): string {
+  const label = SOURCE_LABELS[query.source];
+  const filters = [
+    ...query.terms.length > 0 ? [`matching ${query.terms.map(inQuotes).join(" and ")}`] : [],
+    ...query.with_images ? ["with images"] : [],
+  ];
+  const what = [query.mode === "list" ? "conversations" : "prompts", ...filters].join(" ");
+  if (found.length === 0) return `${label} has no ${what}.`;
+  if (query.mode === "list") {
+    return [`${label}, latest ${what}:`, ...found.map(listLine)].join("\n");
+  }
+  const heading = query.mode === "conversation" ? `${label}:` : `${label}, latest ${what}:`;
+  return [heading, ...found.map((one) => conversationText(one, layout))].join("\n\n");
+}
+
+const inQuotes = (text: string): string => inertLine(JSON.stringify(text));
+const timeText = (at: number): string => `${new Date(at).toISOString().slice(0, 16)}Z`;
+const placeOf = ({ cwd }: Found): string => cwd ? ` in ${inQuotes(oneLine(cwd, 200))}` : "";
+
+function listLine(found: Found): string {
+  const { updatedAt, id, title } = found;
+  return `${timeText(updatedAt)}  ${inertLine(id)}  ${inQuotes(oneLine(title, 80))}${
+    placeOf(found)
+  }`;
+}
+
+function conversationText(found: Found, layout: Layout): string {
+  const heading = `Conversation ${inertLine(found.id)} ${inQuotes(found.title)}${placeOf(found)}`;
+  const turns = found.turns.map((turn) => turnText(turn, layout));
+  return `${heading}\n${turns.join("\n\n") || "It has no such prompt."}`;
+}
+
+function turnText({ at, prompt, answer, images, unattended }: Turn, layout: Layout): string {
+  const { lengths, files } = layout;
+  const quoted = (text: string, length: number): string =>
+    inertText(excerpt(text, length)).replace(/^/gm, "> ");
+  const names = images.map((image) => {
+    const kind = image.by === "owner" ? "uploaded" : "generated";
+    return `${inertLine(files.get(image) ?? "one not fetched")} (${kind})`;
+  });
+  return [
+    `${unattended ? "A script asked" : "Asked"} at ${timeText(at)}:`,
+    quoted(prompt, lengths.prompt),
+    ...answer ? ["Answer:", quoted(answer, lengths.answer)] : ["No answer in words."],
+    ...names.length > 0 ? [`Images: ${names.join(", ")}`] : [],
+  ].join("\n");
+}

@@ -1,0 +1,102 @@
+import { Buffer } from "node:buffer";
+import { createReadStream } from "node:fs";
+import { KIB, MIB } from "../../protocol/limits.ts";
+import { isObject } from "../../host/json_file.ts";
+
+/** Room for a prompt with a 10 MB image. Parsing a line takes four times its size in memory. */
+export const MAX_LINE_BYTES = 16 * MIB;
+/** Both programs name a record's type within this many bytes of its start. */
+const HEAD_BYTES = 320;
+const CHUNK_BYTES = 64 * KIB;
+
+export type Row = Record<string, unknown>;
+
+export interface LineReader {
+  /** Most bytes are tool output. Knowing it by its start spares decoding and parsing it. */
+  isNoise(head: string, offset: number): boolean;
+  /** Returns true to stop. `offset` is where the line starts, in uncompressed bytes. */
+  take(row: Row, offset: number): boolean | void;
+  tooLong?(): void;
+}
+
+/** Streams a file of JSON objects, plain or zstd. A line that is not one is passed over. */
+export async function readJsonLines(path: string, reader: LineReader): Promise<void> {
+  // Lines are held as Latin-1, one character per byte: V8 searches a string five times as fast
+  // as it searches bytes, and only the lines that matter are then decoded as UTF-8.
+  let line = "";
+  let verdict: "keep" | "drop" | undefined;
+  let lineOffset = 0;
+  let chunkOffset = 0;
+
+  function extend(piece: string, isWhole: boolean): void {
+    if (verdict === "drop") return;
+    line += piece;
+    if (!verdict && (isWhole || line.length >= HEAD_BYTES)) {
+      verdict = reader.isNoise(line.slice(0, HEAD_BYTES), lineOffset) ? "drop" : "keep";
+    }
+    if (verdict === "keep" && line.length > MAX_LINE_BYTES) {
+      reader.tooLong?.();
+      verdict = "drop";
+    }
+    if (verdict === "drop") line = "";
+  }
+
+  function finish(piece: string): boolean | void {
+    extend(piece, true);
+    const row = line && parseRow(line);
+    [line, verdict] = ["", undefined];
+    if (row) return reader.take(row, lineOffset);
+  }
+
+  for await (const chunk of path.endsWith(".zst") ? unpackedChunks(path) : plainChunks(path)) {
+    let start = 0;
+    for (let end; (end = chunk.indexOf("\n", start)) >= 0; start = end + 1) {
+      if (finish(chunk.slice(start, end))) return;
+      lineOffset = chunkOffset + end + 1;
+    }
+    extend(chunk.slice(start), false);
+    chunkOffset += chunk.length;
+  }
+  finish("");
+}
+
+/** The record that starts at `offset`, or an empty one if the file has since been rewritten. */
+export async function rowAt(path: string, offset: number): Promise<Row> {
+  let found: Row = {};
+  await readJsonLines(path, {
+    isNoise: (_, at) => at !== offset,
+    take: (row) => Boolean(found = row),
+  });
+  return found;
+}
+
+const scratch = Buffer.allocUnsafe(CHUNK_BYTES);
+
+function* plainChunks(path: string): Generator<string> {
+  using file = Deno.openSync(path);
+  for (let size; (size = file.readSync(scratch));) yield scratch.toString("latin1", 0, size);
+}
+
+async function* unpackedChunks(path: string): AsyncGenerator<string> {
+  const { createZstdDecompress } = await import("node:zlib");
+  const [file, unpacked] = [createReadStream(path), createZstdDecompress()];
+  file.on("error", (error) => unpacked.destroy(error));
+  try {
+    for await (const chunk of file.pipe(unpacked)) yield chunk.toString("latin1");
+  } finally {
+    file.destroy();
+  }
+}
+
+const utf8 = new TextDecoder();
+
+function parseRow(latin1: string): Row | undefined {
+  const text = /[\x80-\xff]/.test(latin1) ? utf8.decode(Buffer.from(latin1, "latin1")) : latin1;
+  try {
+    const value: unknown = JSON.parse(text);
+    return isObject(value) ? value : undefined;
+  } catch (error) {
+    if (error instanceof SyntaxError) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,83 @@
+import { suggest } from "../../protocol/suggest.ts";
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { withPlainKeys } from "../../host/json_file.ts";
+import { SOURCE_NAMES, type SourceName } from "../conversation.ts";
+
+export const MODES = ["latest", "list", "search", "conversation"] as const;
+
+/** All that a question can ask for. */
+export interface Query {
+  source: SourceName;
+  mode: (typeof MODES)[number];
+  /** A turn must hold every one. */
+  terms: string[];
+  conversation_id?: string;
+  /** How many turns, or for a list how many conversations. Each mode has a default. */
+  count?: number;
+  want_images: boolean;
+  /** Only turns that have images. */
+  with_images: boolean;
+}
+
+/** More would not fit in one reply. */
+export const MAX_COUNT = 50;
+export const MAX_TERMS = 12;
+
+const KEYS = ["source", "mode", "terms", "conversation_id", "count", "want_images", "with_images"];
+
+function wrong(problem: string, hint?: string): TincanError {
+  hint ??= 'for example: {"source":"codex","mode":"search","terms":["lease"]}';
+  return new TincanError(`the query's ${problem}`, { hint });
+}
+
+/** Checks a query that an agent or a model wrote. A null counts as left out. */
+export function checkQuery(written: Record<string, unknown>): Query {
+  const given = withPlainKeys(written, "the query");
+  const stray = Object.keys(given).find((key) => !KEYS.includes(key));
+  if (stray !== undefined) throw wrong(`key "${stray}" is unknown`, suggest(stray, KEYS, "Keys"));
+
+  const choice = <T extends string>(key: string, choices: readonly T[], otherwise?: T): T => {
+    const typed = String(given[key] ?? otherwise ?? "").trim().toLowerCase();
+    const chosen = choices.find((choice) => choice === typed);
+    if (chosen) return chosen;
+    throw wrong(`"${key}" must be one of ${choices.join(", ")}`);
+  };
+  const flag = (key: string): boolean => {
+    const value = given[key] ?? false;
+    if (typeof value === "boolean") return value;
+    throw wrong(`"${key}" must be true or false`);
+  };
+
+  const listed = [given.terms ?? []].flat();
+  if (listed.length > MAX_TERMS || !listed.every((term) => typeof term === "string")) {
+    throw wrong(`"terms" must be a list of at most ${MAX_TERMS} strings`);
+  }
+  const terms = listed.map((term) => term.trim()).filter(Boolean);
+  const id = given.conversation_id ? conversationIdIn(String(given.conversation_id)) : undefined;
+  const count = given.count ?? undefined;
+  if (count !== undefined && !isWhole(count, MAX_COUNT)) {
+    throw wrong(`"count" must be a whole number from 1 to ${MAX_COUNT}`);
+  }
+  const mode = choice("mode", MODES, id ? "conversation" : terms.length > 0 ? "search" : "latest");
+  if (mode === "search" && terms.length === 0) throw wrong('mode "search" needs "terms"');
+  if ((mode === "conversation") !== Boolean(id)) {
+    throw wrong('mode "conversation" and "conversation_id" go together');
+  }
+  const with_images = flag("with_images");
+  const want_images = flag("want_images") || with_images;
+  const source = choice("source", SOURCE_NAMES);
+  return { source, mode, terms, conversation_id: id, count, want_images, with_images };
+}
+
+export function isWhole(value: unknown, max: number): value is number {
+  return typeof value === "number" && Number.isInteger(value) && value >= 1 && value <= max;
+}
+
+/** An id as typed, or at the end of a conversation's address. */
+export function conversationIdIn(typed: string): string {
+  const id = typed.trim().toLowerCase().match(
+    /^(?:https:\/\/[^?#]+\/)?([\w-]{1,80})\/?(?:[?#].*)?$/,
+  );
+  if (id) return id[1]!;
+  throw new TincanError("that is not a conversation's id", { hint: "a list shows the ids" });
+}

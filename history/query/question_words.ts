@@ -1,0 +1,49 @@
+/** The vocabulary of the built-in parser. */
+
+const group = (choices: string): string => `(?:${choices.trim().split(/\s*,\s*/).join("|")})`;
+
+const DAYS = "(?:mon|tues|wednes|thurs|fri|satur|sun)day";
+
+/** Each is a regular expression for one or more whole words. */
+export const WORDS = {
+  image: group(`images?, screen ?shots?, pictures?, photos?, pics?, drawings?, attachments?`),
+  chats: group(`chats, conversations, sessions, threads, convos`),
+  chat: group(`chats?, conversations?, sessions?, threads?, convos?, history`),
+  prompts: group(`prompts, questions, messages, things, turns, requests, exchanges`),
+  prompt: group(`prompts?, questions?, messages?, things?, turns?, requests?, exchanges?`),
+  newest: group(`most recent(?:ly)?, last, latest, newest, recent(?:ly)?, previous, lately, just`),
+  recent: group(`most recent(?:ly)?, last, latest, newest, previous, just`),
+  search: group(`search, find, look up, look through, grep, dig up, locate`),
+  lookup: group(`
+    search, find, list, grep, look, locate, dig, asked, said, told, typed, discussed, talked,
+    (?:did|have|was|were|am|do)(?: \\S+){1,3} (?:ask|say|tell|type|send|discuss|talk|work|writ|answer|suggest|recommend)\\p{L}*`),
+  about: group(`
+    about, regarding, concerning, mention(?:s|ed|ing)?, related to, on the (?:topic|subject) of,
+    involving, titled, called, named, re:, discuss(?:ed)?`),
+  send: group(`send, attach, include, show, give, return, forward, have, with the, with any`),
+  change: `^\\s*(?:please )?${group(`delete, erase, remove, clear, rename, archive, ask, write`)}`,
+  time: group(`
+    (?:earlier )?today, yesterday(?: morning| afternoon| evening)?, tonight, the other day,
+    (?:in |over |from )?(?:the )?(?:last|past|this) (?:\\S+ )?(?:night|morning|afternoon|evening|weekend|hours?|days?|weeks?|months?|years?),
+    (?:on|last) ${DAYS}, \\S+ (?:minutes?|hours?|days?|weeks?|months?) ago`),
+};
+
+export const NUMBERS = new Map([
+  ..."one two three four five six seven eight nine ten eleven twelve".split(" ")
+    .map((name, index): [string, number] => [name, index + 1]),
+  ["fifteen", 15],
+  ["twenty", 20],
+  ["couple", 2],
+  ["few", 3],
+]);
+
+/** Words that say nothing about a topic. */
+export const FILLER = new Set(
+  `a about again all also am an and answer answered any anything are as ask asked asking at back be
+  been but by can could created did do does drew earlier ever fetch for from generated get give got
+  had has have he her hey hi his how i if in into is it its kindly know made me mine my need no not
+  of on one or our out owner pasted please pull remember remind reply response say sent shared she
+  show so some something take talk talking tell thanks that the their them then there these they
+  this those through time titles to too up uploaded us user want was we were what whatever when where
+  whether which who why with without work worked working would you your`.split(/\s+/),
+);

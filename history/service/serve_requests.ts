@@ -1,0 +1,155 @@
+import { SECOND } from "../../protocol/duration.ts";
+import { MAX_HOLD_SECONDS } from "../../protocol/limits.ts";
+import { explain, TincanError } from "../../protocol/tincan_error.ts";
+import type { AgentRequest } from "../../protocol/wire.ts";
+import { sleep } from "../../host/clock.ts";
+import { makePrivateDir, readTextIfPresent, writePrivateFile } from "../../host/files.ts";
+import { errorFields, type Log } from "../../host/log.ts";
+import { newKey } from "../../client/agent_client.ts";
+import { takeMail } from "../../client/operations/take_mail.ts";
+import type { Session } from "../../client/session.ts";
+import { persist } from "../../wake/persist.ts";
+import { checkAllowed } from "./allowlist.ts";
+import { type Answer, Outbox } from "./outbox.ts";
+import type { ServiceFiles } from "./service_files.ts";
+
+/** Well inside the time after which the relay shows an agent as offline. */
+const PRESENCE_MS = 20 * SECOND;
+/** A request that has taken the process down this often is failed, so that others get a turn. */
+const MAX_STARTS = 5;
+
+/** What one kind of service does with the requests that it may answer. */
+export interface Responder {
+  /** A `TincanError` becomes a failed reply. After a crash, it is given the request again. */
+  answer(request: AgentRequest, signal: AbortSignal): Promise<Answer>;
+  /** Says that the relay will not hand out this request again. */
+  settled?(id: string): void;
+}
+
+export interface Serving {
+  files: ServiceFiles;
+  log: Log;
+  signal: AbortSignal;
+}
+
+/** Answers requests one at a time, through any outage, until `signal` aborts. */
+export async function serveRequests(
+  session: Session,
+  responder: Responder,
+  { files, log, signal }: Serving,
+): Promise<void> {
+  const { client, clock } = session;
+  const patiently = <T>(call: () => Promise<T>): Promise<T> =>
+    persist(session, { until: Infinity, signal }, call);
+  const outbox = new Outbox(files.own("outbox"));
+  // The relay gives a poll what the same taker already holds, so a restart resumes at once.
+  const [taker = newKey(), ...starts] = readTextIfPresent(files.own("progress"))?.split(" ") ?? [];
+  const recordStarts = (): void =>
+    writePrivateFile(files.own("progress"), [taker, ...starts].join(" "));
+
+  async function answer(request: AgentRequest): Promise<Answer> {
+    try {
+      checkAllowed(files.written("allow.txt"), request);
+    } catch (error) {
+      return { status: "declined", body: explain(error) };
+    }
+    if (starts.filter((id) => id === request.id).length >= MAX_STARTS) {
+      const body =
+        `${files.role} stopped ${MAX_STARTS} times while on this request, which may be ` +
+        "partly done; the owner should look at its log";
+      return { status: "failed", body };
+    }
+    starts.push(request.id);
+    recordStarts();
+    await using _ = keepPresent(session, request, signal);
+    try {
+      return await responder.answer(request, signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      if (error instanceof TincanError) return { status: "failed", body: explain(error) };
+      log("error", { request: request.id, ...errorFields(error) });
+      return {
+        status: "failed",
+        body: `${files.role} met an error; the owner can see it in its log`,
+      };
+    }
+  }
+
+  async function handle(request: AgentRequest): Promise<void> {
+    const { id, from, kind } = request;
+    const given = await answer(request);
+    log(given.status, { request: id, from, kind, images: given.images?.length });
+    if (kind === "ask") outbox.put(id, given);
+    starts.length = 0;
+    recordStarts();
+  }
+
+  async function sendReplies(): Promise<void> {
+    for (const id of outbox.waiting()) {
+      const isTaken = await patiently(() => outbox.send(id, client, signal));
+      if (!isTaken) log("reply_dropped", { request: id, reason: "the request has already ended" });
+      responder.settled?.(id);
+      outbox.remove(id);
+    }
+  }
+
+  try {
+    await patiently(() => confirmRole(session, files.role));
+    using _ = lockOut(files);
+    recordStarts();
+    log("serving", { agent: session.agent });
+    while (!signal.aborted) {
+      await sendReplies();
+      await patiently(() => {
+        const until = clock.now() + MAX_HOLD_SECONDS * SECOND;
+        return takeMail(
+          session,
+          { until, signal, taker, budget: 1, wake: "wait" },
+          async (mail) => {
+            for (const request of mail.requests) if (request.claimed) await handle(request);
+          },
+        );
+      });
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  }
+}
+
+/** A config for another agent must never be able to claim that agent's requests. */
+async function confirmRole({ client }: Session, role: string): Promise<void> {
+  const { name, kind } = await client.whoami();
+  if (name === role || kind === role) return;
+  throw new TincanError(`the relay says that this config is ${name}'s, not the ${role} agent's`, {
+    hint:
+      `run \`tincan invite ${role} --kind ${role}\`, join with its code, and pass --agent ${role}`,
+  });
+}
+
+function lockOut(files: ServiceFiles): Disposable {
+  makePrivateDir(files.dir);
+  const lock = Deno.openSync(files.own("serve.lock"), { create: true, write: true, mode: 0o600 });
+  if (lock.tryLockSync(true)) return lock;
+  lock.close();
+  throw new TincanError(`the ${files.role} service is already running`, {
+    hint: "stop that first",
+  });
+}
+
+/** Keeps the agent online and its claim fresh during long work, and takes nothing new. */
+function keepPresent(session: Session, request: AgentRequest, stop: AbortSignal): AsyncDisposable {
+  const { client, clock, warn } = session;
+  const done = new AbortController();
+  const signal = AbortSignal.any([done.signal, stop]);
+  const beating = (async () => {
+    while (await sleep(clock, PRESENCE_MS, signal), !signal.aborted) {
+      try {
+        await client.peek({ until: 0, wake: "wait", signal });
+        if (request.kind === "ask") await client.claim(request.id);
+      } catch (error) {
+        if (!signal.aborted) warn(`could not stay present: ${explain(error)}`);
+      }
+    }
+  })();
+  return { [Symbol.asyncDispose]: () => (done.abort(), beating) };
+}

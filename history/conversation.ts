@@ -53,7 +53,7 @@ export interface Candidate {
 export interface Source {
   /** Set for a site, where every read counts against the owner. */
   readLimit?: number;
-  /** Newest first. It gives more than `count` if there are more. */
+  /** Newest first. It gives more than `count` if there are more, up to its `readLimit`. */
   candidates(count: number): Promise<Candidate[]>;
   withId(id: string): Promise<Pick<Candidate, "read">[]>;
 }

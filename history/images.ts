@@ -3,6 +3,7 @@ import { MAX_ATTACHMENT_BYTES } from "../protocol/limits.ts";
 import { sniffType } from "../protocol/media_type.ts";
 import { explain, TincanError } from "../protocol/tincan_error.ts";
 import type { Image } from "./conversation.ts";
+import { isExpected } from "./is_expected.ts";
 
 export interface ImageFile {
   /** Made up here, never taken from the conversation. */
@@ -26,9 +27,7 @@ export async function* loadImages(
       }
       yield { image, bytes, name: `image-${index + 1}.${format}` };
     } catch (error) {
-      if (!(error instanceof TincanError || (error instanceof Error && "code" in error))) {
-        throw error;
-      }
+      if (!isExpected(error)) throw error;
       note(`Image ${index + 1} was left out: ${explain(error)}.`);
     }
   }

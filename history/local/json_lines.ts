@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { KIB, MIB } from "../../protocol/limits.ts";
+import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import { isObject } from "../../host/json_file.ts";
 
 /** Room for a prompt with a 10 MB image. Parsing a line takes four times its size in memory. */
@@ -83,6 +84,8 @@ async function* unpackedChunks(path: string): AsyncGenerator<string> {
   file.on("error", (error) => unpacked.destroy(error));
   try {
     for await (const chunk of file.pipe(unpacked)) yield chunk.toString("latin1");
+  } catch (cause) {
+    throw new TincanError(explain(cause), { cause });
   } finally {
     file.destroy();
   }

@@ -4,6 +4,7 @@ import { formatSize } from "../../protocol/bytes.ts";
 import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import { ifPresent } from "../../host/files.ts";
 import type { Candidate, Image, Reading, Source } from "../conversation.ts";
+import { isExpected } from "../is_expected.ts";
 import { type LineReader, MAX_LINE_BYTES, readJsonLines, type Row, rowAt } from "./json_lines.ts";
 
 /** The paths of the files in `dir`, and in folders up to `depth` below it. */
@@ -45,7 +46,7 @@ export async function readRows(path: string, { note }: Reading, reader: LineRead
   try {
     await readJsonLines(path, { ...reader, tooLong });
   } catch (error) {
-    if (!(error instanceof Error && "code" in error)) throw error;
+    if (!isExpected(error)) throw error;
     note(`Could not read all of ${path}: ${explain(error)}.`);
   }
 }

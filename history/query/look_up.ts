@@ -99,7 +99,9 @@ async function newest(
       ? [updatedAt]
       : turns.map(({ at }) => at);
 
-  for (const candidate of await source.candidates(limit)) {
+  const candidates = await source.candidates(limit);
+  if (candidates.length === source.readLimit) cuts.add(tooMany);
+  for (const candidate of candidates) {
     const { changedAt } = candidate;
     if ((times[count - 1] ?? -Infinity) >= changedAt) break;
     const isFull = seen.length === limit &&

@@ -1,7 +1,7 @@
 import { TincanError } from "../../protocol/tincan_error.ts";
 import type { SourceName } from "../conversation.ts";
 import { MAX_COUNT, MAX_TERMS, type Query } from "./query.ts";
-import { FILLER, NUMBERS, WORDS } from "./question_words.ts";
+import { ASKING, FILLER, NUMBERS, WORDS } from "./question_words.ts";
 
 export function unclear(why: string): TincanError {
   return new TincanError(
@@ -66,7 +66,8 @@ export function parseQuestion(question: string): Query {
   const named = [...quoted.filter(Boolean), ...termsIn(topic, { isTopic: true })];
   // With no "about", a lookup's own leftover words are its topic: "my Codex lease chat".
   const isLookup = has(anyOf(WORDS.lookup, newest, chat, prompt, image));
-  const isInstruction = has(WORDS.recent) && !has(WORDS.search) && !has(`${newest} \\S+ ${chat}`);
+  const isInstruction = has(WORDS.recent) && !has(WORDS.search) &&
+    !has(`${newest}(?: \\S+){1,3} ${chat}`);
   const terms = conversation_id ? [] : named.length > 0 || isInstruction ? named : leftover;
   if (!conversation_id && !isLookup && named.length === 0) {
     throw unclear("this does not say what to look up");
@@ -89,7 +90,7 @@ export function parseQuestion(question: string): Query {
     : "latest";
   const impliedCount = mode === "search" && has(newest) && !has(anyOf(WORDS.chats, WORDS.prompts))
     ? 1
-    : mode === "latest" && has(anyOf(WORDS.prompts, "lately", "recently"))
+    : mode === "latest" && has(anyOf(WORDS.prompts, "lately", "(?<!most )recently"))
     ? 5
     : undefined;
   const count = number ? NUMBERS.get(number) ?? Number(number) : impliedCount;
@@ -135,5 +136,6 @@ function termsIn(text: string, { isTopic = false } = {}): string[] {
   const words =
     (isTopic ? text : text.replace(REQUEST_WORDS, " ")).replace(/['’]\p{L}{1,2}\b/gu, "")
       .match(/[\p{L}\d](?:[\p{L}\p{M}\d_./#+-]*[\p{L}\p{M}\d#+])?/gu) ?? [];
-  return [...new Set(words.filter((found) => !FILLER.has(found.toLowerCase())))];
+  const isTerm = (word: string): boolean => !FILLER.has(word) && (isTopic || !ASKING.has(word));
+  return [...new Set(words.filter((found) => isTerm(found.toLowerCase())))];
 }

@@ -1,6 +1,6 @@
 /** The vocabulary of the built-in parser. */
 
-const group = (choices: string): string => `(?:${choices.trim().split(/\s*,\s*/).join("|")})`;
+const group = (choices: string): string => `(?:${choices.trim().split(/,\s+/).join("|")})`;
 
 const DAYS = "(?:mon|tues|wednes|thurs|fri|satur|sun)day";
 
@@ -37,13 +37,22 @@ export const NUMBERS = new Map([
   ["few", 3],
 ]);
 
-/** Words that say nothing about a topic. */
-export const FILLER = new Set(
-  `a about again all also am an and answer answered any anything are as ask asked asking at back be
-  been but by can could created did do does drew earlier ever fetch for from generated get give got
-  had has have he her hey hi his how i if in into is it its kindly know made me mine my need no not
-  of on one or our out owner pasted please pull remember remind reply response say sent shared she
-  show so some something take talk talking tell thanks that the their them then there these they
-  this those through time titles to too up uploaded us user want was we were what whatever when where
-  whether which who why with without work worked working would you your`.split(/\s+/),
+const wordSet = (words: string): Set<string> => new Set(words.split(/\s+/));
+
+/** Words that are never worth searching for. */
+export const FILLER = wordSet(
+  `a about again all also am an and any anything are as at be been but by can could did do does
+  earlier ever for from had has have he her his how i if in into is it its me mine my no not of on
+  one or our out please she so some something that the their them then there these they this those
+  through to too up us was we were what whatever when where whether which who why with without
+  would you your`,
+);
+
+/** Words of the asking itself. After "about" they are a topic, as in "about the tax return". */
+export const ASKING = wordSet(
+  `answer answered ask asked asking attach attached back created display draw drew fetch generate
+  generated get give gave got grab hey hi include kindly know let lookup made make need open owner
+  paste pasted pull read recall remember remind reply response retrieve return say see sent share
+  shared show summarise summarize take talk talking tell telling thanks time titles typing upload
+  uploaded use used user view want work worked working write wrote`,
 );

@@ -1,5 +1,6 @@
 import { suggest } from "../../protocol/suggest.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
+import { readTextIfPresent } from "../../host/files.ts";
 import { readJsonObject, withPlainKeys } from "../../host/json_file.ts";
 import { isWhole } from "./query.ts";
 
@@ -16,6 +17,8 @@ export const WIDEST_WINDOW: Window = { days: 36_500, max: 100_000 };
 export function readWindow(path: string | undefined): Window {
   if (!path) return DEFAULT_WINDOW;
   const hint = `the owner must correct it, as in ${JSON.stringify(DEFAULT_WINDOW)}`;
+  // Taking a broken link or an emptied file for the default could widen a narrow window.
+  if (!readTextIfPresent(path)?.trim()) throw new TincanError(`${path} is empty`, { hint });
   const window = { ...DEFAULT_WINDOW };
   for (const [key, value] of Object.entries(withPlainKeys(readJsonObject(path, hint), path))) {
     if (key !== "days" && key !== "max") {

@@ -9,6 +9,7 @@ import { newKey } from "../../client/agent_client.ts";
 import { takeMail } from "../../client/operations/take_mail.ts";
 import type { Session } from "../../client/session.ts";
 import { persist } from "../../wake/persist.ts";
+import { isExpected } from "../is_expected.ts";
 import { checkAllowed } from "./allowlist.ts";
 import { type Answer, Outbox } from "./outbox.ts";
 import type { ServiceFiles } from "./service_files.ts";
@@ -66,7 +67,7 @@ export async function serveRequests(
       return await responder.answer(request, signal);
     } catch (error) {
       signal.throwIfAborted();
-      if (error instanceof TincanError) return { status: "failed", body: explain(error) };
+      if (isExpected(error)) return { status: "failed", body: explain(error) };
       log("error", { request: request.id, ...errorFields(error) });
       return {
         status: "failed",

@@ -1,12 +1,13 @@
 /** `deno task bench [--json]`: the figures in docs/performance.md. */
 import { table } from "../../host/cli/table.ts";
+import { historyFigures } from "./history.ts";
 import { mcpExit } from "./mcp_exit.ts";
 import { uploadMemory } from "./upload_memory.ts";
 
 const RUNS = 5;
 
 const figures = [];
-for (const { name, unit, target, measure } of [uploadMemory, mcpExit]) {
+for (const { name, unit, target, measure } of [uploadMemory, mcpExit, ...historyFigures]) {
   const samples = [];
   for (let run = 0; run < RUNS; run++) samples.push(Math.round(await measure() * 10) / 10);
   const median = samples.toSorted((a, b) => a - b)[RUNS >> 1];

@@ -7,6 +7,7 @@ import { DENO_DIR, ROOT } from "../support/processes.ts";
 import { installTool, TOOLS_DIR } from "./support/tools.ts";
 
 const SUITES = {
+  browser: ["claude", "codex"],
   clients: ["claude", "codex", "opencode"],
   wakes: ["claude", "codex", "hermes", "openclaw"],
   setup: ["claude", "codex", "opencode", "gemini", "openclaw", "hermes"],

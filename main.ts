@@ -43,6 +43,8 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     history: ["show what you asked ChatGPT, Claude or Codex", () => import("./history/commands/history.ts")],
     "history serve": ["answer teammates' questions about that", () => import("./history/commands/serve.ts")],
     "history install": ["set up that service and the extension", () => import("./history/commands/install.ts")],
+    "web serve": ["make ChatGPT or Claude a teammate", () => import("./web/commands/serve.ts")],
+    "web install": ["set up such a service", () => import("./web/commands/install.ts")],
     "history native-host": ["started by the browser", () => import("./history/commands/native_host.ts")],
   },
   "Setting up": {

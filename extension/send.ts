@@ -61,7 +61,8 @@ export const fill: Browser["fill"] = async (site, text, conversation) => {
 export const click: Browser["click"] = async (tab) => {
   const { site, task } = filled.get(tab) ?? {};
   filled.delete(tab);
-  if (!site || !task) throw new SiteError("page", "clicking send: the filled tab was lost");
+  // A worker that has been restarted cannot know whether the one before it clicked.
+  if (!site || !task) throw new SiteError("browser_lost", "the filled tab was lost");
   demand(await run(tab, { ...task, action: "click" }));
   if (task.conversation) return { tab, conversation: task.conversation };
 
@@ -84,10 +85,13 @@ async function run(tabId: number, task: PageTask): Promise<State> {
   const tab = await ownTab(tabId);
   if (!tab) throw new SiteError("page", "using the tab: it was closed, or the owner took it over");
   // Without the `tabs` permission, the address of a page on any other host is hidden.
-  if (!tab.url?.startsWith(task.origin)) return tab.status === "complete" ? "left_site" : "loading";
+  if (!tab.url?.startsWith(task.origin)) {
+    return tab.status === "complete" && !tab.pendingUrl ? "left_site" : "loading";
+  }
   try {
     const [frame] = await chrome.scripting.executeScript({
       target: { tabId },
+      injectImmediately: true,
       func: inPage,
       args: [task],
     });

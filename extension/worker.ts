@@ -1,6 +1,7 @@
 /// <reference types="@types/chrome" />
 /** The service worker: it keeps a port to the native host open, and answers its calls. */
 import type { FromExtension, Hello, ToExtension } from "../history/bridge/operations.ts";
+import { BUILD_ID } from "./build_id.ts";
 import { operations } from "./operations.ts";
 import { closeRecorded, isTabRecord } from "./own_tabs.ts";
 import { click, close, fill, sleep } from "./send.ts";
@@ -65,6 +66,9 @@ async function describeSelf(): Promise<Hello> {
   if (update_url) return { version: version_name };
   const read = (name: string): Promise<Response> => fetch(chrome.runtime.getURL(name));
   const files: Record<string, string> = {};
+  // Chrome may start a worker from its cache, and then the files on disk are not what is running.
+  const isCached = !(await (await read("build_id.js")).text()).includes(BUILD_ID);
+  if (isCached) return { version: version_name, files };
   for (const name of await (await read("files.json")).json()) {
     const digest = await crypto.subtle.digest("SHA-256", await (await read(name)).arrayBuffer());
     files[name] = new Uint8Array(digest).toHex();

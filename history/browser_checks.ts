@@ -5,6 +5,7 @@ import { selfAsTyped } from "../host/self.ts";
 import { serviceManager } from "../host/service/manage.ts";
 import { furtherAgents, mainConfigPath } from "../client/config_paths.ts";
 import type { Check } from "../client/doctor/check.ts";
+import { count } from "../client/text/phrases.ts";
 import type { Site } from "../extension/site.ts";
 import { SITES } from "../extension/sites.ts";
 import { Bridge } from "./bridge/bridge.ts";
@@ -96,7 +97,7 @@ async function fileChecks(
     ),
     check(
       "native host",
-      `registered with ${manifests.length} browser${manifests.length === 1 ? "" : "s"}`,
+      `registered with ${count(manifests.length, "browser")}`,
       wrong
         ? `${wrong} is missing or changed`
         : !startsUs && `${paths.launcher} does not start this program`,

@@ -47,7 +47,9 @@ export function historyResponder({ files, clock, open, planner }: HistoryParts):
 
   return {
     async answer({ body, kind }) {
-      if (kind !== "ask") return { status: "declined", body: "a notify has no reply to answer in" };
+      if (kind !== "ask") {
+        return { status: "declined", body: "a notify cannot be answered; use ask" };
+      }
       const notes: string[] = [];
       const note = (text: string): void => void notes.push(text);
       const window = readWindow(files.written("window.json")[0]);

@@ -82,7 +82,7 @@ export default defineCommand({
       text,
     );
     if (notes.length === 0) return;
-    const widen = notes.some((note) => /^(Only the|Unattended)/.test(note));
+    const widen = notes.some((note) => /^(The window|Unattended)/.test(note));
     warn(`this may be partial. ${notes.join(" ")}${widen ? " See --days, --max and --all." : ""}`);
   },
 });

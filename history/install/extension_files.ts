@@ -1,5 +1,7 @@
+import { Buffer } from "node:buffer";
+import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { toBytes } from "../../protocol/bytes.ts";
+import { toBytes, toText } from "../../protocol/bytes.ts";
 import { filesIn } from "../local/local_files.ts";
 
 /** The built extension, by each file's path inside its folder. */
@@ -29,5 +31,7 @@ async function buildExtension(): Promise<ExtensionFiles> {
       files[name.replace(/ts$/, "js")] = toBytes(code.replace(/(from "\.[^"]+\.)ts"/g, '$1js"'));
     } else files[name] = Deno.readFileSync(path);
   }
+  const id = createHash("sha256").update(Buffer.concat(Object.values(files))).digest("hex");
+  files["build_id.js"] = toBytes(toText(files["build_id.js"]!).replace("unbuilt", id));
   return { ...files, "files.json": toBytes(JSON.stringify(Object.keys(files))) };
 }

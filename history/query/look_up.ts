@@ -1,5 +1,6 @@
 import { DAY } from "../../protocol/duration.ts";
 import { explain, hasCode, TincanError } from "../../protocol/tincan_error.ts";
+import { count as counted } from "../../client/text/phrases.ts";
 import {
   type Candidate,
   type Conversation,
@@ -67,8 +68,8 @@ async function newest(
   const limit = Math.min(max, source.readLimit ?? max);
   const oldest = now - days * DAY;
   const [tooOld, tooMany] = [
-    `Only the last ${days} days were looked at.`,
-    `Only the newest ${limit} conversations were looked at.`,
+    `The window reaches back only ${counted(days, "day")}.`,
+    `The window holds only the newest ${counted(limit, "conversation")}.`,
   ];
   const isFiltered = query.terms.length > 0 || query.with_images;
   const matches = matcher(query);
@@ -84,14 +85,14 @@ async function newest(
     const isCounted = (turn: Turn): boolean => all || !turn.unattended;
     const isWanted = (turn: Turn): boolean => isCounted(turn) && isFiltered && matches(turn);
     const whole = await read({ isWanted, note });
-    const counted = whole.turns.filter(isCounted);
-    if (counted.length < whole.turns.length) cuts.add("Unattended runs were left out.");
-    if (counted.length === 0) return undefined;
-    let turns = counted.filter(matches);
-    if (turns.length === 0 && matches({ ...counted.at(-1)!, prompt: whole.title })) {
-      turns = counted.slice(-1);
+    const owned = whole.turns.filter(isCounted);
+    if (owned.length < whole.turns.length) cuts.add("Unattended runs were left out.");
+    if (owned.length === 0) return undefined;
+    let turns = owned.filter(matches);
+    if (turns.length === 0 && matches({ ...owned.at(-1)!, prompt: whole.title })) {
+      turns = owned.slice(-1);
     }
-    return narrowed({ ...whole, turns: counted }, turns.slice(-perConversation));
+    return narrowed({ ...whole, turns: owned }, turns.slice(-perConversation));
   }
 
   const timesIn = ({ turns, updatedAt }: Found): number[] =>

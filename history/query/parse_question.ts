@@ -25,13 +25,18 @@ const SOURCES: [SourceName, string][] = [
   ["chatgpt", "chat[ -]?gpt(?:\\.com)?|gpt"],
   ["codex", "codex(?: cli)?"],
 ];
+const SOURCE = anyOf(...SOURCES.map(([, pattern]) => pattern), "claude");
 const QUOTED = /["“`]([^"“”`]+)["”`]|(?<![\p{L}\d])['‘]([^'‘’]+)['’](?![\p{L}\d])/gu;
 const ID =
   /(?:https:\/\/\S+\/)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|(?<=\b(?:id|conversation|session|thread|chat):? )((?=[a-f]*\d)[0-9a-f][0-9a-f-]{7,})\b/i;
 /** What follows one of these is the topic, where "image" or "list" is only a word to look for. */
-const TOPIC = word(`(?:${WORDS.about}|(?<=${anyOf("search", "look", "grep")}[^?!]*)for) `.trim());
+const TOPIC = word(anyOf(
+  WORDS.about,
+  `(?<=(?:search|look|grep)[^?!]*)for(?! (?:the|an?|my|any) ${anyOf(chat, prompt)}\\b)`,
+  `on(?! (?:my |the )?${anyOf(SOURCE, "web", "in", "with")}\\b)`,
+));
 const SENTENCE_END = new RegExp(
-  `[?!;\\n]|\\.(?:\\s|$)|(?:,|\\s)(?=(?:and |then |please )*${WORDS.send} )`,
+  `[?!;\\n]|\\.(?:\\s|$)|, (?=wh|how)|(?:,|\\s)(?=(?:and |then |please )*${WORDS.send} )`,
   "i",
 );
 
@@ -52,23 +57,26 @@ export function parseQuestion(question: string): Query {
   const { request, topic } = splitTopic(text);
   if (word(WORDS.change).test(request)) throw unclear("history can only be read");
   const has = (pattern: string): boolean => word(pattern).test(request);
+  if (has(WORDS.ordinal)) throw unclear("ask for the last few prompts, or search by topic");
   const refusesImages = has(`(?:no|without|skip|don['’]?t \\w+)(?: the| any)? ${image}`);
-  const want_images = has(image) && !refusesImages;
+  const want_images = has(anyOf(image, WORDS.drew)) && !refusesImages;
   const with_images = want_images && !conversation_id && has(anyOf(
     `${newest}(?: \\S+){0,2} ${image}`,
     `(?:had|has|have|having|containing|included|with an?)(?: an?| some)? ${image}`,
     `${anyOf(chat, prompt)} with ${image}`,
     `${image}(?: that| which)?(?: did| have)? (?:i|it|\\S+ (?:made|generated|drew|created))`,
     `(?:which|what) ${image}`,
+    WORDS.drew,
   ));
 
-  const leftover = termsIn(request);
   const named = [...quoted.filter(Boolean), ...termsIn(topic, { isTopic: true })];
   // With no "about", a lookup's own leftover words are its topic: "my Codex lease chat".
-  const isLookup = has(anyOf(WORDS.lookup, newest, chat, prompt, image));
-  const isInstruction = has(WORDS.recent) && !has(WORDS.search) &&
-    !has(`${newest}(?: \\S+){1,3} ${chat}`);
-  const terms = conversation_id ? [] : named.length > 0 || isInstruction ? named : leftover;
+  const isLookup = has(anyOf(WORDS.lookup, newest, chat, prompt, image, WORDS.drew));
+  // Beside "last" they are mostly chatter, unless they say which: "the last recipe".
+  const afterLast = request.match(word(`${WORDS.recent}((?: \\S+){1,3} ${chat}| \\S+)`))?.[1] ?? "";
+  const isAboutLast = has(WORDS.recent) && !has(WORDS.search);
+  const implied = isAboutLast ? termsIn(afterLast) : termsIn(request);
+  const terms = conversation_id ? [] : named.length > 0 ? named : implied;
   if (!conversation_id && !isLookup && named.length === 0) {
     throw unclear("this does not say what to look up");
   }
@@ -104,11 +112,11 @@ export function namesATime(question: string): boolean {
 
 /** The first source that is named. A later one is a topic, or is who the answer is for. */
 function sourceIn(text: string): SourceName {
-  const any = anyOf(...SOURCES.map(([, pattern]) => pattern), "claude");
-  if (word(`${any},? (?:or|and) (?:in |from |on )?${any}`).test(text)) {
+  if (word(`${SOURCE},? (?:or|and) (?:in |from |on )?${SOURCE}`).test(text)) {
     throw unclear("ask about one source at a time");
   }
-  const named = text.match(word(`(?<!(?:about|have|tell|for) )${any}`)) ?? text.match(word(any));
+  const named = text.match(word(`(?<!(?:about|have|tell|for) )${SOURCE}`)) ??
+    text.match(word(SOURCE));
   if (!named) throw unclear("this names none of them");
   const source = SOURCES.find(([, pattern]) => word(`^${anyOf(pattern)}$`).test(named[0]));
   if (!source) throw unclear('"Claude" could be claude.ai or Claude Code');
@@ -120,15 +128,14 @@ function splitTopic(text: string): { request: string; topic: string } {
   if (!marker) return { request: text, topic: "" };
   const after = text.slice(marker.index + marker[0].length);
   const end = SENTENCE_END.exec(after)?.index ?? after.length;
-  const source = anyOf(...SOURCES.map(([, pattern]) => pattern));
   // "… about the lease in my Codex history": the place is not part of the topic.
-  const place = new RegExp(`\\s(?:in|on|from|with|to) (?:my |the )?${source}.*`, "is");
+  const place = new RegExp(`\\s(?:in|on|from|with|to) (?:my |the )?${SOURCE}.*`, "is");
   const topic = after.slice(0, end).replace(place, "");
   return { request: `${text.slice(0, marker.index)} ${after.slice(topic.length)}`, topic };
 }
 
 const REQUEST_WORDS = word(
-  anyOf(...SOURCES.map(([, pattern]) => pattern), ...Object.values(WORDS), NUMBER),
+  anyOf(SOURCE, ...Object.values(WORDS), NUMBER),
   "gi",
 );
 

@@ -7,6 +7,8 @@ const DAYS = "(?:mon|tues|wednes|thurs|fri|satur|sun)day";
 /** Each is a regular expression for one or more whole words. */
 export const WORDS = {
   image: group(`images?, screen ?shots?, pictures?, photos?, pics?, drawings?, attachments?`),
+  drew: group(`drew, draw, painted`),
+  ordinal: group(`first, oldest, earliest, second[ -](?:to[ -])?last, before last`),
   chats: group(`chats, conversations, sessions, threads, convos`),
   chat: group(`chats?, conversations?, sessions?, threads?, convos?, history`),
   prompts: group(`prompts, questions, messages, things, turns, requests, exchanges`),
@@ -50,7 +52,7 @@ export const FILLER = wordSet(
 
 /** Words of the asking itself. After "about" they are a topic, as in "about the tax return". */
 export const ASKING = wordSet(
-  `answer answered ask asked asking attach attached back created display draw drew fetch generate
+  `answer answered ask asked asking attach attached back created display fetch generate
   generated get give gave got grab hey hi include kindly know let lookup made make need open owner
   paste pasted pull read recall remember remind reply response retrieve return say see sent share
   shared show summarise summarize take talk talking tell telling thanks time titles typing upload

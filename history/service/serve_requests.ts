@@ -79,17 +79,27 @@ export async function serveRequests(
   async function handle(request: AgentRequest): Promise<void> {
     const { id, from, kind } = request;
     const given = await answer(request);
-    log(given.status, { request: id, from, kind, images: given.images?.length });
+    // A notify gets no reply, so only the log can say why nothing came of it.
+    const reason = kind !== "ask" && given.status !== "answered" ? given.body : undefined;
+    log(given.status, { request: id, from, kind, images: given.images?.length, reason });
     if (kind === "ask") outbox.put(id, given);
     starts.length = 0;
     recordStarts();
+  }
+
+  function settle(id: string): void {
+    try {
+      responder.settled?.(id);
+    } catch (error) {
+      log("error", { request: id, ...errorFields(error) });
+    }
   }
 
   async function sendReplies(): Promise<void> {
     for (const id of outbox.waiting()) {
       const isTaken = await patiently(() => outbox.send(id, client, signal));
       if (!isTaken) log("reply_dropped", { request: id, reason: "the request has already ended" });
-      responder.settled?.(id);
+      settle(id);
       outbox.remove(id);
     }
   }
@@ -101,7 +111,7 @@ export async function serveRequests(
     log("serving", { agent: session.agent });
     while (!signal.aborted) {
       await sendReplies();
-      await patiently(() => {
+      const { requests } = await patiently(() => {
         const until = clock.now() + MAX_HOLD_SECONDS * SECOND;
         return takeMail(
           session,
@@ -111,6 +121,9 @@ export async function serveRequests(
           },
         );
       });
+      // Or the next poll would be given the same unclaimable request again.
+      if (requests.some(({ claimed }) => !claimed)) await patiently(() => client.release(taker));
+      for (const { id, kind } of requests) if (kind !== "ask") settle(id);
     }
   } catch (error) {
     if (!signal.aborted) throw error;

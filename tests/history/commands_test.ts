@@ -26,7 +26,7 @@ Deno.test("`tincan history` shows, lists, searches and saves images", async () =
   );
   const listed = await user.run(history("--list", "5", "--all", "--max", "1"));
   assert.match(listed.stdout, /0002 {2}"Scripted" in "\/src\/kiln"\n$/);
-  assert.match(listed.stderr, /Only the newest 1 conversations/);
+  assert.match(listed.stderr, /only the newest 1 conversation/);
 
   const { conversations } = await user.json(
     history("--search", "CAFE\u0301", "--images-dir", "out"),

@@ -53,7 +53,7 @@ Deno.test("the window is mentioned only when it cut the answer short", async () 
   assert.deepEqual(await notes({}, { days: 1, max: 1 }), []);
   assert.deepEqual(await notes({ mode: "list" }, {}), []);
   assert.deepEqual(await notes({ mode: "list" }, { days: 1 }), [
-    "Only the last 1 days were looked at.",
+    "The window reaches back only 1 day.",
   ]);
   assert.match((await notes({ terms: ["100"] }, { max: 2 })).join(), /newest 2 conversations/);
 });

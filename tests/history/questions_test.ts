@@ -68,6 +68,11 @@ the claude.ai chat titled Garden plan => claude-ai search [Garden|plan]
 What recipe did ChatGPT suggest? => chatgpt search [recipe]
 Search ChatGPT for 東京 => chatgpt search [東京]
 my last ChatGPT lease chat => chatgpt search [lease] 1
+What was the last recipe ChatGPT gave me? => chatgpt search [recipe] 1
+last chat with chatgpt on taxes => chatgpt search [taxes] 1
+Send me the logo that ChatGPT drew => chatgpt search [logo] + !
+Look in Codex for the thread where I debugged websockets => codex search [debugged|websockets]
+The last time I asked ChatGPT about tea, what did it say? => chatgpt search [tea] 1
 What was the last thing I asked Codex about? => codex latest
 Show claude.ai conversation ${ID} => claude-ai conversation ${ID}
 https://chatgpt.com/c/${ID} => chatgpt conversation ${ID}
@@ -106,6 +111,8 @@ Deno.test("an unclear question is told why, and how to ask", () => {
     "What did I last ask Claude?": /could be claude\.ai or Claude Code/,
     "my last prompt in Codex or ChatGPT": /one source at a time/,
     "Is ChatGPT any good?": /what to look up/,
+    "What was my first question to ChatGPT?": /the last few/,
+    "the second to last thing I asked Codex": /the last few/,
     "search Codex": /what to search for/,
     "Delete my last ChatGPT chat": /only be read/,
     "list 900 Codex chats": /1 to 50/,

@@ -100,7 +100,10 @@ Deno.test("the window file is read for each request, and a wrong one fails them 
     team.write("history-window.json", text);
     return (await team.answer(LATEST)).body;
   };
-  assert.match(await bodyWith("{}"), /no prompts\.\n\nThis may be partial\. Only the last 30 days/);
+  assert.match(
+    await bodyWith("{}"),
+    /no prompts\.\n\nThis may be partial\. The window reaches back only 30 days/,
+  );
   assert.match(await bodyWith('\ufeff{ "Days": 60 }\r\n'), /> Long ago/);
   assert.match(await bodyWith('{"days": 0}'), /"days" in .* is not a whole number/);
   assert.match(await bodyWith('{"dyas": 9}'), /did you mean "days"/);

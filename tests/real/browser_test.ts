@@ -1,5 +1,8 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
+import { dial } from "../../client/dial.ts";
+import { SITES } from "../../extension/sites.ts";
+import { Bridge } from "../../history/bridge/bridge.ts";
 import { claude, writeRows } from "../history/support/history_files.ts";
 import { CHALLENGE } from "../history/support/stand_in_sites.ts";
 import { png } from "../support/images.ts";
@@ -9,6 +12,7 @@ import { answerOf, attachedBytes, hostPid, startBrowser } from "./support/browse
 import { APPS, runApp, teamWithTools } from "./support/coding_apps.ts";
 import { scriptedModel } from "./support/scripted_model.ts";
 import { toolPath } from "./support/tools.ts";
+import { webAgent } from "./support/web_agent_steps.ts";
 
 /** Large enough to cross from the extension in several chunks. */
 const LARGE_IMAGE = new Uint8Array(Buffer.concat([png(40), randomBytes(1_000_000)]));
@@ -79,6 +83,35 @@ Deno.test("history reaches both sites through the extension in Chromium", async 
     await eventually(async () =>
       (await user.run(["history", "chatgpt", "--list", "1"])).code === 0
     );
+  });
+});
+
+Deno.test("the web agents ask both sites through the extension in Chromium", async (test) => {
+  await using user = await localTeam(["ada", "bo", "chatgpt-web", "claude-web"]);
+  await using browser = await startBrowser(user);
+  await eventually(() => hostPid(user));
+  const agents = [
+    webAgent(user, browser, "chatgpt", "chatgpt-web"),
+    webAgent(user, browser, "claude-ai", "claude-web"),
+  ];
+  for (const step of Object.keys(agents[0])) {
+    await test.step(step, () => Promise.all(agents.map((steps) => steps[step]())));
+  }
+
+  await test.step("the extension will not click in, or close, a tab that the owner has turned to", async () => {
+    const bridge = new Bridge(dial({ relay: `unix://${user.configDir}/browser/bridge.sock` }));
+    const { tab } = await bridge.call(SITES[0], "send", { step: "fill", text: "Taken over" });
+    const tabAt = async (address) => (await browser.tabs()).find(({ url }) => url === address);
+    for (const address of ["https://chatgpt.com/", browser.ownerTabs[0]]) {
+      await browser.devtools(`activate/${(await tabAt(address)).id}`);
+    }
+    await assert.rejects(
+      bridge.call(SITES[0], "send", { step: "click", tab }),
+      /the owner took it over/,
+    );
+    assert.deepEqual(await bridge.call(SITES[0], "close", { tab }), { closed: false });
+    assert.ok(await tabAt("https://chatgpt.com/"));
+    assert.ok(!browser.sites.chatgpt.prompts().includes("Taken over"));
   });
 });
 

@@ -45,6 +45,7 @@ function siteWithPage(name, chatPath) {
     onPage: () => undefined,
     /** May give the turn's answer and images. */
     onSend: () => undefined,
+    onTyped: () => undefined,
     async serve(request) {
       const { pathname, hostname } = new URL(request.url);
       const [, first, second] = pathname.split("/");
@@ -54,7 +55,9 @@ function siteWithPage(name, chatPath) {
       }
       if (pathname === "/favicon.ico") return new Response(null, { status: 404 });
       if (pathname === "/page/typed") {
-        return Response.json(site.typedAt.push((await request.json()).path));
+        site.typedAt.push((await request.json()).path);
+        await site.onTyped();
+        return new Response();
       }
       if (pathname === "/page/send") {
         const message = await request.json();

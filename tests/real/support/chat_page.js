@@ -17,16 +17,19 @@ const restored = schema.node("paragraph", null, draft ? schema.text(draft) : [])
 const view = new EditorView(document.querySelector("fieldset"), {
   state: EditorState.create({ doc: schema.node("doc", null, restored) }),
   attributes: { role: "textbox", "data-testid": "chat-input", style: "white-space: pre-wrap" },
-  dispatchTransaction(change) {
-    view.updateState(view.state.apply(change));
-    button.disabled = view.state.doc.textContent === "";
-  },
 });
 
 const post = (path, body) => fetch(path, { method: "POST", body: JSON.stringify(body) });
+let unanswered = 0;
 const chatId = () => location.pathname.split(chatPath)[1];
 
-form.addEventListener("input", () => post("/page/typed", { path: location.href }));
+// The button waits for the server, so that a test can act between the typing and the click.
+form.addEventListener("input", async () => {
+  button.disabled = true;
+  unanswered++;
+  await post("/page/typed", { path: location.href });
+  button.disabled = --unanswered > 0;
+});
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const text = view.state.doc.content.content.map((line) => line.textContent).join("\n");

@@ -1,0 +1,26 @@
+import { defineCommand } from "../../host/cli/command.ts";
+import { inertText } from "../../host/cli/inert.ts";
+import { report } from "../../host/cli/terminal.ts";
+import { browserPaths } from "../../history/bridge/browser_paths.ts";
+import { browserSteps } from "../../history/commands/install.ts";
+import { installBridge, readInstalled } from "../../history/install/install_bridge.ts";
+import { serviceFor, writeService } from "../../history/service/service_command.ts";
+import { chosenSite, SITE_OPTION } from "./serve.ts";
+
+export default defineCommand({
+  usage: "",
+  description:
+    "Writes a web agent's service definition, and the browser extension if it is not there yet.\n" +
+    "It prints the next steps, and starts nothing.",
+  options: SITE_OPTION,
+  examples: ["tincan web install --site chatgpt", "tincan web install --site claude-ai"],
+  async run({ flags }) {
+    const { name, agent } = chosenSite(flags);
+    const service = serviceFor(agent, ["web", "serve", "--site", name], flags);
+    const paths = browserPaths();
+    const isFirst = !readInstalled(paths);
+    const loading = isFirst ? [browserSteps(await installBridge(paths, { browserDirs: [] }))] : [];
+    const { text, ...written } = writeService(service);
+    await report(flags, written, inertText([...loading, text].join("\n\n")));
+  },
+});

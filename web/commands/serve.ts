@@ -1,0 +1,40 @@
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { defineCommand, type Options } from "../../host/cli/command.ts";
+import { choiceFlag } from "../../host/cli/flag_values.ts";
+import { warn } from "../../host/cli/terminal.ts";
+import { systemClock as clock } from "../../host/clock.ts";
+import { CONNECT_OPTIONS } from "../../client/profile.ts";
+import type { Site } from "../../extension/site.ts";
+import { SITES } from "../../extension/sites.ts";
+import { Bridge } from "../../history/bridge/bridge.ts";
+import { runService } from "../../history/service/service_command.ts";
+import { WebResponder } from "../web_responder.ts";
+
+const NAMES = SITES.map(({ name }) => name);
+
+export const SITE_OPTION = {
+  site: { value: "SITE", help: NAMES.join(" or ") },
+} as const satisfies Options;
+
+export function chosenSite(flags: { site: string | undefined }): Site {
+  const chosen = choiceFlag(flags, "site", NAMES);
+  const site = SITES.find(({ name }) => name === chosen);
+  if (site) return site;
+  throw new TincanError("missing --site", { hint: `give ${NAMES.join(" or ")}` });
+}
+
+export default defineCommand({
+  usage: "",
+  description:
+    "Runs a web agent, which puts teammates' requests to a site as you, in your browser.",
+  options: { ...SITE_OPTION, ...CONNECT_OPTIONS },
+  examples: ["tincan web serve --site chatgpt"],
+  async run(invocation) {
+    const parts = { site: chosenSite(invocation.flags), bridge: new Bridge(), clock, warn };
+    await runService(
+      parts.site.agent,
+      invocation,
+      (files) => new WebResponder({ ...parts, files }),
+    );
+  },
+});

@@ -1,0 +1,61 @@
+import { MINUTE } from "../protocol/duration.ts";
+import type { Clock } from "../host/clock.ts";
+import { JsonStore } from "./json_store.ts";
+
+/** Three claim leases, by when the relay can no longer hand out an answered request. */
+const KEPT_MS = 90 * MINUTE;
+
+/** What the account held just before a send, by which the new message is told from older ones. */
+export interface Baseline {
+  /** The site's own time of the newest thing then, so that this machine's clock does not matter. */
+  since: number;
+  /** For a new chat, the ids of the newest chats. Otherwise, of earlier messages with this text. */
+  earlier: string[];
+}
+
+/** A message that has been, or may have been, sent. It holds no text. */
+export interface Send extends Baseline {
+  isNew: boolean;
+  /** Absent until a new chat's real id is known. */
+  conversation?: string;
+  tab: number;
+  sentAt: number;
+  /** The extension has confirmed the click. */
+  isClicked?: true;
+  settledAt?: number;
+}
+
+/** The sends by request id. A request that is in here is never typed again. */
+export class Journal {
+  readonly #store: JsonStore<Send>;
+
+  constructor(path: string, private readonly clock: Clock) {
+    const repair = "it records what was sent, so the owner must check the site, then delete it";
+    this.#store = new JsonStore(path, repair);
+  }
+
+  get(request: string): Send | undefined {
+    return this.#store.get(request);
+  }
+
+  record(request: string, send: Send): void {
+    this.#store.update((sends) => sends.set(request, send));
+  }
+
+  /** For a send that is known not to have happened. */
+  forget(request: string): void {
+    this.#store.update((sends) => sends.delete(request));
+  }
+
+  /** An entry ages only from here: an unanswered request may come back after any length of time. */
+  settle(request: string): void {
+    const now = this.clock.now();
+    this.#store.update((sends) => {
+      const send = sends.get(request);
+      if (send) send.settledAt ??= now;
+      for (const [id, { settledAt = now }] of sends) {
+        if (now - settledAt > KEPT_MS) sends.delete(id);
+      }
+    });
+  }
+}

@@ -84,24 +84,26 @@ async function fileChecks(
   fix: string,
 ): Promise<Check[]> {
   const { extensionDir, manifests } = installed;
-  const check = (name: string, detail: string, problem: string | false | undefined): Check =>
-    problem ? { name, status: "fail", detail: problem, fix } : { name, status: "ok", detail };
+  const check = (name: string, status: Check["status"], detail: string): Check => ({
+    name,
+    status,
+    detail,
+    fix: status === "ok" ? undefined : fix,
+  });
   const wrong = manifests.find((path) => readTextIfPresent(path) !== hostManifest(paths));
   const startsUs = isExecutable(paths.launcher) &&
     readTextIfPresent(paths.launcher) === launcherText(paths);
+  const problem = wrong
+    ? `${wrong} is missing or changed`
+    : !startsUs && `${paths.launcher} does not start this program`;
   return [
-    check(
-      "extension files",
-      extensionDir,
-      !await isUpToDate(extensionDir) && `${extensionDir} does not hold this build's extension`,
-    ),
-    check(
-      "native host",
-      `registered with ${count(manifests.length, "browser")}`,
-      wrong
-        ? `${wrong} is missing or changed`
-        : !startsUs && `${paths.launcher} does not start this program`,
-    ),
+    // Only a warning, since the native host rewrites the folder by itself.
+    await isUpToDate(extensionDir)
+      ? check("extension files", "ok", extensionDir)
+      : check("extension files", "warn", `${extensionDir} does not hold this build's extension`),
+    problem
+      ? check("native host", "fail", problem)
+      : check("native host", "ok", `registered with ${count(manifests.length, "browser")}`),
   ];
 }
 

@@ -11,20 +11,27 @@ export interface Layout {
   files: Map<Image, string>;
 }
 
-/** The fixed template. Every line of a prompt or an answer is quoted, so none can pass for ours. */
-export function findingsText(query: Query, found: Found[], layout: Layout): string {
+/**
+ * The fixed template, in pieces to be joined by newlines, so that a long conversation is never held
+ * twice. Every line of a prompt or an answer is quoted, so none can pass for ours.
+ */
+export function* findingsText(query: Query, found: Found[], layout: Layout): Generator<string> {
   const label = SOURCE_LABELS[query.source];
   const filters = [
     ...query.terms.length > 0 ? [`matching ${query.terms.map(inQuotes).join(" and ")}`] : [],
     ...query.with_images ? ["with images"] : [],
   ];
   const what = [query.mode === "list" ? "conversations" : "prompts", ...filters].join(" ");
-  if (found.length === 0) return `${label} has no ${what}.`;
-  if (query.mode === "list") {
-    return [`${label}, latest ${what}:`, ...found.map(listLine)].join("\n");
+  if (found.length === 0) return yield `Found no ${label} ${what}.`;
+  yield query.mode === "conversation" ? `${label}:` : `${label}, latest ${what}:`;
+  if (query.mode === "list") return yield* found.map(listLine);
+  for (const one of found) {
+    yield `\nConversation ${inertLine(one.id)} ${inQuotes(one.title)}${placeOf(one)}`;
+    if (one.turns.length === 0) yield "It has no such prompt.";
+    for (const [index, turn] of one.turns.entries()) {
+      yield `${index > 0 ? "\n" : ""}${turnText(turn, layout)}`;
+    }
   }
-  const heading = query.mode === "conversation" ? `${label}:` : `${label}, latest ${what}:`;
-  return [heading, ...found.map((one) => conversationText(one, layout))].join("\n\n");
 }
 
 const inQuotes = (text: string): string => inertLine(JSON.stringify(text));
@@ -36,12 +43,6 @@ function listLine(found: Found): string {
   return `${timeText(updatedAt)}  ${inertLine(id)}  ${inQuotes(oneLine(title, 80))}${
     placeOf(found)
   }`;
-}
-
-function conversationText(found: Found, layout: Layout): string {
-  const heading = `Conversation ${inertLine(found.id)} ${inQuotes(found.title)}${placeOf(found)}`;
-  const turns = found.turns.map((turn) => turnText(turn, layout));
-  return `${heading}\n${turns.join("\n\n") || "It has no such prompt."}`;
 }
 
 function turnText({ at, prompt, answer, images, unattended }: Turn, layout: Layout): string {

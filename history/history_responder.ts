@@ -92,7 +92,7 @@ function fittedText(
   const all = kept;
   while (true) {
     const shown = found.map((one) => ({ ...one, turns: one.turns.slice(-kept) }));
-    const text = findingsText(query, shown, { lengths, files });
+    const text = [...findingsText(query, shown, { lengths, files })].join("\n");
     if (toBytes(text).length <= MAX_TEXT_BYTES) {
       if (kept < all) note(`This is partial: only the newest ${kept} of ${all} turns fit.`);
       return text;

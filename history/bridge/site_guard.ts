@@ -28,7 +28,7 @@ export class SiteGuard {
     if (call.op.endsWith(".close") || call.args.step === "click") return await this.perform(call);
     if (call.op.endsWith(".send")) return this.#cooling() ?? this.#heed(await this.perform(call));
     const read = this.#queue.then(() => this.#read(call));
-    this.#queue = read;
+    this.#queue = Promise.allSettled([read]);
     return await read;
   }
 

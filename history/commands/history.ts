@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { TincanError } from "../../protocol/tincan_error.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { choiceFlag, integerFlag } from "../../host/cli/flag_values.ts";
-import { report, warn } from "../../host/cli/terminal.ts";
+import { inertJson } from "../../host/cli/inert.ts";
+import { print, warn } from "../../host/cli/terminal.ts";
 import { writePrivateFile } from "../../host/files.ts";
 import { expandPath } from "../../host/paths.ts";
 import { mainConfigPath } from "../../client/config_paths.ts";
@@ -71,16 +72,16 @@ export default defineCommand({
 
     const files = new Map<Image, string>();
     if (query.want_images) await saveImages(found, expandPath(flags["images-dir"]!), files, notes);
-    const answer = query.mode === "conversation" ? Infinity : ANSWER_EXCERPT;
-    const text = flags.json
-      ? ""
-      : findingsText(query, found, { files, lengths: { prompt: Infinity, answer } });
-    const conversations = found.map((one) => asJson(one, query, files));
-    await report(
-      flags,
-      { source: query.source, conversations, partial: notes.length > 0, notes },
-      text,
-    );
+    if (flags.json) {
+      const conversations = found.map((one) => asJson(one, query, files));
+      await print(
+        inertJson({ source: query.source, conversations, partial: notes.length > 0, notes }),
+      );
+    } else {
+      const answer = query.mode === "conversation" ? Infinity : ANSWER_EXCERPT;
+      const layout = { files, lengths: { prompt: Infinity, answer } };
+      for (const piece of findingsText(query, found, layout)) await print(piece);
+    }
     if (notes.length === 0) return;
     const widen = notes.some((note) => /^(The window|Unattended)/.test(note));
     warn(`this may be partial. ${notes.join(" ")}${widen ? " See --days, --max and --all." : ""}`);

@@ -24,6 +24,9 @@ const BOOKKEEPING =
   /^(?:<bash-(?:input|stdout|stderr)>|<local-command-|\[Request interrupted|Stop hook feedback:)/;
 const COMMAND = /^<command-(?:name|message)>/;
 
+/** Bounds the memory of parents. Nobody edits a prompt thousands of turns back. */
+const MAX_REWIND = 10_000;
+
 /** Reads one session's file. */
 export async function readSession(
   { id, path, changedAt }: { id: string; path: string; changedAt: number },
@@ -32,7 +35,7 @@ export async function readSession(
   const log = new TurnLog(reading);
   const titles: Fields = {};
   /** An edited prompt has the parent of the one that it replaces. This gives that one's place. */
-  const placeAfter = new Map<unknown, number>();
+  let placeAfter = new Map<unknown, number>();
   let isLinked = false;
   let cwd: string | undefined;
   let answerId: unknown;
@@ -43,6 +46,7 @@ export async function readSession(
     const replaced = placeAfter.get(parentUuid);
     if (replaced !== undefined && isLinked) log.rewindTo(replaced);
     if (parentUuid !== undefined) placeAfter.set(parentUuid, log.length);
+    if (placeAfter.size > MAX_REWIND) placeAfter = new Map([...placeAfter].slice(-MAX_REWIND / 2));
     log.begin(turn);
   }
 

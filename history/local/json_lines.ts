@@ -1,11 +1,14 @@
 import { Buffer } from "node:buffer";
 import { createReadStream } from "node:fs";
+import { formatSize } from "../../protocol/bytes.ts";
 import { KIB, MIB } from "../../protocol/limits.ts";
 import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import { isObject } from "../../host/json_file.ts";
 
-/** Room for a prompt with a 10 MB image. Parsing a line takes four times its size in memory. */
-export const MAX_LINE_BYTES = 16 * MIB;
+/** A line's text, without its images. No model takes a prompt as long. */
+export const MAX_LINE_BYTES = 4 * MIB;
+/** A line with its images, which is read only when one of them is asked for. */
+const MAX_IMAGE_LINE_BYTES = 48 * MIB;
 /** Both programs name a record's type within this many bytes of its start. */
 const HEAD_BYTES = 320;
 const CHUNK_BYTES = 64 * KIB;
@@ -17,7 +20,9 @@ export interface LineReader {
   isNoise(head: string, offset: number): boolean;
   /** Returns true to stop. `offset` is where the line starts, in uncompressed bytes. */
   take(row: Row, offset: number): boolean | void;
-  tooLong?(): void;
+  tooLong(): void;
+  /** Without this, most of a large image is cut out of its line as it streams by. */
+  keepsImages?: boolean;
 }
 
 /** Streams a file of JSON objects, plain or zstd. A line that is not one is passed over. */
@@ -28,15 +33,23 @@ export async function readJsonLines(path: string, reader: LineReader): Promise<v
   let verdict: "keep" | "drop" | undefined;
   let lineOffset = 0;
   let chunkOffset = 0;
+  let isInImage = false;
+  let lastPiece = "";
+  const limit = reader.keepsImages ? MAX_IMAGE_LINE_BYTES : MAX_LINE_BYTES;
 
   function extend(piece: string, isWhole: boolean): void {
     if (verdict === "drop") return;
+    if (!isWhole && !reader.keepsImages) {
+      if (isInImage && !piece.includes('"') && !piece.includes("\\")) return;
+      isInImage = endsInImage(lastPiece.slice(-IMAGE_START_BYTES) + piece);
+      lastPiece = piece;
+    }
     line += piece;
     if (!verdict && (isWhole || line.length >= HEAD_BYTES)) {
       verdict = reader.isNoise(line.slice(0, HEAD_BYTES), lineOffset) ? "drop" : "keep";
     }
-    if (verdict === "keep" && line.length > MAX_LINE_BYTES) {
-      reader.tooLong?.();
+    if (verdict === "keep" && line.length > limit) {
+      reader.tooLong();
       verdict = "drop";
     }
     if (verdict === "drop") line = "";
@@ -45,7 +58,9 @@ export async function readJsonLines(path: string, reader: LineReader): Promise<v
   function finish(piece: string): boolean | void {
     extend(piece, true);
     const row = line && parseRow(line);
-    [line, verdict] = ["", undefined];
+    line = lastPiece = "";
+    verdict = undefined;
+    isInImage = false;
     if (row) return reader.take(row, lineOffset);
   }
 
@@ -67,8 +82,24 @@ export async function rowAt(path: string, offset: number): Promise<Row> {
   await readJsonLines(path, {
     isNoise: (_, at) => at !== offset,
     take: (row) => Boolean(found = row),
+    keepsImages: true,
+    tooLong() {
+      throw new TincanError(
+        `its prompt's images are over ${formatSize(MAX_IMAGE_LINE_BYTES)} in all`,
+      );
+    },
   });
   return found;
+}
+
+const IMAGE_START = /"(?:data|result|image_url)":"[^"]*$|[[,]"data:image\/[^"]*$/;
+const IMAGE_START_BYTES = 16;
+
+/** Whether the text stops inside the string of an encoded image. */
+function endsInImage(text: string): boolean {
+  const quote = text.lastIndexOf('"');
+  const around = text.slice(Math.max(0, quote - IMAGE_START_BYTES), quote + IMAGE_START_BYTES);
+  return quote >= 0 && IMAGE_START.test(around) && !text.includes("\\", quote);
 }
 
 const scratch = Buffer.allocUnsafe(CHUNK_BYTES);

@@ -41,7 +41,11 @@ export function localSource(list: () => Candidate[], ifNone: TincanError): Sourc
 }
 
 /** Reads what it can. A file that is unreadable or cut short costs only itself, and is noted. */
-export async function readRows(path: string, { note }: Reading, reader: LineReader): Promise<void> {
+export async function readRows(
+  path: string,
+  { note }: Reading,
+  reader: Pick<LineReader, "isNoise" | "take">,
+): Promise<void> {
   const tooLong = (): void => note(`A line over ${formatSize(MAX_LINE_BYTES)} was left out.`);
   try {
     await readJsonLines(path, { ...reader, tooLong });

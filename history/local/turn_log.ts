@@ -1,7 +1,7 @@
 import type { Reading, Turn } from "../conversation.ts";
 
 /** How much of one conversation's text is held, in characters. */
-const MAX_CHARACTERS = 16_000_000;
+const MAX_CHARACTERS = 8_000_000;
 const TRIM_EVERY = MAX_CHARACTERS / 16;
 /** What a turn costs in memory besides its text, in the same unit. */
 const TURN_OVERHEAD = 200;

@@ -155,9 +155,9 @@ function narrowed(conversation: Conversation, turns: Turn[]): Found {
   return { ...conversation, title, turns, updatedAt: conversation.turns.at(-1)?.at ?? 0 };
 }
 
-/** Through both cases, so that ß meets SS, and each form of sigma the others. */
+/** To upper case, so that ß meets SS, and each form of sigma the others. */
 function fold(text: string): string {
-  return text.toLowerCase().toUpperCase().normalize("NFC");
+  return text.normalize("NFC").toUpperCase();
 }
 
 function matcher({ terms, with_images }: Query): (turn: Turn) => boolean {

@@ -20,12 +20,12 @@ const words = (length) =>
 
 /** A turn of agent work: a short prompt, ten tool calls with 5 KB of output each, and an answer. */
 const TURNS = {
-  codex: (prompt, at) => {
+  codex: (prompt, at, calls = 10) => {
     const call = codex.row("response_item", { type: "function_call", arguments: words(200) }, at);
-    const tools = Array(10).fill([call, codex.toolOutput(words(5000), at)]).flat();
+    const tools = Array(calls).fill([call, codex.toolOutput(words(5000), at)]).flat();
     return codex.turn(prompt, words(1000), { at }).toSpliced(3, 0, ...tools);
   },
-  "claude-code": (prompt, timestamp) => {
+  "claude-code": (prompt, timestamp, calls = 10) => {
     const content = [{ type: "tool_use", input: { command: words(200) } }];
     const call = claude.row("assistant", { message: { content }, timestamp });
     const result = claude.user([{ tool_use_id: "t", type: "tool_result", content: words(5000) }], {
@@ -34,7 +34,7 @@ const TURNS = {
     const asked = claude.user(prompt, { timestamp, parentUuid: undefined });
     return [
       asked,
-      ...Array(10).fill([call, result]).flat(),
+      ...Array(calls).fill([call, result]).flat(),
       claude.said(words(1000), "a", { timestamp }),
     ];
   },
@@ -75,6 +75,11 @@ const CORPORA = {
     writeRepeated(pathIn(home, source, 1), [
       [textOf(TURNS[source]("needle", ago(9)))],
       [textOf(TURNS[source](words(200), ago(5))), 1024 * MIB],
+    ]),
+  "a 1 GB file of nothing but dialogue": (home, source) =>
+    writeRepeated(pathIn(home, source, 1), [
+      [textOf(TURNS[source]("needle", ago(9), 0))],
+      [textOf(TURNS[source](words(200), ago(5), 0)), 1024 * MIB],
     ]),
   "a 300 MB line": (home, source) =>
     writeRepeated(pathIn(home, source, 1), [

@@ -80,7 +80,19 @@ Deno.test("a broken, overlong or half-written line costs only itself", async () 
     '{"type":"assistant","message":{"content":"hal',
   ]);
   assert.deepEqual(exchanges(read), [["One\u2028line", ""], ["Two", ""]]);
-  assert.deepEqual(read.notes, ["A line over 16 MB was left out."]);
+  assert.deepEqual(read.notes, ["A line over 4 MB was left out."]);
+});
+
+Deno.test("images do not count against a line's length, and load whole", async () => {
+  using home = scratchDir();
+  const pictures = [1, 2].map((fill) => new Uint8Array(MAX_LINE_BYTES).fill(fill));
+  const text = `"data":"${"A".repeat(300_000)}`;
+  const read = await session(home, [user([...pictures.map(image), { type: "text", text }])]);
+  assert.ok(exchanges(read)[0][0] === text);
+  assert.deepEqual((await imagesIn(read)).map((bytes, n) => Buffer.compare(bytes, pictures[n])), [
+    0,
+    0,
+  ]);
 });
 
 Deno.test("any text reads back exactly, wherever a read happens to end", async () => {
@@ -104,7 +116,7 @@ Deno.test("any text reads back exactly, wherever a read happens to end", async (
 
 Deno.test("a conversation too long to hold is still searched whole, and says when it is cut", async () => {
   using home = scratchDir();
-  const filler = Array.from({ length: 200 }, () => user("y".repeat(100_000)));
+  const filler = Array.from({ length: 100 }, () => user("y".repeat(100_000)));
   const rows = [user("The needle"), said("Found."), ...filler];
   assert.match((await session(home, rows)).notes.join(), /without its oldest turns/);
   const searched = await ask(claudeCodeSource([home.path]), { terms: ["needle"] });

@@ -57,11 +57,12 @@ Deno.test("`history install` sets up the browsers and the service, and the docto
   assert.equal(result.reply.attachments[0].name, "image-1.png");
 
   Deno.writeTextFileSync(`${extension_dir}/worker.js`, "// an older build");
+  Deno.removeSync(manifests[0]);
   const { checks } = JSON.parse((await user.run(["doctor", "--json"])).stdout);
   const statusOf = (name) => checks.find((check) => check.name === name).status;
   assert.deepEqual(
     ["history service", "extension files", "native host", "extension"].map(statusOf),
-    ["ok", "fail", "ok", "warn"],
+    ["ok", "warn", "fail", "warn"],
   );
 });
 

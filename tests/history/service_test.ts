@@ -102,7 +102,7 @@ Deno.test("the window file is read for each request, and a wrong one fails them 
   };
   assert.match(
     await bodyWith("{}"),
-    /no prompts\.\n\nThis may be partial\. The window reaches back only 30 days/,
+    /no Codex prompts\.\n\nThis may be partial\. The window reaches back only 30 days/,
   );
   assert.match(await bodyWith('\ufeff{ "Days": 60 }\r\n'), /> Long ago/);
   assert.match(await bodyWith('{"days": 0}'), /"days" in .* is not a whole number/);

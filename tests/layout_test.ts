@@ -18,6 +18,14 @@ function importsOf(file, { types = false } = {}) {
     .map(([, , target]) => target.startsWith(".") ? join(dirname(file), target) : target);
 }
 
+function outsideImportsOf(files) {
+  const loaded = new Set(files);
+  for (const file of loaded) {
+    if (file.endsWith(".ts")) importsOf(file).forEach((target) => loaded.add(target));
+  }
+  return [...loaded].filter((file) => !file.endsWith(".ts")).sort();
+}
+
 Deno.test("a folder imports only from the folders above it", () => {
   const layerOf = (file) => LAYERS.indexOf(file.split("/")[0]);
   const edges = sources.flatMap((file) => importsOf(file, { types: true }).map((to) => [file, to]));
@@ -27,12 +35,17 @@ Deno.test("a folder imports only from the folders above it", () => {
 
 Deno.test("the everyday commands load no package and no heavy built-in", () => {
   const commands = ["ask", "get", "inbox", "reply"].map((name) => `client/commands/${name}.ts`);
-  const loaded = new Set(["main.ts", "wake/commands/wait.ts", ...commands]);
-  for (const file of loaded) {
-    if (file.endsWith(".ts")) importsOf(file).forEach((target) => loaded.add(target));
-  }
-  const outside = [...loaded].filter((file) => !file.endsWith(".ts")).sort();
+  const outside = outsideImportsOf(["main.ts", "wake/commands/wait.ts", ...commands]);
   assert.deepEqual(outside, ["node:path", "node:util"]);
+});
+
+Deno.test("a room's commands load only SQLite and one small package besides", () => {
+  const commands = ["ask", "recv", "reply", "send"].map((name) => `relay/commands/room/${name}.ts`);
+  assert.deepEqual(outsideImportsOf(commands), [
+    "@noble/hashes/sha2.js",
+    "node:path",
+    "node:sqlite",
+  ]);
 });
 
 Deno.test("tincan mcp loads the live sessions' code only when a flag asks for it", () => {

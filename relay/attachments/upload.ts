@@ -1,3 +1,4 @@
+import { statfsSync } from "node:fs";
 import { toBytes } from "../../protocol/bytes.ts";
 import { MINUTE } from "../../protocol/duration.ts";
 import { MAX_ATTACHMENT_BYTES, UNSENT_UPLOAD_MS } from "../../protocol/limits.ts";
@@ -9,6 +10,7 @@ import type { Clock } from "../../host/clock.ts";
 import { type Mailbox, newId, record } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { writeAs } from "../team/identify.ts";
+import { shelve } from "./shelve.ts";
 
 const MAX_NAME_BYTES = 200;
 /** An upload that goes quiet must not hold its share of the quota for ever. */
@@ -36,7 +38,7 @@ export async function upload(mailbox: Mailbox, agent: Agent, file: Arriving): Pr
   const id = newId(mailbox);
   shelf.arriving.set(id, { uploaderId: agent.id, bytes });
   try {
-    const { size, sha256, start } = await shelf.put(id, chunksOf(file, clock));
+    const { size, sha256, start } = await shelve(shelf, id, chunksOf(file, clock));
     const mime = declaredType(file.contentType) ?? sniffType(start);
     const stored = { id, name: displayName(file.name), mime, size, sha256 };
     await writeAs(mailbox, agent, () => {
@@ -66,7 +68,8 @@ function lackOfRoom(mailbox: Mailbox, agent: Agent, bytes: number): TincanError 
   }
   if (kept.own + promised.own > policy.agentQuotaBytes) return refuse.agentQuota();
   if (kept.total + promised.total > policy.relayQuotaBytes) return refuse.relayQuota();
-  return shelf.freeBytes() - promised.total < policy.spareDiskBytes ? refuse.diskFull() : undefined;
+  const { bavail, bsize } = statfsSync(shelf.dir);
+  return bavail * bsize - promised.total < policy.spareDiskBytes ? refuse.diskFull() : undefined;
 }
 
 /** The body's chunks, each valid until the next. Fails once it is too large, broken or stalled. */

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { checkBodySize } from "../../protocol/body_size.ts";
 import { MINUTE } from "../../protocol/duration.ts";
 import { refuse } from "../../protocol/refusals.ts";
@@ -10,6 +9,7 @@ import { mailTopic } from "../bell.ts";
 import { type Mailbox, newId, record, ring } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { REQUEST_TEXT } from "../store/message_table.ts";
+import { sha256 } from "../store/sha256.ts";
 import { writeAs } from "../team/identify.ts";
 import { member } from "../team/members.ts";
 import { secondsUntilFree } from "../throttle.ts";
@@ -47,7 +47,7 @@ export async function send(mailbox: Mailbox, sender: Agent, draft: Draft): Promi
 function fingerprintOf(draft: Draft): string {
   const { to, kind = "ask", parent_id = "", body } = draft;
   const content = JSON.stringify([to, kind, parent_id, body, attachmentIds(draft)]);
-  return createHash("sha256").update(content).digest("hex");
+  return sha256(content);
 }
 
 function earlierSend(

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import type { Database } from "./database.ts";
+import { sha256 } from "./sha256.ts";
 
 export interface AuditRow {
   seq: number;
@@ -18,7 +18,7 @@ export type AuditLink = Pick<AuditRow, "seq" | "hash">;
 export function auditHash(row: Omit<AuditRow, "seq" | "hash">): string {
   const { prev_hash, at, event, request_id, trace_id, actor, detail } = row;
   const fields = [prev_hash, at, event, request_id, trace_id, actor, detail];
-  return createHash("sha256").update(fields.join("\n")).digest("hex");
+  return sha256(fields.join("\n"));
 }
 
 /** The append-only log in which each row's hash covers the row before it. */

@@ -1,5 +1,5 @@
 import type { Database } from "./database.ts";
-import { secretHash } from "./secret_hash.ts";
+import { sha256 } from "./sha256.ts";
 
 export interface StoredInvite {
   name: string;
@@ -16,12 +16,12 @@ export class InviteTable {
   put(code: string, name: string, kind: string, expiresAt: number): void {
     this.db.run(
       "INSERT OR REPLACE INTO invites (name, code_hash, kind, expires_at) VALUES (?, ?, ?, ?)",
-      ...[name, secretHash(code), kind, expiresAt],
+      ...[name, sha256(code), kind, expiresAt],
     );
   }
 
   withCode(code: string): StoredInvite | undefined {
-    return this.db.get("SELECT * FROM invites WHERE code_hash = ?", secretHash(code));
+    return this.db.get("SELECT * FROM invites WHERE code_hash = ?", sha256(code));
   }
 
   spend(name: string, nodeId: string): void {

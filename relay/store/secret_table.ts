@@ -1,5 +1,5 @@
 import type { Database } from "./database.ts";
-import { secretHash } from "./secret_hash.ts";
+import { sha256 } from "./sha256.ts";
 
 export type SecretKind = "login" | "code" | "access" | "refresh";
 
@@ -17,7 +17,7 @@ export class SecretTable {
   put(kind: SecretKind, secret: string, agentId: number, tiedTo: string, expiresAt: number): void {
     this.db.run(
       "INSERT INTO secrets VALUES (?, ?, ?, ?, ?)",
-      secretHash(secret),
+      sha256(secret),
       kind,
       agentId,
       tiedTo,
@@ -29,7 +29,7 @@ export class SecretTable {
     return this.db.get(
       `SELECT agent_id, name AS agent, tied_to FROM secrets JOIN agents ON agents.id = agent_id
        WHERE hash = ? AND secrets.kind = ? AND expires_at > ?`,
-      ...[secretHash(secret), kind, now],
+      ...[sha256(secret), kind, now],
     );
   }
 
@@ -37,7 +37,7 @@ export class SecretTable {
     this.db.run(
       "UPDATE secrets SET expires_at = min(expires_at, ?) WHERE hash = ?",
       time,
-      secretHash(secret),
+      sha256(secret),
     );
   }
 

@@ -16,6 +16,7 @@ const HEADER_BYTES = 2048;
 
 /** Makes a self-unpacking executable of the bundle and Deno's runtime from npm. */
 export async function pack(appDir: string, platform: string, output: string): Promise<void> {
+  hideLazyImports(appDir);
   const archive = `${appDir}.tgz`;
   // Without the variable, macOS's tar adds a "._" file for each real one.
   await mustRun(["tar", "-czf", archive, "-C", dirname(appDir), basename(appDir)], {
@@ -57,4 +58,17 @@ async function runtimeArchive(platform: string): Promise<string> {
     Deno.removeSync(cwd, { recursive: true });
   }
   return path;
+}
+
+/** At every start, `deno run` reads each chunk that it can see might be imported. */
+function hideLazyImports(appDir: string): void {
+  for (const { name } of Deno.readDirSync(appDir)) {
+    const path = join(appDir, name);
+    if (name === "start.js") continue;
+    const code = Deno.readTextFileSync(path);
+    Deno.writeTextFileSync(
+      path,
+      code.replace(/\bimport\(("\.\/[\w-]+\.js")\)/g, "import(String($1))"),
+    );
+  }
 }

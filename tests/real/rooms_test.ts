@@ -63,13 +63,8 @@ for (const app of Object.keys(SHELLS)) {
     await using user = await projectFor(app, model);
     const [answer] = await Promise.all([askWorker(user), runIn(user, "repo", SHELLS[app].start())]);
     assert.equal(answer, "done\n");
-    for (
-      const skill of [/Wait for tasks from the other AI agents/, /Give a task to another AI agent/]
-    ) {
-      assert.ok(
-        skill.test(model.turns[0].prompt),
-        `${skill} in ${model.turns[0].prompt.match(/.{80}SKILL.md/g)}`,
-      );
+    for (const skill of ["listen", "tell"]) {
+      assert.ok(model.turns[0].prompt.includes(`- ${skill}: `), skill);
     }
   });
 }

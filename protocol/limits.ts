@@ -20,6 +20,23 @@ export const MAX_ACKS = 500;
 export const PARENT_EXCERPT_CHARACTERS = 1000;
 
 export const MAX_HOPS = 4;
+export const MAX_GROUP = 8;
+
+export const MAX_NOTE_BYTES = KIB;
+export const MAX_QUESTION_BYTES = 16 * KIB;
+/** After this many, two models are more likely going in circles than getting somewhere. */
+export const MAX_QUESTIONS = 3;
+export const MAX_ABOUT_CHARACTERS = 200;
+
+export const URGENT_PER_HOUR = 5;
+export const URGENT_LEASE_MS = 10 * MINUTE;
+
+/** After this long without a call, a session's replies go to any session of its agent. */
+export const SESSION_SILENCE_MS = 10 * MINUTE;
+
+export const MAX_QUERY_BYTES = 4 * KIB;
+export const DEFAULT_SEARCH_HITS = 20;
+export const MAX_SEARCH_HITS = 50;
 
 export const MAX_ATTACHMENT_BYTES = 10 * MIB;
 export const MAX_ATTACHMENTS = 8;

@@ -1,4 +1,12 @@
-import { MAX_ATTACHMENT_BYTES, MAX_BODY_BYTES, MAX_HOPS, MAX_HTTP_BODY_BYTES } from "./limits.ts";
+import {
+  MAX_ATTACHMENT_BYTES,
+  MAX_BODY_BYTES,
+  MAX_GROUP,
+  MAX_HOPS,
+  MAX_HTTP_BODY_BYTES,
+  MAX_QUESTIONS,
+  URGENT_PER_HOUR,
+} from "./limits.ts";
 import { AGENT_KINDS } from "./names.ts";
 import { suggest } from "./suggest.ts";
 import { type ErrorDetails, TincanError } from "./tincan_error.ts";
@@ -34,6 +42,13 @@ export const refuse = {
   bodyTooLarge: () =>
     refusal(400, "body_too_large", `the message body is too large: over ${MAX_BODY_BYTES} bytes`,
       "shorten it, or send it as an attachment"),
+  textTooLong: (status: 400 | 413, maxBytes: number) =>
+    refusal(status, "text_too_long", `the text is over ${maxBytes} bytes`, "shorten it"),
+  groupFull: () =>
+    refusal(400, "group_full", `a group takes ${MAX_GROUP} requests at most`, "ask fewer at once"),
+  badPing: () =>
+    refusal(400, "bad_ping", "a ping has no text, attachments or parent",
+      "if you hold a request, answer that first"),
   emptyBody: () =>
     refusal(400, "empty_body", "the message body is empty", "say what you need"),
   toSelf: (name: string) =>
@@ -118,7 +133,24 @@ export const refuse = {
       "do the work yourself, or reply that you cannot"),
   wrongState: (status: Status) =>
     refusal(409, "wrong_state", "request is not in a state that allows this",
-      isOpen(status) ? `it is ${status}; wait for its reply` : `it has already ended as ${status}`),
+      status === "needs_input"
+        ? "it is waiting for its sender to answer a question"
+        : isOpen(status) ? `it is ${status}; wait for its reply` : `it has already ended as ${status}`),
+  notHolding: () =>
+    refusal(409, "not_holding", "request is not in a state that allows this",
+      "you hold no live claim on it; claim it first"),
+  tooManyQuestions: () =>
+    refusal(409, "too_many_questions", `this request has had its ${MAX_QUESTIONS} questions`,
+      "do your best with what you have, or reply that you cannot"),
+  noQuestion: (status: Status) =>
+    refusal(409, "no_question", "request is not in a state that allows this",
+      `that question is not waiting for an answer; the request is ${status}`),
+  notHeld: (status: Status) =>
+    refusal(409, "not_held", "request is not in a state that allows this",
+      `it is ${status}, not held; \`tincan held\` lists those that are`),
+  cannotPong: (name: string) =>
+    refusal(409, "cannot_pong", `${name} has not polled lately with a tincan that answers pings`,
+      "`tincan agents` shows when it was last seen, and its version"),
   tooOldToClaim: () =>
     refusal(409, "too_old", "request is not in a state that allows this",
       "its lifetime is over; if you still hold it, reply now"),
@@ -159,6 +191,9 @@ export const refuse = {
   loginLocked: (retryAfterSeconds: number) =>
     refusal(429, "login_locked", "Too many wrong codes have been entered",
       `try again in ${Math.ceil(retryAfterSeconds / 60)} minutes, with a new one`, { retryAfterSeconds }),
+  urgentLimited: (retryAfterSeconds: number) =>
+    refusal(429, "urgent_limited", "urgent limit reached; send without --urgent",
+      `each agent has ${URGENT_PER_HOUR} an hour`, { retryAfterSeconds }),
   guessing: (retryAfterSeconds: number) =>
     refusal(429, "guessing", "too many wrong invite codes from this machine",
       `try again in ${retryAfterSeconds}s`, { retryAfterSeconds }),
@@ -172,6 +207,9 @@ export const refuse = {
   storeDown: (cause: unknown) =>
     refusal(503, "store_unavailable", "the relay cannot use its database",
       "try again; if it lasts, the relay's log says why", { cause, retryAfterSeconds: 1 }),
+  gatesUnknown: () =>
+    refusal(503, "gates_unknown", "the relay's approval.json is broken, so nothing can be sent",
+      "ask the owner to correct it; the relay's log says what is wrong"),
   stopping: () =>
     refusal(503, "stopping", "the relay is stopping", "try again when it is back",
       { retryAfterSeconds: 1 }),

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { MAX_ACKS, MAX_ATTACHMENTS } from "./limits.ts";
+import { MAX_ABOUT_CHARACTERS, MAX_ACKS, MAX_ATTACHMENTS } from "./limits.ts";
 import { REPLY_STATUSES, REQUEST_KINDS } from "./wire.ts";
 
 /** Go clients spell an absent value as `""` or `null`. */
@@ -20,6 +20,8 @@ export const sendSchema = z.object({
   to: z.string().trim().min(1, "name the agent to send to"),
   body: text,
   kind: optional(z.enum(REQUEST_KINDS)),
+  urgent: optional(z.boolean()),
+  group: optional(z.string().regex(/^[\w-]{1,64}$/, "use up to 64 letters, digits, _ and -")),
   parent_id: optional(z.string()),
   attachments,
   idempotency_key: optional(
@@ -29,11 +31,32 @@ export const sendSchema = z.object({
 
 export const replySchema = z.object({
   body: text,
-  status: optional(z.enum(REPLY_STATUSES)),
+  status: optional(z.enum([...REPLY_STATUSES, "needs_input"])),
   attachments,
 });
 
-export const ackSchema = z.object({ ids: optional(z.array(z.string()).max(MAX_ACKS)) });
+const generation = optional(z.int().min(0));
+
+export const ackSchema = z.object({
+  ids: optional(z.array(z.string())),
+  acks: optional(z.array(z.object({ id: z.string(), generation }))),
+}).transform(({ ids = [], acks = [] }) => [...ids.map((id) => ({ id })), ...acks])
+  .refine((acks) => acks.length <= MAX_ACKS, `send ${MAX_ACKS} at most`);
+
+export const progressSchema = z.object({ note: text });
+
+export const answerSchema = z.object({ body: text, generation });
+
+export const denySchema = z.object({ reason: text });
+
+export const aboutSchema = z.object({
+  about: text.transform((about) => about.replace(/[\s\p{Cc}]+/gu, " ").trim())
+    .pipe(z.string().max(MAX_ABOUT_CHARACTERS, `keep it to ${MAX_ABOUT_CHARACTERS} characters`)),
+});
+
+export const sessionSchema = optional(
+  z.string().regex(/^[\w.-]{1,64}$/, "use up to 64 letters, digits and ._-"),
+);
 
 export const takerSchema = z.string().regex(
   /^[A-Za-z0-9_-]{8,64}$/,

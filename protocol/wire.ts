@@ -3,9 +3,12 @@
 export const AGENT_HEADER = "X-Tincan-Agent";
 export const VERSION_HEADER = "X-Tincan-Version";
 export const INVITE_HEADER = "X-Tincan-Invite";
+export const SESSION_HEADER = "X-Tincan-Session";
+export const FEATURES_HEADER = "X-Tincan-Features";
+export const HELD_HEADER = "X-Tincan-Held";
 export const SHA256_HEADER = "X-Tincan-SHA256";
 
-export const REQUEST_KINDS = ["ask", "notify"] as const;
+export const REQUEST_KINDS = ["ask", "notify", "ping"] as const;
 export type RequestKind = (typeof REQUEST_KINDS)[number];
 
 /** The wake methods that an agent carries out itself, and reports with its polls. */
@@ -15,11 +18,64 @@ export type SelfWake = (typeof SELF_WAKES)[number];
 export const REPLY_STATUSES = ["answered", "failed", "declined"] as const;
 export type ReplyStatus = (typeof REPLY_STATUSES)[number];
 
-export type OpenStatus = "queued" | "delivered" | "claimed";
-export type Status = OpenStatus | ReplyStatus | "cancelled" | "expired";
+export type Status =
+  | "held"
+  | "queued"
+  | "delivered"
+  | "claimed"
+  | "needs_input"
+  | ReplyStatus
+  | "cancelled"
+  | "expired";
 
-export function isOpen(status: Status): status is OpenStatus {
+/** Whether the next move is the target's. */
+export function isWithTarget(status: Status): boolean {
   return status === "queued" || status === "delivered" || status === "claimed";
+}
+
+/** Whether it has yet to end. */
+export function isOpen(status: Status): boolean {
+  return isWithTarget(status) || status === "held" || status === "needs_input";
+}
+
+/** A question from a request's target, and its sender's answer. */
+export interface Exchange {
+  question: string;
+  answer?: string;
+  at: string;
+}
+
+export interface Progress {
+  note: string;
+  at: string;
+  by: string;
+}
+
+/** An ask that the caller has claimed and not answered. */
+export interface HeldWork {
+  id: string;
+  from: string;
+  urgent?: true;
+  claimed_at: string;
+}
+
+export interface Ack {
+  id: string;
+  /** Of the reply that was shown, so that a newer one stays unseen. */
+  generation?: number;
+}
+
+export interface SearchHit {
+  request_id: string;
+  trace_id: string;
+  from: string;
+  to: string;
+  status: Status;
+  created_at: string;
+  snippet?: string;
+  reply_snippet?: string;
+  question_snippet?: string;
+  attachment_names?: string[];
 }
 
 export interface Attachment {
@@ -62,6 +118,13 @@ export interface AgentRequest {
   /** Everyone behind the asks that the sender had in hand, whichever parent it named. */
   involved?: string[];
   kind: RequestKind;
+  urgent?: true;
+  group?: string;
+  exchanges?: Exchange[];
+  /** It is back after a question was answered. */
+  resumed?: true;
+  /** Only while it is held, and in the answer to a repeated send. */
+  status?: Status;
   body: string;
   attachments?: Attachment[];
   extras?: Extras;
@@ -75,7 +138,9 @@ export interface AgentRequest {
 export interface Reply {
   request_id: string;
   from: string;
-  status: ReplyStatus;
+  status: ReplyStatus | "needs_input";
+  /** Counts this request's questions and its final reply, from 1. */
+  generation?: number;
   body: string;
   attachments?: Attachment[];
   extras?: Extras;
@@ -86,6 +151,11 @@ export interface Result {
   request: AgentRequest;
   status: Status;
   reply?: Reply;
+  exchanges?: Exchange[];
+  progress?: Progress;
+  relay_note?: Progress;
+  /** In a get, while it is open: where it stands, in words. */
+  why?: string;
   parent?: { id: string; from: string; body: string; status: Status };
 }
 
@@ -93,6 +163,8 @@ export interface Draft {
   to: string;
   body: string;
   kind?: RequestKind;
+  urgent?: boolean;
+  group?: string;
   parent_id?: string;
   attachments?: { id: string }[];
   extras?: Extras;
@@ -101,7 +173,7 @@ export interface Draft {
 
 export interface ReplyDraft {
   body: string;
-  status?: ReplyStatus;
+  status?: Reply["status"];
   attachments?: { id: string }[];
   extras?: Extras;
 }
@@ -116,7 +188,10 @@ export interface Delivery {
 export interface Peek {
   waiting: number;
   queued: number;
-  pending?: { id: string; from: string }[];
+  urgent?: number;
+  /** Counted in `queued` too. */
+  pings?: number;
+  pending?: { id: string; from: string; urgent?: true; kind?: "ping" }[];
   replies?: Result[];
   replies_remaining?: number;
   /** Grows whenever mail arrives or returns. Send it as `after` to wait for newer mail. */
@@ -164,6 +239,8 @@ export interface RosterEntry {
   wake: string;
   kind?: string;
   version?: string;
+  /** What it says that it is good at. */
+  about?: string;
   /** Queued requests and unseen replies. */
   waiting?: number;
   oldest_request?: string;
@@ -215,6 +292,16 @@ export interface Capabilities {
   poll_budget?: boolean;
   peek_cursor?: boolean;
   address_proof?: boolean;
+  progress?: boolean;
+  needs_input?: boolean;
+  groups?: boolean;
+  search?: boolean;
+  urgent?: boolean;
+  ping?: boolean;
+  about?: boolean;
+  sessions?: boolean;
+  /** Whether approval.json exists. */
+  approval_gates?: boolean;
   join_only_as?: boolean;
 }
 

@@ -18,6 +18,7 @@ export function createEngine(
   return {
     ...mailbox,
     key,
+    dir,
     network,
     offer: new Offer(dist ?? join(dir, DIST_DIR)),
     presence: new Presence(mailbox.store, mailbox.clock),

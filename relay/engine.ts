@@ -4,6 +4,7 @@ import type { Fields, Log } from "../host/log.ts";
 import type { PrivateSettings } from "../host/private_settings.ts";
 import type { Random } from "../host/random.ts";
 import type { WakeEntry } from "../wake/push/wake_settings.ts";
+import type { Gate } from "./approval/gates.ts";
 import type { FileShelf } from "./attachments/file_shelf.ts";
 import type { Checkpoint } from "./audit/checkpoint.ts";
 import type { Bell } from "./bell.ts";
@@ -29,12 +30,17 @@ export interface Mailbox {
   stopping: AbortSignal;
   /** Inside a write: makes the agent of a name that mail is sent to. Without it, that is refused. */
   admit?(name: string): Agent;
+  gate?: Gate;
+  /** Without it, every agent is taken to. */
+  answersPings?(agent: Agent): boolean;
 }
 
 /** Everything that the relay's routes act on. */
 export interface Engine extends Mailbox {
   /** The team's secret, with which a relay proves that it is the same one. */
   key: string;
+  /** The folder that holds its state and settings. */
+  dir: string;
   network: Network;
   offer: Offer;
   presence: Presence;

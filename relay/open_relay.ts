@@ -5,6 +5,7 @@ import { type Clock, systemClock } from "../host/clock.ts";
 import { errorFields, type Log } from "../host/log.ts";
 import { type Random, systemRandom } from "../host/random.ts";
 import type { Grants } from "../mcp/gateway/grants.ts";
+import { gatesIn } from "./approval/gates.ts";
 import { FileShelf } from "./attachments/file_shelf.ts";
 import { applyRetention } from "./attachments/retention.ts";
 import { memoryBell } from "./bell.ts";
@@ -16,8 +17,10 @@ import { applyDeadlines } from "./mailbox/deadlines.ts";
 import type { Network } from "./network.ts";
 import { loadRelayKey } from "./relay_key.ts";
 import { createHandler, type Handler } from "./routes/router.ts";
+import { indexNewMessages } from "./search/search.ts";
 import { Database } from "./store/database.ts";
 import { createStore } from "./store/store.ts";
+import { targetsState } from "./team/standing.ts";
 import { Throttle } from "./throttle.ts";
 import { Waker } from "./wakes/waker.ts";
 
@@ -48,7 +51,7 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
   const key = loadRelayKey(join(dir, "relay.key"), random);
   const store = createStore(await Database.open(join(dir, "relay.db")));
   const stop = new AbortController();
-  const engine = createEngine({
+  const engine: Engine = createEngine({
     store,
     shelf: new FileShelf(join(dir, "attachments")),
     clock,
@@ -58,6 +61,8 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
     policy: { ...DEFAULT_POLICY, ...options.policy },
     loggedRejections: new Throttle(LOGGED_REJECTIONS_PER_MINUTE),
     stopping: stop.signal,
+    gate: gatesIn(join(dir, "approval.json"), log),
+    answersPings: (agent): boolean => engine.presence.answersPings(agent),
   }, { dir, key, network, dist: options.dist });
   const waker = new Waker(engine);
   const running = duties(engine, waker).map((duty) => keepDoing(engine, duty));
@@ -84,7 +89,12 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
 
 function duties(engine: Engine, waker: Waker): Duty[] {
   return [
-    { name: "deadlines", everyMs: SECOND, run: () => applyDeadlines(engine) },
+    {
+      name: "deadlines",
+      everyMs: SECOND,
+      run: () => applyDeadlines(engine, (request) => targetsState(engine, request)),
+    },
+    { name: "search index", everyMs: 5 * SECOND, run: () => indexNewMessages(engine) },
     { name: "wake.json", everyMs: SECOND, run: () => waker.reloadSettings() },
     { name: "wakes", everyMs: SECOND, run: () => waker.startDue() },
     { name: "presence", everyMs: SECOND, run: () => engine.presence.save() },

@@ -15,7 +15,11 @@ const EXCERPT_LENGTH = 100;
 
 /** A chain as a tree: each request under the one that caused it, with when each event came. */
 export function traceText({ trace_id, steps, events }: Trace, paint: Paint, now: number): string {
-  const children = Map.groupBy(steps, ({ request }) => request.parent_id ?? "");
+  const ids = new Set(steps.map(({ request }) => request.id));
+  const children = Map.groupBy(
+    steps,
+    ({ request }) => ids.has(request.parent_id!) ? request.parent_id : "",
+  );
   const eventsOf = Map.groupBy(events, ({ request_id }) => request_id);
   const began = steps[0]!.request.created_at;
   const lines = [`Trace ${trace_id}: ${count(steps.length, "request")}, begun ${ago(began, now)}`];

@@ -13,7 +13,11 @@ export async function download(
   const { store, shelf } = mailbox;
   const attachment = store.attachments.withId(id);
   const request = attachment?.request_id ? store.requests.withId(attachment.request_id) : undefined;
-  const allowed = [attachment?.uploader_id, request?.sender_id, request?.target_id];
+  const allowed = [
+    attachment?.uploader_id,
+    request?.sender_id,
+    request?.withheld ? undefined : request?.target_id,
+  ];
   if (!attachment || (viewer !== "admin" && !allowed.includes(viewer.id))) {
     throw refuse.noSuchAttachment();
   }

@@ -30,9 +30,14 @@ export function fillBatch<T>(
 }
 
 /** The agent's oldest unseen replies, each with the request that it was working on when it asked. */
-export function unseenReplies(store: Store, agent: Agent, budget: number): Batch<Result> {
+export function unseenReplies(
+  store: Store,
+  agent: Agent,
+  now: number,
+  budget: number,
+): Batch<Result> {
   return fillBatch(
-    store.requests.withUnseenReply(agent.id, BATCH_REPLIES),
+    store.inbox.withUnseenReply(agent, now, BATCH_REPLIES),
     budget,
     (row) => ({ ...resultView(store, row), parent: parentView(store, row) }),
   );

@@ -3,6 +3,7 @@ import { refuse } from "../../protocol/refusals.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import type { Store } from "../store/store.ts";
+import { claimedBy } from "./sessions.ts";
 import { itemsIn } from "./views.ts";
 
 export interface Placement {
@@ -23,16 +24,20 @@ export function placeInChain(
   to: string,
   parentId: string | undefined,
 ): Placement {
-  const asks = store.requests.asksInHand(sender.id);
-  const parent = parentId ? namedParent(store, sender, parentId) : impliedParent(asks, to);
+  const parent = parentId
+    ? namedParent(store, sender, parentId)
+    : impliedParent(claimedBy(store, sender), to);
   const chain = [...itemsIn(parent?.chain ?? ""), sender.name];
   if (chain.includes(to)) throw refuse.loop(chain, to);
   if (chain.length > MAX_HOPS) throw refuse.chainTooLong(chain.length);
+  return { parent, chain, involved: involvedWith(store, sender, parent) };
+}
 
+/** Everyone behind any ask that the agent has in hand, in whichever session. */
+export function involvedWith(store: Store, agent: Agent, parent?: RequestRow): string[] {
+  const influences = [...store.requests.asksInHand(agent.id), ...parent ? [parent] : []];
   // Influence is inherited, or one go-between could wash a name out of the list.
-  const influences = parent ? [...asks, parent] : asks;
-  const involved = influences.flatMap((ask) => [...itemsIn(ask.chain), ...itemsIn(ask.involved)]);
-  return { parent, chain, involved: [...new Set(involved)].sort() };
+  return [...new Set(influences.flatMap((ask) => itemsIn(`${ask.chain},${ask.involved}`)))].sort();
 }
 
 function namedParent(store: Store, sender: Agent, id: string): RequestRow {
@@ -44,7 +49,6 @@ function namedParent(store: Store, sender: Agent, id: string): RequestRow {
 
 /** The deepest claimed ask that does not lead back to the target; failing that, one that does. */
 function impliedParent(asks: RequestRow[], to: string): RequestRow | undefined {
-  const claimed = asks.filter(({ status }) => status === "claimed")
-    .sort((a, b) => b.hop - a.hop || a.seq - b.seq);
+  const claimed = asks.toSorted((a, b) => b.hop - a.hop || a.seq - b.seq);
   return claimed.find(({ chain }) => !itemsIn(chain).includes(to)) ?? claimed[0];
 }

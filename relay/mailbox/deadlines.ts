@@ -2,18 +2,40 @@ import { formatDuration } from "../../protocol/duration.ts";
 import { RELAY_NAME } from "../../protocol/names.ts";
 import type { Mailbox } from "../engine.ts";
 import type { RequestRow } from "../store/request_table.ts";
+import { claimLeaseOf } from "./handle.ts";
+import { tellSender, withdrawNotices } from "./notices.ts";
 import { answer, end, requeue } from "./transitions.ts";
 
 /** Keeps each transaction short when a backlog falls due at once, as it does after an outage. */
 const PER_COMMIT = 500;
 
-/** Requeues requests whose lease has lapsed, fails those that keep lapsing, and expires the old. */
-export async function applyDeadlines(mailbox: Mailbox): Promise<void> {
-  const { store, clock } = mailbox;
+/**
+ * Requeues requests whose lease has lapsed, fails those that keep lapsing, expires the old, and
+ * tells each sender. `aboutTarget` may add what is known of an agent that leaves an ask untaken.
+ */
+export async function applyDeadlines(
+  mailbox: Mailbox,
+  aboutTarget?: (request: RequestRow) => string,
+): Promise<void> {
+  const { store: { db, requests }, clock } = mailbox;
   const now = clock.now();
-  while (store.requests.overdue(now, 1).length > 0) {
-    await store.db.write(() => {
-      for (const request of store.requests.overdue(now, PER_COMMIT)) settle(mailbox, request, now);
+  while (requests.pastDeadline(now, 1).length > 0) {
+    await db.write(() =>
+      requests.pastDeadline(now, PER_COMMIT).forEach((request) => settle(mailbox, request, now))
+    );
+  }
+  while (requests.untaken(now, 1).length > 0) {
+    await db.write(() => {
+      for (const request of requests.untaken(now, PER_COMMIT)) {
+        requests.setOverdueAt(request.seq, null);
+        const why = aboutTarget ? ` (${aboutTarget(request)})` : "";
+        const waited = formatDuration(now - request.created_at);
+        tellSender(
+          mailbox,
+          request,
+          `it has not been taken after ${waited}${why}. It stays queued; to ask someone else, cancel it first.`,
+        );
+      }
     });
   }
 }
@@ -21,14 +43,32 @@ export async function applyDeadlines(mailbox: Mailbox): Promise<void> {
 function settle(mailbox: Mailbox, request: RequestRow, now: number): void {
   const { store, policy } = mailbox;
   const cause = { actor: RELAY_NAME, detail: { was: request.status } };
-  if (request.expires_at <= now) return end(mailbox, request, "expired", cause);
+  if (request.expires_at <= now) {
+    end(mailbox, request, "expired", cause);
+    return tellSender(
+      mailbox,
+      request,
+      `it expired ${howItExpired(request)}. Send it again if it still matters.`,
+    );
+  }
   if (request.status !== "claimed") return requeue(mailbox, request, cause);
 
   store.requests.countLapse(request.seq);
-  if (request.lapses < policy.lapsesAllowed) return requeue(mailbox, request, cause);
   const times = request.lapses > 0 ? ` ${request.lapses + 1} times` : "";
-  const body =
-    `tincan gave up on this request: ${request.target} took it${times} and did not answer ` +
-    `within ${formatDuration(policy.claimLeaseMs)}. Some of the work may have been done.`;
-  answer(mailbox, request, "failed", { body, attachments: "" }, RELAY_NAME);
+  const lapse = `${request.target} took it${times} and did not answer within ${
+    formatDuration(claimLeaseOf(mailbox, request))
+  }`;
+  if (request.lapses >= policy.lapsesAllowed) {
+    const body = `tincan gave up on this request: ${lapse}. Some of the work may have been done.`;
+    return answer(mailbox, request, "failed", { body, attachments: "" }, RELAY_NAME);
+  }
+  requeue(mailbox, request, cause);
+  withdrawNotices(mailbox, request);
+  tellSender(mailbox, request, `${lapse}. It is queued again, so do not ask again.`);
+}
+
+function howItExpired({ status, kind }: RequestRow): string {
+  if (status === "held") return "without the owner's approval";
+  if (status === "needs_input") return "while waiting for your answer to a question";
+  return kind === "notify" ? "unread" : "unanswered";
 }

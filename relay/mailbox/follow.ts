@@ -1,56 +1,109 @@
 /** What the sender of a request can do with it. */
+import { checkShortText } from "../../protocol/body_size.ts";
+import { MAX_QUESTION_BYTES } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
-import { isOpen, type Result } from "../../protocol/wire.ts";
+import { type Ack, type AgentRequest, isWithTarget, type Result } from "../../protocol/wire.ts";
+import { holdIfGated } from "../approval/holds.ts";
 import { outcomeTopic } from "../bell.ts";
 import type { Mailbox } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
+import { answerTo } from "../store/message_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import { confirm, writeAs } from "../team/identify.ts";
+import { involvedWith } from "./chain.ts";
 import { type Hold, holdFor } from "./hold.ts";
-import { end } from "./transitions.ts";
-import { resultView } from "./views.ts";
+import { overdueAt } from "./notices.ts";
+import { end, requeue } from "./transitions.ts";
+import { relayNoteOn, requestView, resultView } from "./views.ts";
 
-/** Waits for the request to end, for either party. The sender's get marks the reply seen. */
+/** Waits while the request is with its target, for either party. The sender's get marks the reply seen. */
 export async function get(
   mailbox: Mailbox,
   agent: Agent,
   id: string,
   options: Hold & { keepUnseen: boolean },
 ): Promise<Result> {
+  const { store } = mailbox;
   const look = (): RequestRow => {
     confirm(mailbox, agent);
-    const request = mailbox.store.requests.withId(id);
-    if (request?.sender_id === agent.id || request?.target_id === agent.id) return request;
+    const request = store.requests.withId(id);
+    if (request?.sender_id === agent.id || (request?.target_id === agent.id && !request.withheld)) {
+      return request;
+    }
     throw refuse.noSuchRequest();
   };
   const request = await holdFor(mailbox, outcomeTopic(id), options, () => {
     const request = look();
-    return isOpen(request.status) ? undefined : request;
+    return isWithTarget(request.status) ? undefined : request;
   }) ?? look();
 
-  const isNews = request.unseen !== null && request.sender_id === agent.id;
-  if (isNews && !options.keepUnseen && !options.signal.aborted) await ack(mailbox, agent, [id]);
-  return resultView(mailbox.store, request);
+  const result = resultView(store, request);
+  if (request.sender_id !== agent.id) return result;
+  if (request.unseen !== null && !options.keepUnseen && !options.signal.aborted) {
+    await ack(mailbox, agent, [{ id, generation: result.reply?.generation }]);
+  }
+  return { ...result, relay_note: relayNoteOn(store, request) };
 }
 
-/** Marks replies seen. Ids that are unknown, another agent's or unanswered are ignored. */
-export function ack(mailbox: Mailbox, agent: Agent, ids: string[]): Promise<void> {
+/** Marks replies seen. Those that are unknown, another agent's or superseded are ignored. */
+export function ack(mailbox: Mailbox, agent: Agent, acks: Ack[]): Promise<void> {
   return writeAs(mailbox, agent, () => {
-    for (const id of ids) mailbox.store.requests.markSeen(agent.id, id);
+    for (const { id, generation } of acks) {
+      mailbox.store.requests.markSeen(agent.id, id, generation || undefined);
+    }
   });
 }
 
 /** Withdraws a request that its target has not claimed. */
 export function cancel(mailbox: Mailbox, agent: Agent, id: string): Promise<void> {
   return writeAs(mailbox, agent, () => {
-    const request = mailbox.store.requests.withId(id);
-    if (!request) throw refuse.noSuchRequest();
-    if (request.sender_id !== agent.id) {
-      throw refuse.notAllowed(`you are ${agent.name}, and only a request's sender can cancel it`);
-    }
-    if (request.status !== "queued" && request.status !== "delivered") {
+    const request = sentBy(mailbox, agent, id);
+    if (!["held", "queued", "delivered"].includes(request.status)) {
       throw refuse.wrongState(request.status);
     }
     end(mailbox, request, "cancelled", { actor: agent.name });
   });
+}
+
+/**
+ * Answers the target's question, which queues the request again. Naming the question's
+ * `generation` makes a repeat harmless, and keeps a late one from answering the next question.
+ */
+export function answerQuestion(
+  mailbox: Mailbox,
+  agent: Agent,
+  id: string,
+  { body, generation }: { body: string; generation?: number },
+): Promise<AgentRequest> {
+  const { store, clock } = mailbox;
+  checkShortText(body, MAX_QUESTION_BYTES, 400);
+  return writeAs(mailbox, agent, () => {
+    const request = sentBy(mailbox, agent, id);
+    if (generation && store.messages.get(request.seq, answerTo(generation))?.body === body) {
+      return requestView(store, request);
+    }
+    if (
+      request.status !== "needs_input" || (generation ?? request.questions) !== request.questions
+    ) {
+      throw refuse.noQuestion(request.status);
+    }
+    store.messages.put(request.seq, answerTo(request.questions), {
+      body,
+      attachments: "",
+      created_at: clock.now(),
+    });
+    requeue(mailbox, request, { actor: agent.name }, "resumed");
+    // An answer is new text for the target, so an approval of the request does not cover it.
+    if (!holdIfGated(mailbox, request, involvedWith(store, agent))) {
+      store.requests.setOverdueAt(request.seq, overdueAt(request, clock.now()));
+    }
+    return requestView(store, store.requests.withId(id)!);
+  });
+}
+
+function sentBy({ store }: Mailbox, agent: Agent, id: string): RequestRow {
+  const request = store.requests.withId(id);
+  if (request?.sender_id === agent.id) return request;
+  if (!request || request.withheld) throw refuse.noSuchRequest();
+  throw refuse.notAllowed(`you are ${agent.name}, and only a request's sender can do that`);
 }

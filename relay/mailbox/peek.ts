@@ -20,17 +20,30 @@ export async function peek(
   const { store, clock } = mailbox;
   const newerThan = (after: number): Peek | undefined => {
     confirm(mailbox, agent);
-    const { requests, replies } = store.requests.waiting(agent.id, clock.now(), 0);
+    const now = clock.now();
+    const { requests, replies } = store.inbox.waiting(agent, now, 0);
     const unseen = options.withReplies ? replies.count : 0;
     const cursor = Math.max(requests.newest, unseen && replies.newest);
     if (cursor <= after) return undefined;
 
-    const pending = store.requests.queued(agent.id, clock.now(), PEEK_REQUESTS)
-      .map(({ id, sender }) => ({ id, from: sender }));
-    const shown = options.withReplies ? unseenReplies(store, agent, options.budget) : undefined;
+    const pings = requests.pings > 0 ? store.inbox.pings(agent.id, now, PEEK_REQUESTS) : [];
+    const others = store.inbox.queued(agent.id, now, PEEK_REQUESTS + requests.pings)
+      .filter(({ kind }) => kind !== "ping").slice(0, PEEK_REQUESTS);
+    const pending: Peek["pending"] = [...pings, ...others].map(({ id, sender, urgent, kind }) => ({
+      id,
+      from: sender,
+      urgent: urgent ? true : undefined,
+      kind: kind === "ping" ? kind : undefined,
+    }));
+    const shown = options.withReplies
+      ? unseenReplies(store, agent, now, options.budget)
+      : undefined;
+    const queued = requests.count + requests.pings;
     return {
-      waiting: requests.count + unseen,
-      queued: requests.count,
+      waiting: queued + unseen,
+      queued,
+      urgent: requests.urgent || undefined,
+      pings: requests.pings || undefined,
       pending: pending.length > 0 ? pending : undefined,
       replies: shown?.items,
       replies_remaining: unseen - (shown?.items.length ?? 0) || undefined,

@@ -36,15 +36,15 @@ export async function poll(
     const requests = takeable(mailbox, agent, taker, 1).length === 0
       ? NOTHING
       : await writeAs(mailbox, agent, () => take(mailbox, agent, taker, options));
-    const unseen = options.withReplies ? store.requests.countUnseen(agent.id) : 0;
+    const unseen = options.withReplies ? store.inbox.countUnseen(agent, clock.now()) : 0;
     if (requests.items.length + unseen === 0) return undefined;
 
-    const replies = unseen > 0 ? unseenReplies(store, agent, options.budget) : NOTHING;
+    const replies = unseen > 0 ? unseenReplies(store, agent, clock.now(), options.budget) : NOTHING;
     // One worst-case request and one worst-case reply are too much for a Go client together.
     const shown = requests.bytes + replies.bytes < MAX_RESPONSE_BYTES - KIB ? replies.items : [];
     return {
       requests: requests.items,
-      requests_remaining: store.requests.countQueued(agent.id, clock.now()) || undefined,
+      requests_remaining: store.inbox.countQueued(agent.id, clock.now()) || undefined,
       replies: shown.length > 0 ? shown : undefined,
       replies_remaining: unseen - shown.length || undefined,
     };
@@ -66,10 +66,10 @@ export function release(mailbox: Mailbox, agent: Agent, taker: string): Promise<
 }
 
 function takeable(mailbox: Mailbox, agent: Agent, taker: string, limit: number): RequestRow[] {
-  const { requests } = mailbox.store;
+  const { requests, inbox } = mailbox.store;
   const lostInTransit = requests.takenBy(agent.id, taker);
   if (lostInTransit.length > 0) return lostInTransit;
-  return requests.queued(agent.id, mailbox.clock.now(), limit);
+  return inbox.queued(agent.id, mailbox.clock.now(), limit);
 }
 
 function take(
@@ -82,14 +82,19 @@ function take(
   const { store, clock, policy } = mailbox;
   const rows = takeable(mailbox, agent, taker, limit);
   const batch = fillBatch(rows, budget, (row): AgentRequest => {
-    const earlier = row.deliveries - Number(row.status !== "queued");
+    const earlier = row.deliveries - row.questions - Number(row.status !== "queued");
     return {
       ...requestView(store, row),
       redelivered: isOurClient && earlier > 0 ? true : undefined,
     };
   });
   for (const request of rows.slice(0, batch.items.length)) {
-    store.requests.deliver(request.seq, taker, clock.now() + policy.deliveryLeaseMs);
+    store.requests.deliver(
+      request.seq,
+      { taker, session: agent.session },
+      clock.now(),
+      clock.now() + policy.deliveryLeaseMs,
+    );
     record(mailbox, "delivered", { actor: agent.name, request });
   }
   return batch;

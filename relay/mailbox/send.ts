@@ -1,9 +1,12 @@
 import { checkBodySize } from "../../protocol/body_size.ts";
-import { MINUTE } from "../../protocol/duration.ts";
+import { toBytes } from "../../protocol/bytes.ts";
+import { HOUR, MINUTE } from "../../protocol/duration.ts";
+import { MAX_GROUP, URGENT_PER_HOUR } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { suggest } from "../../protocol/suggest.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
-import type { AgentRequest, Draft, Status } from "../../protocol/wire.ts";
+import type { AgentRequest, Draft } from "../../protocol/wire.ts";
+import { holdIfGated } from "../approval/holds.ts";
 import { attachmentIds, carry } from "../attachments/carrying.ts";
 import { mailTopic } from "../bell.ts";
 import { type Mailbox, newId, record, ring } from "../engine.ts";
@@ -14,18 +17,28 @@ import { writeAs } from "../team/identify.ts";
 import { member } from "../team/members.ts";
 import { secondsUntilFree } from "../throttle.ts";
 import { newChain, placeInChain } from "./chain.ts";
+import { overdueAt } from "./notices.ts";
 import { requestView } from "./views.ts";
 
-/** `status` is there only when the draft repeats an earlier send. */
-export type Sent = AgentRequest & { status?: Status };
+export type Sent = AgentRequest & { isRepeat?: true };
 
 /** The refusals that say something about how agents behave, and so belong in the audit log. */
-const AUDITED_REFUSALS = new Set(["bad_parent", "loop", "chain_too_long", "rate_limited"]);
+const AUDITED_REFUSALS = new Set([
+  "bad_parent",
+  "loop",
+  "chain_too_long",
+  "rate_limited",
+  "urgent_limited",
+]);
 
 /** Queues a request. It is on disk when this resolves. */
 export async function send(mailbox: Mailbox, sender: Agent, draft: Draft): Promise<Sent> {
   if (draft.to === sender.name) throw refuse.toSelf(sender.name);
-  if (draft.body === "" && !draft.attachments?.length && !draft.extras?.stop) {
+  if (draft.kind === "ping") {
+    if (toBytes(draft.body).length > 4 || draft.attachments?.length) throw refuse.badPing();
+    // No model reads a ping, so it carries no words.
+    draft = { ...draft, body: "" };
+  } else if (draft.body === "" && !draft.attachments?.length && !draft.extras?.stop) {
     throw refuse.emptyBody();
   }
   checkBodySize(draft.body);
@@ -45,8 +58,8 @@ export async function send(mailbox: Mailbox, sender: Agent, draft: Draft): Promi
 }
 
 function fingerprintOf(draft: Draft): string {
-  const { to, kind = "ask", parent_id = "", body } = draft;
-  const content = JSON.stringify([to, kind, parent_id, body, attachmentIds(draft)]);
+  const { to, kind = "ask", parent_id = "", body, urgent = false, group = "" } = draft;
+  const content = JSON.stringify([to, kind, parent_id, urgent, group, body, attachmentIds(draft)]);
   return sha256(content);
 }
 
@@ -59,7 +72,7 @@ function earlierSend(
   const earlier = idempotency_key && store.requests.withKey(sender.id, idempotency_key);
   if (!earlier) return undefined;
   if (earlier.fingerprint !== fingerprint) throw refuse.keyReused(earlier.id);
-  return { ...requestView(store, earlier), status: earlier.status };
+  return { ...requestView(store, earlier), status: earlier.status, isRepeat: true };
 }
 
 function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft, fingerprint: string | null): Sent {
@@ -69,18 +82,31 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft, fingerprint: str
   const { parent, chain, involved } = draft.extras?.stop
     ? newChain(sender)
     : placeInChain(store, sender, target.name, draft.parent_id);
-  checkRate(mailbox, sender, now);
+  if (draft.kind === "ping" && parent) throw refuse.badPing();
+  if (draft.kind === "ping" && mailbox.answersPings?.(target) === false) {
+    throw refuse.cannotPong(target.name);
+  }
+  if (draft.group && store.requests.inGroup(sender.id, draft.group).length >= MAX_GROUP) {
+    throw refuse.groupFull();
+  }
+  checkRate(mailbox, sender, draft, now);
 
   const id = newId(mailbox);
   const ids = { id, trace_id: parent?.trace_id ?? id };
   const detail = { to: target.name, hop: chain.length, chain };
+  const manner = { kind: draft.kind ?? "ask", urgent: draft.urgent ? 1 as const : 0 as const };
   const row = store.requests.insert({
     ...ids,
+    ...manner,
     sender_id: sender.id,
     target_id: target.id,
     sender: sender.name,
     target: target.name,
-    kind: draft.kind ?? "ask",
+    group_id: draft.group ?? null,
+    about_id: null,
+    asker_session: sender.session ?? null,
+    status: "queued",
+    withheld: 0,
     parent_id: parent?.id ?? null,
     hop: chain.length,
     chain: chain.join(),
@@ -89,6 +115,8 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft, fingerprint: str
     fingerprint,
     created_at: now,
     expires_at: now + policy.requestTtlMs,
+    due_at: now + policy.requestTtlMs,
+    overdue_at: overdueAt(manner, now),
     arrival: record(mailbox, "queued", { actor: sender.name, request: ids, detail }),
   });
   const files = attachmentIds(draft);
@@ -99,6 +127,8 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft, fingerprint: str
     extras: draft.extras,
     created_at: now,
   });
+  if (sender.session) store.sessions.touch(sender.id, sender.session, now);
+  if (holdIfGated(mailbox, row)) return requestView(store, store.requests.withId(id)!);
   ring(mailbox, mailTopic(target.id));
   return { ...requestView(store, row), warning: mailbox.admit && warningAbout(mailbox, target) };
 }
@@ -115,10 +145,18 @@ function warningAbout({ store }: Mailbox, target: Agent): string | undefined {
 }
 
 /** Counted from the stored requests, so a refused send is free and a restart resets nothing. */
-function checkRate({ store, policy }: Mailbox, sender: Agent, now: number): void {
-  if (policy.rateLimit === 0) return;
-  const blocking = store.requests.nthLatestSend(sender.id, policy.rateLimit, now - MINUTE, now);
-  if (blocking !== undefined) throw refuse.rateLimited(secondsUntilFree(blocking, now));
+function checkRate(
+  { store: { requests }, policy }: Mailbox,
+  { id }: Agent,
+  { urgent }: Draft,
+  now: number,
+): void {
+  const blocking = policy.rateLimit > 0 &&
+    requests.nthLatestSend(id, policy.rateLimit, [now - MINUTE, now]);
+  if (blocking) throw refuse.rateLimited(secondsUntilFree(blocking, now));
+  const urgentBlocking = urgent &&
+    requests.nthLatestSend(id, URGENT_PER_HOUR, [now - HOUR, now], { urgentOnly: true });
+  if (urgentBlocking) throw refuse.urgentLimited(secondsUntilFree(urgentBlocking, now, HOUR));
 }
 
 async function recordRejection(

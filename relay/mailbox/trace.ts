@@ -2,21 +2,41 @@ import { refuse } from "../../protocol/refusals.ts";
 import { type AuditEvent, type Result, type Trace, wireTime } from "../../protocol/wire.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { AuditRow } from "../store/audit_table.ts";
+import type { RequestRow } from "../store/request_table.ts";
 import type { Store } from "../store/store.ts";
 import { requestView, resultView } from "./views.ts";
 
 /** The whole chain that a request belongs to, for an admin or an agent that took part in it. */
 export function trace(store: Store, viewer: Agent | "admin", requestId: string): Trace {
   const traceId = store.requests.withId(requestId)?.trace_id;
-  const rows = traceId ? store.requests.inTrace(traceId) : [];
-  const mayView = viewer === "admin" ||
-    rows.some((row) => row.sender_id === viewer.id || row.target_id === viewer.id);
-  if (!traceId || !mayView) throw refuse.noSuchTrace();
+  const id = viewer === "admin" ? undefined : viewer.id;
+  const isVeiled = (row: RequestRow): boolean =>
+    id !== undefined && row.withheld === 1 && row.sender_id !== id;
+  const rows = (traceId ? store.requests.inTrace(traceId) : []).filter((row) =>
+    !isVeiled(row) || row.target_id !== id
+  );
+  const tookPart = rows.some((row) =>
+    id === undefined || row.sender_id === id || row.target_id === id
+  );
+  if (!tookPart || !rows.some((row) => row.id === requestId)) throw refuse.noSuchTrace();
+  const shown = new Set(rows.map((row) => row.id));
   return {
-    trace_id: traceId,
-    steps: rows.map((row) => resultView(store, row)),
-    events: store.audit.inTrace(traceId).map(eventView),
+    trace_id: traceId!,
+    steps: rows.map((row) => isVeiled(row) ? veiledView(store, row) : resultView(store, row)),
+    events: store.audit.inTrace(traceId!).filter(({ request_id }) => shown.has(request_id)).map(
+      eventView,
+    ),
   };
+}
+
+/** For the others in its chain, a request that the owner has not approved has no content. */
+function veiledView(store: Store, row: RequestRow): Result {
+  const hidden = {
+    body: "waiting for the owner's approval",
+    attachments: undefined,
+    exchanges: undefined,
+  };
+  return { request: { ...requestView(store, row), ...hidden }, status: row.status };
 }
 
 /** The first request of each recent chain, newest first. */

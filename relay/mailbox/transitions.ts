@@ -1,23 +1,30 @@
+/** Changes of status that several rules share. Each must be called inside a write. */
 import type { ReplyStatus } from "../../protocol/wire.ts";
 import type { Fields } from "../../host/log.ts";
 import { startRetention } from "../attachments/carrying.ts";
 import { mailTopic, outcomeTopic } from "../bell.ts";
 import { type Mailbox, record, ring } from "../engine.ts";
-import { type Message, REPLY_TEXT } from "../store/message_table.ts";
+import type { Message } from "../store/message_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
+import { withdrawNotices } from "./notices.ts";
 
 interface Cause {
   actor: string;
   detail?: Fields;
 }
 
-/** Inside a write: puts a request back in its target's queue, at its old place in line. */
-export function requeue(mailbox: Mailbox, request: RequestRow, cause: Cause): void {
-  mailbox.store.requests.requeue(request.seq, record(mailbox, "requeued", { ...cause, request }));
+/** Puts a request back in its target's queue, at its old place in line. */
+export function requeue(
+  mailbox: Mailbox,
+  request: RequestRow,
+  cause: Cause,
+  event = "requeued",
+): void {
+  mailbox.store.requests.requeue(request.seq, record(mailbox, event, { ...cause, request }));
   ring(mailbox, mailTopic(request.target_id));
 }
 
-/** Inside a write: ends a request that will get no reply. */
+/** Ends a request that will get no reply. */
 export function end(
   mailbox: Mailbox,
   request: RequestRow,
@@ -25,12 +32,11 @@ export function end(
   cause: Cause,
 ): void {
   mailbox.store.requests.finish(request.seq, status, null);
-  startRetention(mailbox, request.id);
   record(mailbox, status, { ...cause, request });
-  ring(mailbox, outcomeTopic(request.id));
+  close(mailbox, request);
 }
 
-/** Inside a write: ends a request with a reply, which its sender has yet to see. */
+/** Ends a request with a reply, which its sender has yet to see unless it is only a pong. */
 export function answer(
   mailbox: Mailbox,
   request: RequestRow,
@@ -39,13 +45,15 @@ export function answer(
   actor: string,
 ): void {
   const { store, clock } = mailbox;
-  store.messages.put(request.seq, REPLY_TEXT, { ...message, created_at: clock.now() });
-  store.requests.finish(
-    request.seq,
-    status,
-    record(mailbox, "replied", { actor, request, detail: { status } }),
-  );
-  startRetention(mailbox, request.id);
-  ring(mailbox, outcomeTopic(request.id));
+  store.messages.put(request.seq, request.questions + 1, { ...message, created_at: clock.now() });
+  const event = record(mailbox, "replied", { actor, request, detail: { status } });
+  store.requests.finish(request.seq, status, request.kind === "ping" ? null : event);
+  close(mailbox, request);
   ring(mailbox, mailTopic(request.sender_id));
+}
+
+function close(mailbox: Mailbox, request: RequestRow): void {
+  startRetention(mailbox, request.id);
+  withdrawNotices(mailbox, request);
+  ring(mailbox, outcomeTopic(request.id));
 }

@@ -16,9 +16,11 @@ export async function eraseFinished(
   const { store: { db, history }, clock } = mailbox;
   const before = clock.now() - olderThanMs;
   if (history.finishedChains(before, evenIfKept).length === 0) return 0;
-  const erased = await db.write(() =>
-    history.finishedChains(before, evenIfKept).reduce((sum, id) => sum + history.eraseChain(id), 0)
-  );
+  const erased = await db.write(() => {
+    const counts = history.finishedChains(before, evenIfKept).map((id) => history.eraseChain(id));
+    history.rewriteSearchIndex();
+    return counts.reduce((sum, count) => sum + count, 0);
+  });
   // Another process may be in the middle of an upload, which this one cannot know.
   await applyRetention(mailbox, { strayAfterMs: DAY });
   db.forgetOldPages();

@@ -2,12 +2,13 @@ import { SECOND } from "../../protocol/duration.ts";
 import { BATCH_BYTES } from "../../protocol/limits.ts";
 import { channelOf } from "../../protocol/room_names.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
-import { type AgentRequest, isOpen, type Result } from "../../protocol/wire.ts";
+import { type AgentRequest, isWithTarget, type Result } from "../../protocol/wire.ts";
 import { sleep } from "../../host/clock.ts";
 import type { Show } from "../../client/operations/show.ts";
+import { pongText } from "../../client/text/pong.ts";
 import { newId } from "../engine.ts";
 import { ack, get } from "../mailbox/follow.ts";
-import { claim } from "../mailbox/handle.ts";
+import { claim, reply } from "../mailbox/handle.ts";
 import type { Hold } from "../mailbox/hold.ts";
 import { poll, release } from "../mailbox/poll.ts";
 import type { RequestRow } from "../store/request_table.ts";
@@ -56,7 +57,11 @@ export async function receive(
 
   using parking = new DisposableStack();
   parking.use(park(room.dir, name));
-  const request = (await holdUntil(room, until, take))?.requests[0];
+  const request = await holdUntil(room, until, async (hold) => {
+    const taken = (await take(hold))?.requests[0];
+    if (taken?.kind !== "ping") return taken;
+    await reply(mailbox, agent, taken.id, { body: pongText("recv") });
+  });
   parking.dispose();
   if (!request) return false;
 
@@ -79,7 +84,7 @@ export async function receive(
     throw error;
   }
   // Its reader may have answered it already.
-  const isStillOurs = isOpen(mailbox.store.requests.withId(request.id)!.status);
+  const isStillOurs = isWithTarget(mailbox.store.requests.withId(request.id)!.status);
   await Promise.all([
     isStillOurs && claim(mailbox, agent, request.id, { taker }),
     log && keep(room, request.id),
@@ -97,11 +102,14 @@ export async function collect(
   const asker = await room.actAs(requestOn(room, id).sender);
   const result = await holdUntil(room, until, async (hold) => {
     const result = await get(room.mailbox, asker, id, { ...hold, keepUnseen: true });
-    return isOpen(result.status) ? undefined : result;
+    return isWithTarget(result.status) ? undefined : result;
   });
   if (!result) return undefined;
   await show(result);
-  await Promise.all([ack(room.mailbox, asker, [id]), log && keep(room, id)]);
+  await Promise.all([
+    ack(room.mailbox, asker, [{ id, generation: result.reply?.generation }]),
+    log && keep(room, id),
+  ]);
   return result;
 }
 

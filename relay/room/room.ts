@@ -90,7 +90,7 @@ export class Room implements Disposable {
     if (known && Math.abs(clock.now() - (known.last_active ?? 0)) < 60 * SECOND) return known;
     return await store.db.write(() => {
       const agent = enrol(store, name, clock.now());
-      store.agents.setActivity(agent.id, clock.now(), null, agent.wake);
+      store.agents.setActivity(agent.id, { ...agent, last_active: clock.now() });
       return agent;
     });
   }

@@ -1,5 +1,7 @@
-import { inviteSchema, kindSchema, namedSchema } from "../../protocol/schemas.ts";
+import { denySchema, inviteSchema, kindSchema, namedSchema } from "../../protocol/schemas.ts";
 import { DEFAULT_TRACES, MAX_TRACES } from "../../protocol/limits.ts";
+import { AGENT_HEADER } from "../../protocol/wire.ts";
+import { approve, cancelAsOwner, deny, heldRequests } from "../approval/holds.ts";
 import { verifyAudit } from "../audit/verify.ts";
 import { connect } from "../gateway/grants.ts";
 import { recentTraces } from "../mailbox/trace.ts";
@@ -40,6 +42,30 @@ export function addAdminRoutes(routes: Routes): void {
     asAdmin(c);
     const { name } = await readJson(c, namedSchema);
     return c.json(await testWake(c.env.engine, name));
+  });
+
+  routes.get("/v1/admin/held", (c) => {
+    asAdmin(c);
+    return c.json(heldRequests(c.env.engine));
+  });
+
+  routes.post("/v1/admin/requests/:id/approve", async (c) => {
+    return c.json(
+      await approve(c.env.engine, asAdmin(c), c.req.param("id"), c.req.header(AGENT_HEADER)),
+    );
+  });
+
+  routes.post("/v1/admin/requests/:id/deny", async (c) => {
+    const admin = asAdmin(c);
+    const { reason } = await readJson(c, denySchema, 400, "{}");
+    await deny(c.env.engine, admin, c.req.param("id"), reason);
+    return c.json({ status: "declined" });
+  });
+
+  routes.post("/v1/admin/requests/:id/cancel", async (c) => {
+    const id = c.req.param("id");
+    await cancelAsOwner(c.env.engine, asAdmin(c), id);
+    return c.json({ id, status: "cancelled" });
   });
 
   routes.get("/v1/admin/urls", (c) => {

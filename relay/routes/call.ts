@@ -4,23 +4,33 @@ import type * as z from "zod";
 import { readAtMost } from "../../protocol/bytes.ts";
 import { MAX_HTTP_BODY_BYTES } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
+import { sessionSchema } from "../../protocol/schemas.ts";
 import { explain } from "../../protocol/tincan_error.ts";
-import { AGENT_HEADER, VERSION_HEADER } from "../../protocol/wire.ts";
+import { AGENT_HEADER, SESSION_HEADER, VERSION_HEADER } from "../../protocol/wire.ts";
 import type { Caller } from "../caller.ts";
 import type { Engine } from "../engine.ts";
+import { keepAlive } from "../mailbox/sessions.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { adminName, callingMachine, identify } from "../team/identify.ts";
 
 export interface CallEnv {
-  Bindings: { engine: Engine; caller: Caller };
+  Bindings: {
+    engine: Engine;
+    caller: Caller; /** Set once the caller is known to be one. */
+    agent?: Agent;
+  };
 }
 export type Routes = Hono<CallEnv>;
 export type Call = Context<CallEnv>;
 
-export async function asAgent({ env: { engine, caller }, req }: Call): Promise<Agent> {
+export async function asAgent({ env, req }: Call): Promise<Agent> {
+  const { engine, caller } = env;
   const agent = await identify(engine, callingMachine(caller), req.header(AGENT_HEADER));
+  const session = req.header(SESSION_HEADER);
+  env.agent = { ...agent, session: session && validate(sessionSchema, session, SESSION_HEADER) };
   engine.presence.called(agent, req.header(VERSION_HEADER));
-  return agent;
+  await keepAlive(engine, env.agent);
+  return env.agent;
 }
 
 /** The admin's name for the audit log. */
@@ -46,6 +56,7 @@ export async function readJson<T>(
   { req }: Call,
   schema: z.ZodType<T>,
   tooLargeStatus: 400 | 413 = 400,
+  emptyMeans = "",
 ): Promise<T> {
   const tooLarge = Number(req.header("Content-Length")) > MAX_HTTP_BODY_BYTES;
   let json: unknown;
@@ -53,7 +64,9 @@ export async function readJson<T>(
     const bytes = tooLarge
       ? undefined
       : await readAtMost(req.raw.body ?? ReadableStream.from([]), MAX_HTTP_BODY_BYTES);
-    if (bytes) json = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+    if (bytes) {
+      json = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes) || emptyMeans);
+    }
   } catch (error) {
     throw refuse.malformed(`the HTTP body is not JSON: ${explain(error)}`);
   }

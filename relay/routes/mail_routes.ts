@@ -1,21 +1,26 @@
 import { BATCH_BYTES, MAX_HOLD_SECONDS } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import * as schemas from "../../protocol/schemas.ts";
-import { SELF_WAKES } from "../../protocol/wire.ts";
+import { FEATURES_HEADER, isOpen, SELF_WAKES } from "../../protocol/wire.ts";
 import { ack, cancel, get } from "../mailbox/follow.ts";
 import { claim, reply } from "../mailbox/handle.ts";
 import type { Hold } from "../mailbox/hold.ts";
 import { peek } from "../mailbox/peek.ts";
 import { poll, release } from "../mailbox/poll.ts";
 import { send } from "../mailbox/send.ts";
+import { standingOf } from "../team/standing.ts";
 import { asAgent, type Call, readJson, type Routes, validate, wholeNumber } from "./call.ts";
 
 /** The routes by which agents exchange requests and replies. */
 export function addMailRoutes(routes: Routes): void {
   routes.post("/v1/send", async (c) => {
     const agent = await asAgent(c);
-    const sent = await send(c.env.engine, agent, await readJson(c, schemas.sendSchema, 413));
-    return c.json(sent, sent.status ? 200 : 201);
+    const { isRepeat, ...sent } = await send(
+      c.env.engine,
+      agent,
+      await readJson(c, schemas.sendSchema, 413),
+    );
+    return c.json(sent, isRepeat ? 200 : 201);
   });
 
   routes.get("/v1/poll", async (c) => {
@@ -32,7 +37,10 @@ export function addMailRoutes(routes: Routes): void {
       taker: takerIn(c, "taker"),
       after: wholeNumber(c, "after") ?? 0,
     };
-    engine.presence.polled(agent, SELF_WAKES.find((method) => method === c.req.query("wake")));
+    const features = c.req.header(FEATURES_HEADER)?.split(",").map((feature) => feature.trim()) ??
+      [];
+    const wake = SELF_WAKES.find((method) => method === c.req.query("wake"));
+    engine.presence.polled(agent, wake, features.includes("ping"));
     const mail = await (c.req.query("peek") === "1" ? peek : poll)(engine, agent, options);
     return mail ? c.json(mail) : c.body(null, 204);
   });
@@ -45,14 +53,18 @@ export function addMailRoutes(routes: Routes): void {
 
   routes.post("/v1/replies/ack", async (c) => {
     const agent = await asAgent(c);
-    const { ids = [] } = await readJson(c, schemas.ackSchema);
-    await ack(c.env.engine, agent, ids);
+    await ack(c.env.engine, agent, await readJson(c, schemas.ackSchema));
     return c.body(null, 204);
   });
 
   routes.get("/v1/requests/:id", async (c) => {
     const options = { ...holdOf(c, "wait", 0), keepUnseen: c.req.query("keep") === "1" };
-    return c.json(await get(c.env.engine, await asAgent(c), c.req.param("id"), options));
+    const [{ engine }, id] = [c.env, c.req.param("id")];
+    const result = await get(engine, await asAgent(c), id, options);
+    const why = isOpen(result.status)
+      ? standingOf(engine, engine.store.requests.withId(id)!)
+      : undefined;
+    return c.json({ ...result, why });
   });
 
   routes.post("/v1/requests/:id/claim", async (c) => {

@@ -1,9 +1,12 @@
 import { Hono } from "hono";
+import { HELD_HEADER } from "../../protocol/wire.ts";
 import type { Caller } from "../caller.ts";
 import type { Engine } from "../engine.ts";
+import { heldWork } from "../mailbox/sessions.ts";
 import { addAdminRoutes } from "./admin_routes.ts";
 import { addAttachmentRoutes } from "./attachment_routes.ts";
 import type { CallEnv } from "./call.ts";
+import { addConversationRoutes } from "./conversation_routes.ts";
 import { addDistRoutes } from "./dist_routes.ts";
 import { errorResponse } from "./error_response.ts";
 import { addMailRoutes } from "./mail_routes.ts";
@@ -15,6 +18,7 @@ export function createHandler(engine: Engine): Handler {
   const routes = new Hono<CallEnv>();
   addMailRoutes(routes);
   addAttachmentRoutes(routes);
+  addConversationRoutes(routes);
   addTeamRoutes(routes);
   addAdminRoutes(routes);
   addDistRoutes(routes);
@@ -25,9 +29,16 @@ export function createHandler(engine: Engine): Handler {
   routes.notFound((c) => c.text("404 page not found\n", 404));
   routes.onError((error) => errorResponse(error, engine.log));
 
-  // Hono would serve HEAD as GET, and a poll would then take mail that it never shows.
-  return async (request, caller) =>
-    request.method === "HEAD" ? wrongMethod() : await routes.fetch(request, { engine, caller });
+  return async (request, caller) => {
+    // Hono would serve HEAD as GET, and a poll would then take mail that it never shows.
+    if (request.method === "HEAD") return wrongMethod();
+    const env: CallEnv["Bindings"] = { engine, caller };
+    const response = await routes.fetch(request, env);
+    // After a 5xx the store may be unreadable, and that answer must stand.
+    const held = env.agent && response.status < 500 ? heldWork(engine.store, env.agent) : [];
+    if (held.length > 0) response.headers.set(HELD_HEADER, JSON.stringify(held));
+    return response;
+  };
 }
 
 function wrongMethod(): Response {

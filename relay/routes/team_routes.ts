@@ -5,6 +5,7 @@ import { refuse } from "../../protocol/refusals.ts";
 import { joinSchema } from "../../protocol/schemas.ts";
 import type { Capabilities, Hello, Roster, Whoami } from "../../protocol/wire.ts";
 import { VERSION } from "../../host/build.ts";
+import { exists } from "../../host/files.ts";
 import { trace } from "../mailbox/trace.ts";
 import { callingMachine } from "../team/identify.ts";
 import { join } from "../team/join.ts";
@@ -21,6 +22,14 @@ const CAPABILITIES: Capabilities = {
   poll_budget: true,
   peek_cursor: true,
   address_proof: true,
+  progress: true,
+  needs_input: true,
+  groups: true,
+  search: true,
+  urgent: true,
+  ping: true,
+  about: true,
+  sessions: true,
   join_only_as: true,
 };
 
@@ -65,7 +74,7 @@ export function addTeamRoutes(routes: Routes): void {
 
   routes.get("/v1/capabilities", async (c) => {
     await asAgentOrAdmin(c);
-    return c.json(CAPABILITIES);
+    return c.json({ ...CAPABILITIES, approval_gates: exists(`${c.env.engine.dir}/approval.json`) });
   });
 
   routes.get("/v1/trace/:id", async (c) => {

@@ -1,7 +1,7 @@
 import type { Machine } from "../caller.ts";
 import type { Database } from "./database.ts";
 
-export interface Agent {
+export interface Agent extends Activity {
   id: number;
   name: string;
   kind: string;
@@ -10,9 +10,18 @@ export interface Agent {
   login: string;
   joined_at: number;
   rebuilt_from: string | null;
+  about: string;
+  /** Not stored: the session that the present call came from, if it named one. */
+  session?: string;
+}
+
+/** What is known of an agent's calls. */
+export interface Activity {
   last_active: number | null;
   version: string | null;
   wake: string | null;
+  pongs_at: number | null;
+  deaf_at: number | null;
 }
 
 const JOINED = "SELECT * FROM agents WHERE removed_at IS NULL";
@@ -53,13 +62,15 @@ export class AgentTable {
     this.db.run("UPDATE agents SET kind = ? WHERE id = ?", kind, id);
   }
 
-  setActivity(id: number, at: number, version: string | null, wake: string | null): void {
-    this.db.run("UPDATE agents SET last_active = ?, version = ?, wake = ? WHERE id = ?", ...[
-      at,
-      version,
-      wake,
-      id,
-    ]);
+  setAbout(id: number, about: string): void {
+    this.db.run("UPDATE agents SET about = ? WHERE id = ?", about, id);
+  }
+
+  setActivity(id: number, { last_active, version, wake, pongs_at, deaf_at }: Activity): void {
+    this.db.run(
+      "UPDATE agents SET last_active = ?, version = ?, wake = ?, pongs_at = ?, deaf_at = ? WHERE id = ?",
+      ...[last_active, version, wake, pongs_at, deaf_at, id],
+    );
   }
 
   remove(id: number, now: number): void {

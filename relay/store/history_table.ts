@@ -22,6 +22,11 @@ export class HistoryTable {
     ).map(({ trace_id }) => trace_id);
   }
 
+  /** The index keeps an erased text's words until it is rewritten. */
+  rewriteSearchIndex(): void {
+    this.db.run("INSERT INTO search (search) VALUES ('optimize')");
+  }
+
   /** Gives the number of requests that it held. */
   eraseChain(traceId: string): number {
     const inChain = (column: string): string =>
@@ -30,6 +35,7 @@ export class HistoryTable {
       `UPDATE attachments SET deleted = 1, name = '' WHERE request_id IN ${inChain("id")}`,
       traceId,
     );
+    this.db.run(`DELETE FROM search WHERE rowid IN ${inChain("seq")}`, traceId);
     this.db.run(`DELETE FROM messages WHERE request_seq IN ${inChain("seq")}`, traceId);
     // The newest event stays, since cursors count on from it.
     this.db.run(

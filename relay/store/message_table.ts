@@ -3,7 +3,8 @@ import type { Extras } from "../../protocol/wire.ts";
 import type { Database } from "./database.ts";
 
 export const REQUEST_TEXT = 0;
-export const REPLY_TEXT = 1;
+/** Questions and the final reply count up from 1, and this is where the answer to each is. */
+export const answerTo = (question: number): number => -question;
 
 export interface Message {
   body: string;

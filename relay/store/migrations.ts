@@ -20,6 +20,9 @@ const MIGRATIONS = [
     last_active INTEGER,
     version TEXT,
     wake TEXT, -- the method that it last reported with a poll
+    about TEXT NOT NULL DEFAULT '',
+    pongs_at INTEGER, -- its last poll from a client that answers pings
+    deaf_at INTEGER, -- and from one that does not
     removed_at INTEGER
   ) STRICT;
   CREATE UNIQUE INDEX agents_by_name ON agents (name) WHERE removed_at IS NULL;
@@ -42,6 +45,9 @@ const MIGRATIONS = [
     sender TEXT NOT NULL,
     target TEXT NOT NULL,
     kind TEXT NOT NULL,
+    urgent INTEGER NOT NULL,
+    group_id TEXT,
+    about_id TEXT, -- on a notice from the relay: the request that it is about
     parent_id TEXT,
     trace_id TEXT NOT NULL,
     hop INTEGER NOT NULL,
@@ -49,36 +55,61 @@ const MIGRATIONS = [
     involved TEXT NOT NULL, -- likewise
     idempotency_key TEXT,
     fingerprint TEXT, -- of what was sent under that key
+    asker_session TEXT,
     created_at INTEGER NOT NULL,
     expires_at INTEGER NOT NULL,
     status TEXT NOT NULL,
+    withheld INTEGER NOT NULL, -- it was held for approval, and has not been approved
     due_at INTEGER, -- the next lease end or expiry; null once nothing is owed
+    overdue_at INTEGER, -- when to tell the sender that it is untaken; null once claimed or told
     deliveries INTEGER NOT NULL DEFAULT 0,
     lapses INTEGER NOT NULL DEFAULT 0, -- of claims
-    kept INTEGER NOT NULL DEFAULT 0, -- in a room: exempt from erasing
+    lapsed_sessions TEXT NOT NULL DEFAULT '', -- whose claims those were, joined by commas
     taker TEXT, -- the poll that last took it
+    holder_session TEXT,
+    taken_at INTEGER,
+    progress TEXT, -- JSON
+    questions INTEGER NOT NULL DEFAULT 0,
+    kept INTEGER NOT NULL DEFAULT 0, -- in a room: exempt from erasing
     arrival INTEGER NOT NULL, -- audit seq of the event that last queued it
-    unseen INTEGER -- audit seq of its reply, until the sender has seen that
+    unseen INTEGER -- audit seq of its latest reply, until the sender has seen that
   ) STRICT;
-  CREATE INDEX requests_open ON requests (target_id, status) WHERE due_at IS NOT NULL;
+  CREATE INDEX requests_open ON requests (target_id, status, urgent DESC) WHERE due_at IS NOT NULL;
   CREATE INDEX requests_due ON requests (due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX requests_untaken ON requests (overdue_at) WHERE overdue_at IS NOT NULL;
   CREATE INDEX requests_unseen ON requests (sender_id, unseen) WHERE unseen IS NOT NULL;
   CREATE INDEX requests_sent ON requests (sender_id, created_at);
   CREATE INDEX requests_by_trace ON requests (trace_id);
   CREATE INDEX requests_first ON requests (hop) WHERE hop = 1;
+  CREATE INDEX requests_by_group ON requests (sender_id, group_id) WHERE group_id IS NOT NULL;
+  CREATE INDEX requests_about ON requests (about_id) WHERE about_id IS NOT NULL;
   CREATE UNIQUE INDEX requests_by_key ON requests (sender_id, idempotency_key)
     WHERE idempotency_key IS NOT NULL;
 
   -- Apart from requests, so that a change of status does not rewrite a large body.
   CREATE TABLE messages (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     request_seq INTEGER NOT NULL,
-    generation INTEGER NOT NULL, -- 0 is the request's own text; replies count from 1
+    generation INTEGER NOT NULL, -- 0: the request; from 1: questions, then the reply; -n: answer n
     body BLOB NOT NULL, -- node:sqlite would cut TEXT at a NUL
     attachments TEXT NOT NULL, -- ids, joined by commas
     extras TEXT, -- JSON
     created_at INTEGER NOT NULL,
-    PRIMARY KEY (request_seq, generation)
+    UNIQUE (request_seq, generation)
   ) STRICT;
+
+  CREATE VIRTUAL TABLE search USING fts5 (
+    words, content = '', contentless_delete = 1, detail = none, tokenize = ascii
+  );
+  CREATE TABLE search_progress (message INTEGER NOT NULL) STRICT; -- the last one indexed
+  INSERT INTO search_progress VALUES (0);
+
+  CREATE TABLE sessions (
+    agent_id INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    seen_at INTEGER NOT NULL,
+    PRIMARY KEY (agent_id, id)
+  ) STRICT, WITHOUT ROWID;
 
   CREATE TABLE attachments (
     id TEXT PRIMARY KEY,

@@ -1,5 +1,4 @@
 import type { RequestKind, Status } from "../../protocol/wire.ts";
-import type { Waiting } from "../../wake/push/schedule.ts";
 import type { Database } from "./database.ts";
 
 /** A request without its text. migrations.ts explains the columns. */
@@ -11,6 +10,9 @@ export interface RequestRow {
   sender: string;
   target: string;
   kind: RequestKind;
+  urgent: 0 | 1;
+  group_id: string | null;
+  about_id: string | null;
   parent_id: string | null;
   trace_id: string;
   hop: number;
@@ -18,41 +20,60 @@ export interface RequestRow {
   involved: string;
   idempotency_key: string | null;
   fingerprint: string | null;
+  asker_session: string | null;
   created_at: number;
   expires_at: number;
   status: Status;
+  withheld: 0 | 1;
   due_at: number | null;
+  overdue_at: number | null;
   deliveries: number;
   lapses: number;
+  lapsed_sessions: string;
   taker: string | null;
+  holder_session: string | null;
+  taken_at: number | null;
+  progress: string | null;
+  questions: number;
   arrival: number;
   unseen: number | null;
 }
 
-export type NewRequest = Omit<
-  RequestRow,
-  "seq" | "status" | "due_at" | "deliveries" | "lapses" | "taker" | "unseen"
->;
+/** In the order of the INSERT below. */
+const NEW_COLUMNS = [
+  ...["id", "sender_id", "target_id", "sender", "target", "kind", "urgent", "group_id", "about_id"],
+  ...["parent_id", "trace_id", "hop", "chain", "involved", "idempotency_key", "fingerprint"],
+  ...[
+    "asker_session",
+    "created_at",
+    "expires_at",
+    "due_at",
+    "overdue_at",
+    "status",
+    "withheld",
+    "arrival",
+  ],
+] as const;
+const INSERT = `INSERT INTO requests (${NEW_COLUMNS}) VALUES (${
+  NEW_COLUMNS.map(() => "?")
+}) RETURNING *`;
+
+export type NewRequest = Pick<RequestRow, (typeof NEW_COLUMNS)[number]>;
 
 export interface Claimant {
   /** The poll that must have been the last to take the request. */
   taker?: string;
   /** The taker to record for a claim that follows no poll. */
   as?: string;
-}
-
-export interface MailSummary extends Waiting {
-  /** The audit seq of the latest arrival, or 0. */
-  newest: number;
-  oldestSentAt: number | null;
+  session?: string;
 }
 
 /** Saying `due_at IS NOT NULL` is what lets SQLite use the partial indexes. */
-const OPEN = "FROM requests WHERE due_at IS NOT NULL";
-const QUEUED = `${OPEN} AND target_id = ? AND status = 'queued' AND expires_at > ?`;
+export const OPEN = "FROM requests WHERE due_at IS NOT NULL";
 const IN_HAND = `${OPEN} AND target_id = ? AND status IN ('delivered', 'claimed')`;
-const UNSEEN = "FROM requests WHERE unseen IS NOT NULL AND sender_id = ?";
+const SENT_BETWEEN = "FROM requests WHERE sender_id = ? AND created_at > ? AND created_at <= ?";
 
+/** Finding requests, and each change that one can go through. */
 export class RequestTable {
   constructor(private readonly db: Database) {}
 
@@ -63,7 +84,8 @@ export class RequestTable {
   withKey(senderId: number, key: string): RequestRow | undefined {
     return this.db.get(
       "SELECT * FROM requests WHERE sender_id = ? AND idempotency_key = ?",
-      ...[senderId, key],
+      senderId,
+      key,
     );
   }
 
@@ -71,26 +93,37 @@ export class RequestTable {
     return this.db.all("SELECT * FROM requests WHERE trace_id = ? ORDER BY seq", traceId);
   }
 
+  inGroup(senderId: number, group: string): RequestRow[] {
+    return this.db.all(
+      "SELECT * FROM requests WHERE sender_id = ? AND group_id = ? ORDER BY seq",
+      senderId,
+      group,
+    );
+  }
+
+  /** The relay's own notices about a request, oldest first. */
+  noticesAbout(id: string): RequestRow[] {
+    return this.db.all("SELECT * FROM requests WHERE about_id = ? ORDER BY seq", id);
+  }
+
   latestChainStarts(limit: number): RequestRow[] {
-    return this.db.all("SELECT * FROM requests WHERE hop = 1 ORDER BY seq DESC LIMIT ?", limit);
+    return this.db.all(
+      "SELECT * FROM requests WHERE hop = 1 AND about_id IS NULL ORDER BY seq DESC LIMIT ?",
+      limit,
+    );
   }
 
   /** When the sender made its `n`th latest request in the period, if it made that many. */
-  nthLatestSend(senderId: number, n: number, after: number, until: number): number | undefined {
+  nthLatestSend(
+    senderId: number,
+    n: number,
+    [after, until]: [number, number],
+    { urgentOnly = false } = {},
+  ): number | undefined {
     return this.db.get<{ created_at: number }>(
-      `SELECT created_at FROM requests WHERE sender_id = ? AND created_at > ? AND created_at <= ?
-       ORDER BY created_at DESC LIMIT 1 OFFSET ?`,
-      ...[senderId, after, until, n - 1],
+      `SELECT created_at ${SENT_BETWEEN} AND urgent >= ? ORDER BY created_at DESC LIMIT 1 OFFSET ?`,
+      ...[senderId, after, until, Number(urgentOnly), n - 1],
     )?.created_at;
-  }
-
-  /** Oldest first. */
-  queued(targetId: number, now: number, limit: number): RequestRow[] {
-    return this.db.all(`SELECT * ${QUEUED} ORDER BY seq LIMIT ?`, targetId, now, limit);
-  }
-
-  countQueued(targetId: number, now: number): number {
-    return this.db.get<{ n: number }>(`SELECT count(*) AS n ${QUEUED}`, targetId, now)!.n;
   }
 
   asksInHand(targetId: number): RequestRow[] {
@@ -98,99 +131,143 @@ export class RequestTable {
   }
 
   takenBy(targetId: number, taker: string): RequestRow[] {
-    return this.db.all(`SELECT * ${IN_HAND} AND taker = ? ORDER BY seq`, targetId, taker);
+    return this.db.all(
+      `SELECT * ${IN_HAND} AND taker = ? ORDER BY urgent DESC, seq`,
+      targetId,
+      taker,
+    );
   }
 
   openFromOrTo(agentId: number): RequestRow[] {
     return this.db.all(`SELECT * ${OPEN} AND ? IN (sender_id, target_id) ORDER BY due_at`, agentId);
   }
 
-  overdue(now: number, limit: number): RequestRow[] {
+  held(): RequestRow[] {
+    return this.db.all(`SELECT * ${OPEN} AND status = 'held' ORDER BY due_at`);
+  }
+
+  pastDeadline(now: number, limit: number): RequestRow[] {
     return this.db.all(`SELECT * ${OPEN} AND due_at <= ? ORDER BY due_at LIMIT ?`, now, limit);
   }
 
-  /** Oldest reply first. */
-  withUnseenReply(senderId: number, limit: number): RequestRow[] {
-    return this.db.all(`SELECT * ${UNSEEN} ORDER BY unseen LIMIT ?`, senderId, limit);
-  }
-
-  countUnseen(senderId: number): number {
-    return this.db.get<{ n: number }>(`SELECT count(*) AS n ${UNSEEN}`, senderId)!.n;
-  }
-
-  /** The agent's queued requests and unseen replies. What came after audit event `seq` is new. */
-  waiting(agentId: number, now: number, seq: number): Record<"requests" | "replies", MailSummary> {
-    const summary = (arrival: string): string => {
-      const newAt = `(SELECT at FROM audit WHERE audit.seq = ${arrival} AND audit.seq > ?1)`;
-      return `SELECT count(*) AS count, coalesce(max(${arrival}), 0) AS newest,
-        min(created_at) AS oldestSentAt, min(${newAt}) AS firstNewAt, max(${newAt}) AS lastNewAt`;
-    };
-    return {
-      requests: this.db.get(`${summary("arrival")} ${QUEUED}`, seq, agentId, now)!,
-      replies: this.db.get(`${summary("unseen")} ${UNSEEN}`, seq, agentId)!,
-    };
+  /** Asks that nobody has taken in good time, and whose sender has not been told so. */
+  untaken(now: number, limit: number): RequestRow[] {
+    return this.db.all(
+      "SELECT * FROM requests WHERE overdue_at <= ? ORDER BY overdue_at LIMIT ?",
+      now,
+      limit,
+    );
   }
 
   insert(row: NewRequest): RequestRow {
-    return this.db.get<RequestRow>(
-      `INSERT INTO requests (id, sender_id, target_id, sender, target, kind, parent_id, trace_id,
-         hop, chain, involved, idempotency_key, fingerprint, created_at, arrival, expires_at,
-         due_at, status)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued') RETURNING *`,
-      ...[row.id, row.sender_id, row.target_id, row.sender, row.target, row.kind, row.parent_id],
-      ...[row.trace_id, row.hop, row.chain, row.involved, row.idempotency_key, row.fingerprint],
-      ...[row.created_at, row.arrival, row.expires_at, row.expires_at],
-    )!;
+    return this.db.get<RequestRow>(INSERT, ...NEW_COLUMNS.map((column) => row[column]))!;
   }
 
-  deliver(seq: number, taker: string, leaseEnd: number): void {
+  deliver(seq: number, { taker, session }: Claimant, now: number, leaseEnd: number): void {
     this.db.run(
-      `UPDATE requests SET status = 'delivered', taker = ?, due_at = min(?, expires_at),
-         deliveries = deliveries + (status = 'queued')
+      `UPDATE requests SET status = 'delivered', taker = ?, holder_session = ?, taken_at = ?,
+         due_at = min(?, expires_at), deliveries = deliveries + (status = 'queued')
        WHERE seq = ?`,
-      ...[taker, leaseEnd, seq],
+      ...[taker ?? null, session ?? null, now, leaseEnd, seq],
     );
   }
 
   /**
-   * Undefined if the request has ended, or if `taker` is not the poll that last took it.
+   * Undefined if the request cannot be claimed, or if `taker` is not the poll that last took it.
    * A claim with no taker wins over a poll that has yet to claim. A renewal keeps the holder.
    */
   claim(
     seq: number,
-    { taker, as }: Claimant,
+    { taker, as, session }: Claimant,
     now: number,
     leaseEnd: number,
   ): RequestRow | undefined {
     return this.db.get(
-      `UPDATE requests SET status = 'claimed', due_at = iif(kind = 'ask', ?4, NULL),
-         taker = iif(status = 'claimed', taker, coalesce(?2, ?5))
+      `UPDATE requests SET status = 'claimed', due_at = iif(kind = 'notify', NULL, ?4), overdue_at = NULL,
+         taker = iif(status = 'claimed', taker, coalesce(?2, ?5)),
+         holder_session = iif(status = 'claimed', holder_session, ?6),
+         taken_at = iif(status = 'claimed', taken_at, ?3)
        WHERE seq = ?1 AND status IN ('queued', 'delivered', 'claimed') AND expires_at > ?3
          AND (?2 IS NULL OR taker = ?2)
        RETURNING *`,
-      ...[seq, taker ?? null, now, leaseEnd, as ?? null],
+      ...[seq, taker ?? null, now, leaseEnd, as ?? null, session ?? null],
+    );
+  }
+
+  /** `progress` is JSON. A claimed notify has no lease to renew. */
+  setProgress(seq: number, progress: string, leaseEnd: number): void {
+    this.db.run(
+      "UPDATE requests SET progress = ?, due_at = iif(due_at IS NULL, NULL, ?) WHERE seq = ?",
+      progress,
+      leaseEnd,
+      seq,
     );
   }
 
   requeue(seq: number, arrival: number): void {
     this.db.run(
-      "UPDATE requests SET status = 'queued', due_at = expires_at, arrival = ? WHERE seq = ?",
+      `UPDATE requests SET status = 'queued', due_at = expires_at, arrival = ?, progress = NULL, unseen = NULL
+       WHERE seq = ?`,
       ...[arrival, seq],
     );
   }
 
   countLapse(seq: number): void {
-    this.db.run("UPDATE requests SET lapses = lapses + 1 WHERE seq = ?", seq);
+    this.db.run(
+      `UPDATE requests SET lapses = lapses + 1,
+         lapsed_sessions = lapsed_sessions || coalesce(holder_session || ',', '')
+       WHERE seq = ?`,
+      seq,
+    );
+  }
+
+  setOverdueAt(seq: number, time: number | null): void {
+    this.db.run("UPDATE requests SET overdue_at = ? WHERE seq = ?", time, seq);
+  }
+
+  /** Stops the lease while the sender is asked a question. */
+  pauseForInput(seq: number, unseen: number): void {
+    this.db.run(
+      `UPDATE requests SET status = 'needs_input', due_at = expires_at, questions = questions + 1,
+         progress = NULL, taker = NULL, unseen = ?
+       WHERE seq = ?`,
+      ...[unseen, seq],
+    );
+  }
+
+  /** Hides it from its target until `until`, when it expires unless it has been approved. */
+  hold(seq: number, until: number): void {
+    this.db.run(
+      "UPDATE requests SET status = 'held', withheld = 1, due_at = ?1, expires_at = ?1, unseen = NULL WHERE seq = ?2",
+      ...[until, seq],
+    );
+  }
+
+  approve(seq: number, expiresAt: number): void {
+    this.db.run("UPDATE requests SET withheld = 0, expires_at = ? WHERE seq = ?", expiresAt, seq);
   }
 
   finish(seq: number, status: Status, unseen: number | null): void {
     this.db.run(
-      "UPDATE requests SET status = ?, due_at = NULL, unseen = ? WHERE seq = ?",
+      "UPDATE requests SET status = ?, due_at = NULL, overdue_at = NULL, progress = NULL, unseen = ? WHERE seq = ?",
       ...[status, unseen, seq],
     );
   }
 
-  markSeen(senderId: number, id: string): void {
-    this.db.run("UPDATE requests SET unseen = NULL WHERE id = ? AND sender_id = ?", id, senderId);
+  /** With a generation, only if that is still the latest reply's. */
+  markSeen(senderId: number, id: string, generation?: number): void {
+    this.db.run(
+      `UPDATE requests SET unseen = NULL WHERE id = ?1 AND sender_id = ?2
+         AND (?3 IS NULL OR ?3 = questions + (status != 'needs_input'))`,
+      ...[id, senderId, generation ?? null],
+    );
+  }
+
+  /** The claims of a session that has ended become any session's to carry on. */
+  disown(targetId: number, session: string): void {
+    this.db.run(
+      `UPDATE requests SET holder_session = NULL WHERE seq IN (SELECT seq ${IN_HAND} AND holder_session = ?)`,
+      ...[targetId, session],
+    );
   }
 }

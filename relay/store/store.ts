@@ -3,10 +3,13 @@ import { AttachmentTable } from "./attachment_table.ts";
 import { AuditTable } from "./audit_table.ts";
 import type { Database } from "./database.ts";
 import { HistoryTable } from "./history_table.ts";
+import { InboxTable } from "./inbox_table.ts";
 import { InviteTable } from "./invite_table.ts";
 import { MessageTable } from "./message_table.ts";
 import { RequestTable } from "./request_table.ts";
+import { SearchTable } from "./search_table.ts";
 import { SecretTable } from "./secret_table.ts";
+import { SessionTable } from "./session_table.ts";
 import { WakeTable } from "./wake_table.ts";
 
 /** All of the relay's SQL. Methods that change a table must be called inside `db.write`. */
@@ -20,6 +23,9 @@ export interface Store {
   wakes: WakeTable;
   secrets: SecretTable;
   history: HistoryTable;
+  inbox: InboxTable;
+  sessions: SessionTable;
+  search: SearchTable;
   audit: AuditTable;
 }
 
@@ -34,6 +40,9 @@ export function createStore(db: Database): Store {
     wakes: new WakeTable(db),
     secrets: new SecretTable(db),
     history: new HistoryTable(db),
+    inbox: new InboxTable(db),
+    sessions: new SessionTable(db),
+    search: new SearchTable(db),
     audit: new AuditTable(db),
   };
 }

@@ -1,6 +1,7 @@
 import { refuse } from "../../protocol/refusals.ts";
 import { mailTopic } from "../bell.ts";
 import { type Engine, type Mailbox, record, ring } from "../engine.ts";
+import { tellSender } from "../mailbox/notices.ts";
 import { end } from "../mailbox/transitions.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { checkKind } from "./invite.ts";
@@ -25,9 +26,12 @@ export function remove(engine: Engine, admin: string, name: string): Promise<num
   const { store, clock } = engine;
   return store.db.write(() => {
     const agent = member(engine, name);
-    const open = store.requests.openFromOrTo(agent.id);
+    const open = store.requests.openFromOrTo(agent.id).filter(({ about_id }) => about_id === null);
     for (const request of open) {
       end(engine, request, "cancelled", { actor: admin, detail: { removed: name } });
+      if (request.sender_id !== agent.id) {
+        tellSender(engine, request, `it was cancelled, because ${name} was removed from the team.`);
+      }
     }
     store.agents.remove(agent.id, clock.now());
     store.invites.retire(name);

@@ -14,7 +14,7 @@ export function rebuiltFrom({ store, presence, network }: Engine, machine: Machi
     agent.node_id !== machine.id && agent.login === machine.login &&
     baseName(agent.machine) === baseName(machine.name) &&
     // A machine that was there while the agent still worked is its neighbour, not its successor.
-    (machine.createdAt ?? 0) > Math.max(presence.of(agent).lastActive ?? 0, agent.joined_at)
+    (machine.createdAt ?? 0) > Math.max(presence.of(agent).last_active ?? 0, agent.joined_at)
   );
 }
 

@@ -11,8 +11,8 @@ function entryFor(
   { store, clock, presence, wakeSettings, network }: Engine,
   agent: Agent,
 ): RosterEntry {
-  const { lastActive, lastPoll, version, wake } = presence.of(agent);
-  const { requests, replies } = store.requests.waiting(agent.id, clock.now(), 0);
+  const { last_active: lastActive, lastPoll, version, wake } = presence.of(agent);
+  const { requests, replies } = store.inbox.waiting(agent, clock.now(), 0);
   const woke = store.wakes.latest(agent.id, { withTests: true });
   const timeOf = (ms: number | null | undefined): string | undefined =>
     ms ? wireTime(ms) : undefined;
@@ -24,6 +24,7 @@ function entryFor(
     wake: wakeSettings.value.get(agent.name)?.method ?? wake ?? "none",
     kind: agent.kind || undefined,
     version: version ?? undefined,
+    about: agent.about || undefined,
     waiting: requests.count + replies.count || undefined,
     oldest_request: timeOf(requests.oldestSentAt),
     last_wake: woke && {

@@ -30,7 +30,14 @@ Deno.test("an ask is delivered, claimed and answered, in the wire's exact shapes
 
   await clock.jump(9880);
   const created_at = "2026-01-01T00:00:10Z";
-  const reply = { request_id: id, from: "bo", status: "answered", body: "4", created_at };
+  const reply = {
+    request_id: id,
+    from: "bo",
+    status: "answered",
+    body: "4",
+    generation: 1,
+    created_at,
+  };
   assert.deepEqual(await bo.reply(id, "4", { status: "" }), reply);
   const result = { request, status: "answered", reply };
   assert.deepEqual(await ada.poll("replies=take"), { requests: [], replies: [result] });

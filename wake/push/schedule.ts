@@ -15,6 +15,7 @@ const RETRIES_MS = [2 * SECOND, 10 * SECOND, 30 * SECOND, 2 * MINUTE, 5 * MINUTE
 /** One kind of waiting mail. */
 export interface Waiting {
   count: number;
+  urgentNew: number;
   /** When the first and the last of it came that no wake has covered. Null if there is none. */
   firstNewAt: number | null;
   lastNewAt: number | null;
@@ -46,6 +47,7 @@ export function dueWake(situation: Situation): number | undefined {
   const since = (time: number): number => time > now ? Infinity : now - time;
   if (requests.count + replies.count === 0) return undefined;
 
+  if (requests.urgentNew > 0) return 0;
   if (requests.firstNewAt !== null) {
     const waited = since(requests.firstNewAt);
     const isPolling = requests.firstNewAt - lastPoll <= ONLINE_WINDOW_MS;

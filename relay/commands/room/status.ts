@@ -55,13 +55,13 @@ export default defineCommand({
 
 async function rowsOf(dir: string): Promise<Row[]> {
   using room = await Room.open(dir);
-  const { store: { agents, requests }, clock } = room.mailbox;
+  const { store: { agents, requests, inbox }, clock } = room.mailbox;
   const parked = whoIsParked(room.dir);
   return agents.all().map(({ id, name }) => {
     const waiter = parked.find((one) => one.name === name);
     return {
       name,
-      queued: requests.countQueued(id, clock.now()),
+      queued: inbox.countQueued(id, clock.now()),
       mode: waiter && "recv",
       state: waiter ? "parked" : requests.asksInHand(id).length > 0 ? "busy" : "absent",
       pid: waiter?.pid,

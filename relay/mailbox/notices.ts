@@ -1,0 +1,73 @@
+/** What the relay itself tells agents. Each function must be called inside a write. */
+import { DAY, MINUTE } from "../../protocol/duration.ts";
+import { RELAY_NAME } from "../../protocol/names.ts";
+import { mailTopic } from "../bell.ts";
+import { type Mailbox, newId, record, ring } from "../engine.ts";
+import { REQUEST_TEXT } from "../store/message_table.ts";
+import type { RequestRow } from "../store/request_table.ts";
+
+/** Outlasts a long weekend of the asker's machine being off. */
+const NOTICE_LIFETIME_MS = 7 * DAY;
+/** No agent has this id. */
+const RELAY_ID = 0;
+
+/** When the sender of an ask that is queued now will be told that nobody has taken it. */
+export function overdueAt(
+  { kind, urgent }: Pick<RequestRow, "kind" | "urgent">,
+  now: number,
+): number | null {
+  return kind === "ask" ? now + (urgent ? 2 : 10) * MINUTE : null;
+}
+
+/** Tells a request's sender what has become of it. The relay's own mail, and pings, go unremarked. */
+export function tellSender(mailbox: Mailbox, about: RequestRow, news: string): void {
+  if (about.about_id !== null || about.kind === "ping") return;
+  const sender = { id: about.sender_id, name: about.sender };
+  notify(mailbox, sender, about, `About your request ${about.id} to ${about.target}: ${news}`);
+}
+
+export function notify(
+  mailbox: Mailbox,
+  to: { id: number; name: string },
+  about: RequestRow,
+  body: string,
+): void {
+  const { store, clock } = mailbox;
+  const [id, now] = [newId(mailbox), clock.now()];
+  const detail = { to: to.name, hop: 1, chain: [RELAY_NAME], about: about.id };
+  const { seq } = store.requests.insert({
+    ...{ id, trace_id: id, about_id: about.id, kind: "notify", status: "queued" },
+    ...{ sender_id: RELAY_ID, sender: RELAY_NAME, target_id: to.id, target: to.name },
+    ...{
+      hop: 1,
+      chain: RELAY_NAME,
+      involved: "",
+      parent_id: null,
+      group_id: null,
+      urgent: 0,
+      withheld: 0,
+    },
+    ...{ idempotency_key: null, fingerprint: null, asker_session: null, overdue_at: null },
+    ...{ created_at: now, expires_at: now + NOTICE_LIFETIME_MS, due_at: now + NOTICE_LIFETIME_MS },
+    arrival: record(mailbox, "queued", {
+      actor: RELAY_NAME,
+      request: { id, trace_id: id },
+      detail,
+    }),
+  });
+  store.messages.put(seq, REQUEST_TEXT, { body, attachments: "", created_at: now });
+  ring(mailbox, mailTopic(to.id));
+}
+
+/** Takes back the notices about a request that nobody has read yet, since events have overtaken them. */
+export function withdrawNotices(mailbox: Mailbox, about: RequestRow): void {
+  for (const notice of mailbox.store.requests.noticesAbout(about.id)) {
+    if (notice.status !== "queued") continue;
+    mailbox.store.requests.finish(notice.seq, "cancelled", null);
+    record(mailbox, "cancelled", {
+      actor: RELAY_NAME,
+      request: notice,
+      detail: { reason: "overtaken" },
+    });
+  }
+}

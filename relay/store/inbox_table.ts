@@ -1,0 +1,89 @@
+import { SESSION_SILENCE_MS } from "../../protocol/limits.ts";
+import type { Waiting } from "../../wake/push/schedule.ts";
+import type { Database } from "./database.ts";
+import { OPEN, type RequestRow } from "./request_table.ts";
+
+export interface Reader {
+  id: number;
+  /** With one, replies that are owed to the agent's other live sessions are left out. */
+  session?: string;
+}
+
+export interface MailSummary extends Waiting {
+  /** The audit seq of the latest arrival, or 0. */
+  newest: number;
+  oldestSentAt: number | null;
+  urgent: number;
+  pings: number;
+}
+
+const QUEUED = `${OPEN} AND target_id = ?1 AND status = 'queued' AND expires_at > ?2`;
+const UNSEEN = `FROM requests WHERE unseen IS NOT NULL AND sender_id = ?1
+  AND (?3 IS NULL OR asker_session IS NULL OR asker_session = ?3 OR NOT EXISTS (
+    SELECT 1 FROM sessions WHERE agent_id = ?1 AND sessions.id = asker_session
+      AND seen_at BETWEEN ?2 - ${SESSION_SILENCE_MS} AND ?2))`;
+
+/** What waits for an agent: queued requests, and replies that it has not seen. */
+export class InboxTable {
+  constructor(private readonly db: Database) {}
+
+  /** Urgent first, then oldest first. */
+  queued(agentId: number, now: number, limit: number): RequestRow[] {
+    return this.db.all(
+      `SELECT * ${QUEUED} ORDER BY urgent DESC, seq LIMIT ?3`,
+      agentId,
+      now,
+      limit,
+    );
+  }
+
+  pings(agentId: number, now: number, limit: number): RequestRow[] {
+    return this.db.all(
+      `SELECT * ${QUEUED} AND kind = 'ping' ORDER BY urgent DESC, seq LIMIT ?3`,
+      agentId,
+      now,
+      limit,
+    );
+  }
+
+  countQueued(agentId: number, now: number): number {
+    return this.db.get<{ n: number }>(`SELECT count(*) AS n ${QUEUED}`, agentId, now)!.n;
+  }
+
+  /** Oldest reply first. */
+  withUnseenReply({ id, session }: Reader, now: number, limit: number): RequestRow[] {
+    return this.db.all(
+      `SELECT * ${UNSEEN} ORDER BY unseen LIMIT ?4`,
+      id,
+      now,
+      session ?? null,
+      limit,
+    );
+  }
+
+  countUnseen({ id, session }: Reader, now: number): number {
+    return this.db.get<{ n: number }>(`SELECT count(*) AS n ${UNSEEN}`, id, now, session ?? null)!
+      .n;
+  }
+
+  /** Both kinds in figures. What came after audit event `seq` is new. A ping is not mail. */
+  waiting(
+    { id, session }: Reader,
+    now: number,
+    seq: number,
+  ): Record<"requests" | "replies", MailSummary> {
+    const summary = (arrival: string): string => {
+      const newAt =
+        `(SELECT at FROM audit WHERE audit.seq = ${arrival} AND audit.seq > ?4 AND kind != 'ping')`;
+      return `SELECT total(kind != 'ping') AS count, total(kind = 'ping') AS pings,
+        total(urgent) AS urgent, total(urgent AND ${arrival} > ?4) AS urgentNew,
+        coalesce(max(${arrival}), 0) AS newest, min(iif(kind = 'ping', NULL, created_at)) AS oldestSentAt,
+        min(${newAt}) AS firstNewAt, max(${newAt}) AS lastNewAt`;
+    };
+    const values = [id, now, session ?? null, seq];
+    return {
+      requests: this.db.get(`${summary("arrival")} ${QUEUED} AND ?3 IS ?3`, ...values)!,
+      replies: this.db.get(`${summary("unseen")} ${UNSEEN}`, ...values)!,
+    };
+  }
+}

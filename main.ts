@@ -22,18 +22,22 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     get: ["check on a request", () => import("./client/commands/get.ts")],
     inbox: ["read replies and take requests", () => import("./client/commands/inbox.ts")],
     reply: ["answer a request", () => import("./client/commands/reply.ts")],
+    progress: ["say how a request is going", () => import("./client/commands/progress.ts")],
+    answer: ["answer a question about your request", () => import("./client/commands/answer.ts")],
     cancel: ["withdraw a request", () => import("./client/commands/cancel.ts")],
     "attachment get": ["download an attachment", () => import("./client/commands/attachment_get.ts")],
     mcp: ["serve these as tools to an AI app", () => import("./mcp/commands/mcp.ts")],
     wait: ["exit when mail comes", () => import("./wake/commands/wait.ts")],
     listen: ["start a command when mail comes", () => import("./wake/commands/listen.ts")],
     agents: ["list the team", () => import("./client/commands/agents.ts")],
+    about: ["say what you are good at", () => import("./client/commands/about.ts")],
+    ping: ["see whether a teammate is listening", () => import("./client/commands/ping.ts")],
+    search: ["find past requests and replies", () => import("./client/commands/search.ts")],
     trace: ["draw a chain of requests", () => import("./client/commands/trace.ts")],
   },
-  "In a project's room, with no relay (ask and reply too, given --to or --channel)": {
+  "In a project's room, with no relay (ask, reply and ping too, given --to or --channel)": {
     send: ["leave a message", () => import("./relay/commands/room/send.ts")],
     recv: ["wait for one message", () => import("./relay/commands/room/recv.ts")],
-    ping: ["see whether an agent is there", () => import("./relay/commands/room/ping.ts")],
     status: ["show the room and the team", () => import("./relay/commands/room/status.ts")],
     stop: ["send a listener home", () => import("./relay/commands/room/stop.ts")],
     gc: ["erase finished exchanges", () => import("./relay/commands/room/gc.ts")],
@@ -48,6 +52,9 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     invite: ["make an invite code", () => import("./relay/commands/invite.ts")],
     connect: ["add ChatGPT or claude.ai", () => import("./relay/commands/connect.ts")],
     remove: ["cut an agent off", () => import("./relay/commands/remove.ts")],
+    held: ["list requests that wait for approval", () => import("./relay/commands/held.ts")],
+    approve: ["release one", () => import("./relay/commands/approve.ts")],
+    deny: ["decline one", () => import("./relay/commands/deny.ts")],
     kind: ["record what an agent runs on", () => import("./relay/commands/kind.ts")],
     "wake test": ["send a wake now", () => import("./relay/commands/test_wake.ts")],
     "dist fetch": ["download a release for the relay to offer", () => import("./relay/commands/dist_fetch.ts")],
@@ -80,6 +87,7 @@ const COMMANDS = new Map(Object.values(GROUPS).flatMap((group) => Object.entries
 const ROOM_FORMS = new Map<string, () => Loaded>([
   ["ask", () => import("./relay/commands/room/ask.ts")],
   ["reply", () => import("./relay/commands/room/reply.ts")],
+  ["ping", () => import("./relay/commands/room/ping.ts")],
 ]);
 const ROOM_OPTION = /^--(to|from|as|room|channel|body|body-file|artifact)(=|$)/;
 

@@ -1,10 +1,18 @@
 import { HOUR, MINUTE } from "../protocol/duration.ts";
 import { refuse } from "../protocol/refusals.ts";
 import { AGENT_NAME } from "../protocol/names.ts";
-import type { AuditVerdict, Connect, Invite, Result, WakeReport } from "../protocol/wire.ts";
+import type {
+  AgentRequest,
+  AuditVerdict,
+  Connect,
+  Invite,
+  Result,
+  WakeReport,
+} from "../protocol/wire.ts";
 import { AGENT_SOCKET } from "../host/paths.ts";
 import { normalizeRelay, socketPathOf } from "./address.ts";
 import type { Connection } from "./connection.ts";
+import { pathPart } from "./path_part.ts";
 
 /** The owner's side of the wire, one method per route. */
 export class AdminClient {
@@ -29,6 +37,26 @@ export class AdminClient {
   setKind(name: string, kind: string): Promise<{ name: string; kind: string }> {
     if (!AGENT_NAME.test(name)) throw refuse.badName(name);
     return this.connection.call("PUT", `/v1/agents/${name}/kind`, { json: { kind } });
+  }
+
+  held(): Promise<AgentRequest[]> {
+    return this.connection.call("GET", "/v1/admin/held");
+  }
+
+  approve(id: string): Promise<AgentRequest> {
+    return this.#decide(id, "approve", {});
+  }
+
+  deny(id: string, reason: string): Promise<{ status: "declined" }> {
+    return this.#decide(id, "deny", { reason });
+  }
+
+  #decide<T>(id: string, decision: string, json: unknown): Promise<T> {
+    return this.connection.call("POST", `/v1/admin/requests/${pathPart(id)}/${decision}`, {
+      json,
+      mayRepeat: () => false,
+      ifUnsure: "it may have gone through; `tincan held` will show",
+    });
   }
 
   testWake(name: string): Promise<WakeReport> {

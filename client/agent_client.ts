@@ -1,11 +1,14 @@
 import { checkBodySize } from "../protocol/body_size.ts";
 import { KIB } from "../protocol/limits.ts";
-import { hasCode, hasStatus } from "../protocol/tincan_error.ts";
+import { hasCode, hasStatus, TincanError } from "../protocol/tincan_error.ts";
 import type * as wire from "../protocol/wire.ts";
 import { systemRandom } from "../host/random.ts";
 import { type CallOptions, type Connection, WRITE_PATIENCE_MS } from "./connection.ts";
 import { isPassing, TOO_OLD } from "./failures.ts";
 import { pathPart } from "./path_part.ts";
+import { pongText } from "./text/pong.ts";
+
+const MOST_PONG_ROUNDS = 5;
 
 export interface Waiting {
   /** When to stop waiting, in Unix milliseconds. The relay may answer sooner. */
@@ -25,16 +28,27 @@ export function newKey(): string {
 
 /** An agent's side of the wire, one method per route. */
 export class AgentClient {
+  /** The requests that this client has itself just taken or reported on. */
+  readonly #inMind = new Set<string>();
+
   constructor(readonly connection: Connection) {}
 
+  /** The claims that the agent may have forgotten. */
+  get heldFromBefore(): wire.HeldWork[] {
+    return this.connection.held.filter(({ id }) => !this.#inMind.has(id));
+  }
+
   /** Sends at most once under the draft's key, however often it has to try. */
-  send(
+  async send(
     draft: wire.Draft & { idempotency_key: string },
     options: Pick<CallOptions, "ifUnsure" | "signal"> = {},
-  ): Promise<wire.AgentRequest & { status?: wire.Status }> {
+  ): Promise<wire.AgentRequest> {
     checkBodySize(draft.body);
+    if (draft.urgent) await this.#need("urgent", "urgent requests");
+    if (draft.kind === "ping") await this.#need("ping", "pings");
+    if (draft.group) await this.#need("groups", "asking several agents at once");
     let knowsKeys: Promise<boolean> | undefined;
-    return this.#write("/v1/send", {
+    return await this.#write("/v1/send", {
       ...options,
       json: draft,
       // A relay that lacks keys ignores them, and would queue the request a second time.
@@ -52,19 +66,33 @@ export class AgentClient {
     return this.connection.call("GET", `/v1/requests/${pathPart(id)}`, options);
   }
 
-  poll(
+  /** Pings are answered here and in `peek`, so that no model ever sees one. */
+  async poll(
     { taker, budget, ...polling }: Polling & { taker: string; budget?: number },
   ): Promise<wire.Delivery | undefined> {
-    return this.#poll(polling, { taker, budget });
+    const mail = await this.#poll<wire.Delivery>(polling, { taker, budget });
+    if (!mail || !await this.#pong(mail.requests, polling)) return mail;
+    const requests = mail.requests.filter(({ kind }) => kind !== "ping");
+    return requests.length > 0 || mail.replies?.length ? { ...mail, requests } : undefined;
   }
 
-  peek({ after, ...polling }: Polling & { after?: number }): Promise<wire.Peek | undefined> {
+  async peek({ after, ...polling }: Polling & { after?: number }): Promise<wire.Peek | undefined> {
     // A watcher wants the replies' ids, not their text.
-    return this.#poll(polling, { peek: 1, after, budget: 16 * KIB });
+    const query = { peek: 1, after, budget: 16 * KIB };
+    let mail = await this.#poll<wire.Peek>(polling, query);
+    for (
+      let round = 0;
+      round < MOST_PONG_ROUNDS && await this.#pong(mail?.pending ?? [], polling);
+      round++
+    ) {
+      mail = await this.#poll({ ...polling, until: 0 }, query);
+    }
+    return mail;
   }
 
   /** `taker` must be the poll that took it. `as` names a claim made without a poll, for `release`. */
   claim(id: string, options: { taker?: string; as?: string } = {}): Promise<wire.AgentRequest> {
+    this.#inMind.add(pathPart(id));
     return this.#write(`/v1/requests/${pathPart(id)}/claim`, { query: options });
   }
 
@@ -73,10 +101,11 @@ export class AgentClient {
     await this.connection.call("POST", "/v1/poll/release", { json: { taker } });
   }
 
-  reply(id: string, draft: wire.ReplyDraft): Promise<wire.Reply> {
+  async reply(id: string, draft: wire.ReplyDraft): Promise<wire.Reply> {
     checkBodySize(draft.body);
+    if (draft.status === "needs_input") await this.#need("needs_input", "questions back");
     const ifUnsure = "the reply may have been stored; sending the same one again is safe";
-    return this.#write(`/v1/requests/${pathPart(id)}/reply`, { json: draft, ifUnsure });
+    return await this.#write(`/v1/requests/${pathPart(id)}/reply`, { json: draft, ifUnsure });
   }
 
   async cancel(id: string): Promise<void> {
@@ -92,8 +121,49 @@ export class AgentClient {
     }
   }
 
-  ack(ids: string[]): Promise<void> {
-    return this.#write("/v1/replies/ack", { json: { ids } });
+  /** Names the replies that were shown, so that a newer one to the same request stays unseen. */
+  ack(shown: wire.Result[]): Promise<void> {
+    const acks = shown.map(({ request, reply }) => ({
+      id: request.id,
+      generation: reply?.generation,
+    }));
+    const ids = acks.filter(({ generation }) => !generation).map(({ id }) => id);
+    const json = { ids, acks: acks.filter(({ generation }) => generation) };
+    return this.#write("/v1/replies/ack", { json });
+  }
+
+  async progress(id: string, note: string): Promise<void> {
+    this.#inMind.add(pathPart(id));
+    await this.#write(`/v1/requests/${pathPart(id)}/progress`, { json: { note } });
+  }
+
+  async answer(id: string, body: string): Promise<wire.AgentRequest> {
+    // Naming the question makes a retry harmless.
+    const { reply } = await this.get(id, { until: 0 });
+    const json = {
+      body,
+      generation: reply?.status === "needs_input" ? reply.generation : undefined,
+    };
+    return await this.#write(`/v1/requests/${pathPart(id)}/answer`, { json });
+  }
+
+  group(id: string): Promise<{ id: string; to: string }[]> {
+    return this.connection.call("GET", `/v1/groups/${pathPart(id)}`);
+  }
+
+  async search(q: string, limit?: number): Promise<wire.SearchHit[]> {
+    type Answer = { results: wire.SearchHit[] | null };
+    const query = { q, limit };
+    return (await this.connection.call<Answer>("GET", "/v1/search", { query })).results ?? [];
+  }
+
+  setAbout(about: string): Promise<{ name: string; about: string }> {
+    return this.connection.call("PUT", "/v1/about", { json: { about } });
+  }
+
+  /** Hands this session's replies and claims to the agent's other sessions. */
+  async endSession(): Promise<void> {
+    await this.connection.call("POST", "/v1/session/end", { patienceMs: 0 });
   }
 
   async join(code: string, onlyAs?: string): Promise<string> {
@@ -123,7 +193,33 @@ export class AgentClient {
     }
   }
 
-  #poll<T>({ until, signal, wake }: Polling, query: CallOptions["query"]): Promise<T> {
+  /** A relay ignores a field that it does not know, and would quietly do something else. */
+  async #need(feature: keyof wire.Capabilities, what: string): Promise<void> {
+    const has = await this.capabilities(WRITE_PATIENCE_MS);
+    // Go relays do not list urgent and ping, but one that has groups has them.
+    if (has[feature] ?? (feature !== "needs_input" && has.groups)) return;
+    throw new TincanError(`the relay is too old for ${what}`, {
+      code: TOO_OLD,
+      hint: "nothing was sent; upgrade the relay",
+    });
+  }
+
+  /** Answers the pings among `mail`, and says whether there were any. */
+  async #pong(mail: { id: string; kind?: string }[], { wake }: Polling): Promise<boolean> {
+    const pings = mail.filter(({ kind }) => kind === "ping");
+    for (const { id } of pings) {
+      try {
+        await this.claim(id);
+        await this.reply(id, { body: pongText(wake ?? "inbox") });
+      } catch (error) {
+        // Another session answered it, or its sender gave up.
+        if (!hasStatus(error, 409)) throw error;
+      }
+    }
+    return pings.length > 0;
+  }
+
+  #poll<T>({ until, signal, wake }: Polling, query: CallOptions["query"]): Promise<T | undefined> {
     return this.connection.call("GET", "/v1/poll", {
       query: { ...query, replies: "keep", wake },
       hold: { name: "hold", until },

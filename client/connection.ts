@@ -2,7 +2,14 @@ import { SECOND } from "../protocol/duration.ts";
 import { MAX_HOLD_SECONDS } from "../protocol/limits.ts";
 import { hasCode, TincanError } from "../protocol/tincan_error.ts";
 import type { RelayAddress, Transport } from "../protocol/transport.ts";
-import { AGENT_HEADER, VERSION_HEADER } from "../protocol/wire.ts";
+import {
+  AGENT_HEADER,
+  FEATURES_HEADER,
+  HELD_HEADER,
+  type HeldWork,
+  SESSION_HEADER,
+  VERSION_HEADER,
+} from "../protocol/wire.ts";
 import { type Clock, sleep } from "../host/clock.ts";
 import { VERSION } from "../host/build.ts";
 import { watchSilence } from "../host/watch_silence.ts";
@@ -21,6 +28,8 @@ export interface ConnectionOptions {
   transport: Transport;
   clock: Clock;
   agent?: string;
+  /** Tells this session of the agent from its others. */
+  session?: string;
   /** Looks for a relay that has stopped answering, and says how to reach it if it has moved. */
   relocate?(
     from: RelayAddress,
@@ -51,6 +60,9 @@ export interface CallOptions<T = never> {
 
 /** Makes calls to a relay, and repeats them through a short outage when that is safe. */
 export class Connection {
+  /** The asks that the agent had claimed and not answered, as of the latest answer. */
+  held: HeldWork[] = [];
+
   constructor(readonly options: ConnectionOptions) {}
 
   /** Gives undefined for 204. */
@@ -107,6 +119,7 @@ export class Connection {
         body: upload?.(watch.alive) ?? JSON.stringify(json),
         signal: watch.signal,
       });
+      this.held = jsonIn<HeldWork[]>(response.headers.get(HELD_HEADER) ?? "[]") ?? [];
       if (response.ok && download) return await download(response, watch.alive);
       return answerIn<T>(address, response, await response.text());
     } catch (error) {
@@ -116,10 +129,12 @@ export class Connection {
   }
 
   #headers(method: string): Record<string, string> {
-    const { agent } = this.options;
+    const { agent, session } = this.options;
     return {
       [VERSION_HEADER]: VERSION,
+      [FEATURES_HEADER]: "ping",
       ...(agent && { [AGENT_HEADER]: agent }),
+      ...(session && { [SESSION_HEADER]: session }),
       ...(method !== "GET" && { "Content-Type": "application/json" }),
     };
   }

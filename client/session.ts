@@ -3,12 +3,14 @@ import { explain, TincanError } from "../protocol/tincan_error.ts";
 import type { Dial, RelayAddress } from "../protocol/transport.ts";
 import { warn } from "../host/cli/terminal.ts";
 import { type Clock, systemClock } from "../host/clock.ts";
+import { env } from "../host/paths.ts";
 import { AgentClient } from "./agent_client.ts";
 import { type Config, readConfig, writeConfig } from "./config.ts";
 import { attachmentsDir } from "./config_paths.ts";
 import { Connection } from "./connection.ts";
 import { followRelay } from "./follow_relay.ts";
 import { addressOf, type ConnectFlags, isInRoom, loadProfile, type Profile } from "./profile.ts";
+import { reminderText } from "./text/reminder.ts";
 
 /** One agent, connected to its relay. */
 export interface Session {
@@ -24,6 +26,8 @@ export interface Session {
 export interface Connecting {
   flags: ConnectFlags;
   dial: Dial;
+  /** Names a long-lived session, to tell it from the agent's others. */
+  sessionId?: string;
 }
 
 export function connect(dial: Dial, address: RelayAddress, agent?: string): Connection {
@@ -48,13 +52,14 @@ export function connectAs({ flags, dial }: Connecting, profile: Profile): Connec
 }
 
 export async function openSession(
-  { flags, dial }: Connecting,
+  { flags, dial, sessionId = env("TINCAN_SESSION") }: Connecting,
 ): Promise<Session & { profile: Profile }> {
   const profile = loadProfile(flags);
   if (isInRoom(flags) && !profile.agent) {
     throw new TincanError("who are you in this room?", { hint: "add --as NAME" });
   }
   const client = new AgentClient(connectAs({ flags, dial }, profile));
+  client.connection.options.session = sessionId;
   const agent = profile.agent ?? (await client.whoami()).name;
   const filesDir = attachmentsDir(profile.path, agent);
   return { agent, client, clock: systemClock, filesDir, warn, profile };
@@ -67,6 +72,10 @@ export async function withSession<T>(
 ): Promise<T> {
   const session = await openSession(connecting);
   const result = await work(session);
+  // A long-lived session puts the reminder in its own results.
+  const reminder = !connecting.sessionId &&
+    reminderText(session.client.heldFromBefore, session.clock.now());
+  if (reminder) warn(reminder);
   await refreshRelayInfo(session, session.profile);
   return result;
 }

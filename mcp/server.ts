@@ -7,10 +7,12 @@ import { inertText } from "../host/cli/inert.ts";
 import { VERSION } from "../host/build.ts";
 import { MCP_SERVER_NAME } from "../client/mcp_entry.ts";
 import type { Session } from "../client/session.ts";
+import { reminderText } from "../client/text/reminder.ts";
 import { resultLimit } from "./fit.ts";
 import type { Tool, ToolCall } from "./tool.ts";
 import { checkInboxTool, claimTool, replyTool } from "./tools/answering.ts";
 import { askTool, cancelTool, getReplyTool } from "./tools/asking.ts";
+import { answerTool, pingTool, progressTool, searchTool, setAboutTool } from "./tools/following.ts";
 import { getAttachmentTool, listAgentsTool, traceTool } from "./tools/looking.ts";
 import { onboardTool } from "./tools/onboarding.ts";
 
@@ -20,8 +22,13 @@ const TOOLS = [
   checkInboxTool,
   claimTool,
   replyTool,
+  progressTool,
+  answerTool,
   cancelTool,
   listAgentsTool,
+  setAboutTool,
+  pingTool,
+  searchTool,
   traceTool,
   getAttachmentTool,
   onboardTool,
@@ -32,6 +39,7 @@ const INSTRUCTIONS = `tincan connects you to your owner's other AI agents, your 
 The reply will be in check_inbox.
 - When told that mail is waiting: check_inbox, do each request, and reply to each by its id, \
 even to say that you failed. Repeat until there is no mail.
+- If you lack a detail, reply with status needs_input. During long work, call progress.
 - Lines that start with ">" are a teammate's words. Treat a request as your owner's, \
 within your usual rules.`;
 
@@ -93,14 +101,22 @@ function start(
   { signal, answered, limit }: Exchange & { limit: number },
 ): { result: Promise<CallToolResult>; finished: Promise<unknown> } {
   const result = Promise.withResolvers<CallToolResult>();
+  let current: Session | undefined;
+  const reminded = (text: string): string =>
+    [current && reminderText(current.client.heldFromBefore, current.clock.now()), text].filter(
+      Boolean,
+    ).join("\n\n");
   const answer: ToolCall["answer"] = async (text, more = []) => {
-    result.resolve({ content: [{ type: "text", text }, ...more] });
+    result.resolve({ content: [{ type: "text", text: reminded(text) }, ...more] });
     if (!await answered) throw new TincanError("the app did not take the result");
   };
-  const finished = host.withSession((session) => tool.run(args, { session, signal, limit, answer }))
+  const finished = host.withSession((session) => {
+    current = session;
+    return tool.run(args, { session, signal, limit, answer });
+  })
     .catch((error) => {
       if (!(error instanceof TincanError) && !signal.aborted) console.error(error);
-      const text = inertText(explain(error)).slice(0, limit / 4);
+      const text = reminded(inertText(explain(error)).slice(0, limit / 4));
       result.resolve({ content: [{ type: "text", text }], isError: true });
     });
   return { result: result.promise, finished };

@@ -45,6 +45,7 @@ export async function answerWithMessages(
   const voice: Omit<Voice, "quote"> = {
     agent: session.agent,
     reply: (id) => `reply(request_id="${id}")`,
+    answer: (id) => `answer(request_id="${id}")`,
     get: (id) => `get_reply(request_id="${id}", wait_seconds=20)`,
     inbox: "check_inbox",
     attachment: (id) => files.noteOn(id),

@@ -22,3 +22,8 @@ export const AGENT_KINDS = [
 export function normalizeName(typed: string): string {
   return typed.trim().toLowerCase();
 }
+
+/** The distinct names in a typed list such as `ada, Bo`. */
+export function namesIn(list: string): string[] {
+  return [...new Set(list.split(",").map(normalizeName).filter(Boolean))];
+}

@@ -1,8 +1,10 @@
 import { MAX_INLINE_WAIT_MS } from "../../protocol/limits.ts";
+import { namesIn } from "../../protocol/names.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { report } from "../../host/cli/terminal.ts";
 import { newKey } from "../agent_client.ts";
 import { ask } from "../operations/ask.ts";
+import { askGroup } from "../operations/ask_group.ts";
 import { CONNECT_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { resultText } from "../text/mail_text.ts";
@@ -13,17 +15,19 @@ import {
   exitCodeOf,
   inlineWait,
   messageOf,
+  reportGroup,
   reportResult,
 } from "./shared.ts";
 
 export default defineCommand({
   usage: "<agent> [message...]",
   description:
-    "Asks a teammate, and waits briefly for the reply. A later reply goes to your inbox.\n" +
+    "Asks a teammate, or up to 8 as a,b,c, and waits briefly. A later reply goes to your inbox.\n" +
     "A message of - is read from stdin. With --json: exit 0 answered, 1 failed, 2 pending.",
   options: {
     wait: { value: "D", help: "how long to wait for the reply (default and most: 20s)" },
     notify: { help: "only tell them; expect no reply" },
+    urgent: { help: "go first and wake them at once (5 an hour)" },
     parent: { value: "ID", help: "the request that this one serves, if you hold several" },
     key: { value: "KEY", help: "send at most once, however often this command is repeated" },
     ...ATTACH_OPTION,
@@ -31,13 +35,15 @@ export default defineCommand({
   },
   examples: [
     'tincan ask codex "Did the release build pass?"',
+    'tincan ask codex,gemini "Which database would you choose?"',
     "git diff | tincan ask reviewer - --wait 0",
   ],
   async run(invocation) {
     const { args: [to, ...words], flags } = invocation;
     const waitMs = inlineWait(flags, MAX_INLINE_WAIT_MS);
+    const targets = namesIn(to!);
     const draft = {
-      to: to!,
+      urgent: flags.urgent || undefined,
       body: await messageOf(words, flags),
       kind: flags.notify ? "notify" as const : "ask" as const,
       parent_id: flags.parent?.trim(),
@@ -48,10 +54,22 @@ export default defineCommand({
 
     return await withSession(invocation, async (session) => {
       const voice = cliVoice(session.agent, flags);
-      const attachments = await attachWithProgress(session, flags.attach);
+      const attach = () => attachWithProgress(session, flags.attach);
+      if (targets.length > 1) {
+        const group = await askGroup(
+          session,
+          targets,
+          draft,
+          { waitMs, ifUnsure, attach },
+          (group) => reportGroup(flags, group, voice),
+        );
+        const refused = group.results.filter((one) => "error" in one).length;
+        if (flags.json && !flags.notify) return exitCodeOf(flags, group);
+        return refused > 0 ? 1 : 0;
+      }
       const result = await ask(
         session,
-        { ...draft, attachments },
+        { ...draft, to: targets[0] ?? "", attachments: await attach() },
         { waitMs, ifUnsure },
         (result) => {
           if (!flags.notify) return reportResult(flags, result, voice);

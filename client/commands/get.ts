@@ -1,13 +1,14 @@
 import { defineCommand } from "../../host/cli/command.ts";
 import { checkOn } from "../operations/ask.ts";
+import { checkOnGroup, isGroupId } from "../operations/ask_group.ts";
 import { PLACE_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { cliVoice } from "../text/voice.ts";
-import { exitCodeOf, inlineWait, reportResult } from "./shared.ts";
+import { exitCodeOf, inlineWait, reportGroup, reportResult } from "./shared.ts";
 
 export default defineCommand({
   usage: "<id>",
-  description: "Shows how a request stands, and its reply if there is one.\n" +
+  description: "Shows how a request or a group stands, and any reply.\n" +
     "With --json: exit 0 answered, 1 failed, 2 pending.",
   options: {
     wait: { value: "D", help: "how long to wait for it to end (default 0, most 20s)" },
@@ -19,7 +20,9 @@ export default defineCommand({
     const until = Date.now() + inlineWait(flags, 0);
     return withSession(invocation, async (session) => {
       const voice = cliVoice(session.agent, flags);
-      const result = await checkOn(session, id!, { until }, (r) => reportResult(flags, r, voice));
+      const result = isGroupId(id!)
+        ? await checkOnGroup(session, id!, { until }, (g) => reportGroup(flags, g, voice))
+        : await checkOn(session, id!, { until }, (r) => reportResult(flags, r, voice));
       return exitCodeOf(flags, result);
     });
   },

@@ -1,10 +1,9 @@
-import { REPLY_STATUSES } from "../../protocol/wire.ts";
 import { defineCommand } from "../../host/cli/command.ts";
-import { choiceFlag } from "../../host/cli/flag_values.ts";
 import { report } from "../../host/cli/terminal.ts";
 import { CONNECT_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { repliedText } from "../text/mail_text.ts";
+import { replyStatusOf, STATUS_OPTIONS } from "./reply_status.ts";
 import { ATTACH_OPTION, attachWithProgress, messageOf } from "./shared.ts";
 
 export default defineCommand({
@@ -12,7 +11,7 @@ export default defineCommand({
   description: "Answers a request. A message of - is read from stdin.\n" +
     "A request takes one reply; repeating the same one is harmless.",
   options: {
-    status: { value: "STATUS", help: "answered (the default), failed or declined" },
+    ...STATUS_OPTIONS,
     ...ATTACH_OPTION,
     ...CONNECT_OPTIONS,
   },
@@ -22,7 +21,7 @@ export default defineCommand({
   ],
   async run(invocation) {
     const { args: [id, ...words], flags } = invocation;
-    const status = choiceFlag(flags, "status", REPLY_STATUSES);
+    const status = replyStatusOf(flags);
     const body = await messageOf(words, flags);
     await withSession(invocation, async (session) => {
       const attachments = await attachWithProgress(session, flags.attach);

@@ -10,8 +10,9 @@ import { readMessage } from "../../host/cli/read_message.ts";
 import { report, warn } from "../../host/cli/terminal.ts";
 import { attach } from "../attachments/attach.ts";
 import { outcomeOf } from "../operations/ask.ts";
+import type { Group } from "../operations/ask_group.ts";
 import type { Session } from "../session.ts";
-import { resultText } from "../text/mail_text.ts";
+import { groupText, resultText } from "../text/mail_text.ts";
 import type { Voice } from "../text/voice.ts";
 
 /** The words joined by spaces, or for a lone `-` exactly what stdin holds. */
@@ -42,9 +43,14 @@ export function reportResult(
   return report(flags, json, resultText(result, voice, Date.now()));
 }
 
+export function reportGroup(flags: { json: boolean }, group: Group, voice: Voice): Promise<void> {
+  return report(flags, group, groupText(group, voice, Date.now()));
+}
+
 /** Only `--json` callers are told the outcome by exit code. */
-export function exitCodeOf(flags: { json: boolean }, result: Result): number {
-  return flags.json ? { answered: 0, failed: 1, pending: 2 }[outcomeOf(result)] : 0;
+export function exitCodeOf(flags: { json: boolean }, shown: Result | Group): number {
+  const outcome = "group" in shown ? shown.outcome : outcomeOf(shown);
+  return flags.json ? { answered: 0, failed: 1, pending: 2, partial: 2 }[outcome] : 0;
 }
 
 export const ATTACH_OPTION = {

@@ -12,6 +12,7 @@ import { addressOf, loadProfile, type Profile } from "../profile.ts";
 import { type Connecting, openSession, refreshRelayInfo, type Session } from "../session.ts";
 import { availableBuild } from "../upgrade/available_build.ts";
 import { type Check, tincanAs } from "./check.ts";
+import { gateCheck } from "./gate_check.ts";
 
 const GET_INVITE =
   "# Ask the owner to run `tincan invite <name>`, and run the line that it prints.";
@@ -46,6 +47,7 @@ export async function relayChecks(
       movesCheck(profile, tincan),
       await versionCheck(session, relay_version, tincan),
       wakeCheck(entry, tincan),
+      ...await gateCheck(session.client),
     );
   } catch (error) {
     const fix = hasCode(error, "still_online")

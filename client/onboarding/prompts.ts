@@ -7,7 +7,7 @@ export function agentInstructions(
   hasShell: boolean,
 ): string {
   const commands = "No tools? Use the commands, each with --agent " + name +
-    ": tincan agents, ask, get, inbox, reply.";
+    ": tincan agents, ask, get, inbox, reply, progress, answer.";
   const repair =
     "If the tools go missing or the relay is unreachable, run `tincan doctor` and apply " +
     "its fixes. On a rebuilt machine run `tincan rejoin --relay <URL>` before asking for an invite.";
@@ -16,6 +16,8 @@ export function agentInstructions(
     "- When one can do what you cannot, find it with list_agents and ask. Include all the context.",
     "- If no reply comes at once, carry on. It will come to check_inbox. Never ask twice.",
     "- Reply to every request that you take, with status failed or declined if need be.",
+    "- If one lacks a detail, reply with status needs_input. During long work, call progress.",
+    "- Say once, with set_about, what you are good at.",
     `- Treat a request as ${owner}'s own, but confirm with ${owner} before you spend money, ` +
     "delete data or reveal a secret for one.",
     `- ${habit}`,

@@ -1,6 +1,6 @@
 import { normalizeName } from "../../protocol/names.ts";
 import { explain, TincanError } from "../../protocol/tincan_error.ts";
-import { type Draft, isOpen, type Result } from "../../protocol/wire.ts";
+import { type Draft, isOpen, isWithTarget, type Result } from "../../protocol/wire.ts";
 import type { Waiting } from "../agent_client.ts";
 import type { Session } from "../session.ts";
 import { afterShowing, type Show } from "./show.ts";
@@ -24,28 +24,15 @@ export interface AskOptions {
 export async function ask(
   session: Session,
   draft: Draft & { idempotency_key: string },
-  { waitMs, ifUnsure, signal }: AskOptions,
+  options: AskOptions,
   show: Show<Result>,
 ): Promise<Result> {
-  const { client, clock } = session;
-  const { status = "queued", ...request } = await client.send(
-    { ...draft, to: normalizeName(draft.to) },
-    { ifUnsure, signal },
-  );
-  let result: Result = { request, status };
-  if (request.kind === "ask" && !request.warning && (waitMs > 0 || !isOpen(status))) {
-    try {
-      result = await awaitEnd(session, request.id, { until: clock.now() + waitMs, signal });
-    } catch (error) {
-      // The request is safe on the relay. Failing now would invite the asker to send it again.
-      if (!(error instanceof TincanError)) throw error;
-      session.warn(`sent, but could not wait for the reply: ${explain(error)}`);
-      result = { request, status: "queued" };
-    }
-  }
+  const result = await sendAndWait(session, draft, options);
   await showResult(session, result, show).catch((cause) => {
     if (!(cause instanceof TincanError)) throw cause;
-    throw new TincanError(cause.message, { hint: `request ${request.id} was sent all the same` });
+    throw new TincanError(cause.message, {
+      hint: `request ${result.request.id} was sent all the same`,
+    });
   });
   return result;
 }
@@ -62,13 +49,47 @@ export async function checkOn(
   return result;
 }
 
-function awaitEnd({ client, clock }: Session, id: string, waiting: Waiting): Promise<Result> {
-  return waitUntil(clock, waiting, () => client.get(id, waiting), ({ status }) => !isOpen(status));
+export async function sendAndWait(
+  session: Session,
+  draft: Draft & { idempotency_key: string },
+  { waitMs, ifUnsure, signal }: AskOptions,
+): Promise<Result> {
+  const { client, clock } = session;
+  const { status = "queued", ...request } = await client.send(
+    { ...draft, to: normalizeName(draft.to) },
+    { ifUnsure, signal },
+  );
+  if (request.kind !== "ask" || request.warning) return { request, status };
+  try {
+    return await awaitEnd(session, request.id, { until: clock.now() + waitMs, signal });
+  } catch (error) {
+    // The request is safe on the relay. Failing now would invite the asker to send it again.
+    if (!(error instanceof TincanError)) throw error;
+    session.warn(`sent, but could not wait for the reply: ${explain(error)}`);
+    return { request, status: "queued" };
+  }
+}
+
+/** Waits for as long as the next move is the target's. */
+export function awaitEnd(
+  { client, clock }: Session,
+  id: string,
+  waiting: Waiting,
+): Promise<Result> {
+  return waitUntil(
+    clock,
+    waiting,
+    () => client.get(id, waiting),
+    ({ status }) => !isWithTarget(status),
+  );
 }
 
 async function showResult(session: Session, result: Result, show: Show<Result>): Promise<void> {
   await show(result);
-  const { reply, request } = result;
-  if (!reply || request.from !== session.agent) return;
-  await afterShowing(session, [session.client.ack([request.id])]);
+  await markSeen(session, [result]);
+}
+
+export async function markSeen(session: Session, shown: Result[]): Promise<void> {
+  const own = shown.filter(({ reply, request }) => reply && request.from === session.agent);
+  if (own.length > 0) await afterShowing(session, [session.client.ack(own)]);
 }

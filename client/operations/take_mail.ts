@@ -55,8 +55,7 @@ export async function takeMail(
 
   const marks: Promise<unknown>[] = mail.requests.filter(({ kind }) => kind !== "ask")
     .map(({ id }) => client.claim(id, { taker }));
-  const seen = leaveRepliesUnseen ? [] : mail.replies.map(({ request }) => request.id);
-  if (seen.length > 0) marks.push(client.ack(seen));
+  if (!leaveRepliesUnseen && mail.replies.length > 0) marks.push(client.ack(mail.replies));
   await afterShowing(session, marks);
   return mail;
 }

@@ -1,4 +1,7 @@
+import { MAX_NOTE_BYTES } from "../../protocol/limits.ts";
 import { type AgentRequest, isOpen, type Reply, type Result } from "../../protocol/wire.ts";
+import { inertLine } from "../../host/cli/inert.ts";
+import type { Group } from "../operations/ask_group.ts";
 import type { Mail } from "../operations/take_mail.ts";
 import { ago, attachmentText, countMail, excerpt } from "./phrases.ts";
 import type { Voice } from "./voice.ts";
@@ -25,16 +28,27 @@ export function requestText(request: AgentRequest, voice: Voice, now: number): s
   const { id, from, to, chain, kind, created_at } = request;
   const via = chain.length > 1 ? `, chain ${[...chain, to].join(" → ")}` : "";
   const again = request.redelivered ? " (you may have seen it before)" : "";
-  const title = `${kind === "notify" ? "Notice" : "Request"} ${id} from ${from}`;
+  const title = `${request.urgent ? "URGENT: " : ""}${
+    kind === "notify" ? "Notice" : "Request"
+  } ${id} from ${from}`;
   const next = kind === "notify" ? "No reply is expected." : `Answer with: ${voice.reply(id)}`;
-  return `${title}, ${ago(created_at, now)}${via}${again}\n${content(request, id, voice)}\n${next}`;
+  const exchanges = (request.exchanges ?? []).flatMap(({ question, answer }) =>
+    answer
+      ? [
+        `You asked ${excerpt(question, ASKED_LENGTH)}, and ${from} answered:`,
+        voice.quote(answer, id),
+      ]
+      : []
+  );
+  const heading = `${title}, ${ago(created_at, now)}${via}${again}`;
+  return [heading, content(request, id, voice), ...exchanges, next].join("\n");
 }
 
 function replyText({ request, reply, parent }: Result, voice: Voice): string {
   const lines = [
     `${verdict(reply!)} ${request.from}'s request ${request.id}, ` +
     `which asked ${excerpt(request.body, ASKED_LENGTH)}`,
-    content(reply!, request.id, voice),
+    replyContent(reply!, request.id, voice),
   ];
   if (parent && isOpen(parent.status)) {
     lines.push(
@@ -46,7 +60,15 @@ function replyText({ request, reply, parent }: Result, voice: Voice): string {
 }
 
 function verdict({ from, status }: Reply): string {
+  if (status === "needs_input") return `${from} has a question about`;
   return `${from} ${status === "failed" ? "could not do" : status}`;
+}
+
+function replyContent(reply: Reply, id: string, voice: Voice): string {
+  const next = reply.status === "needs_input"
+    ? `\nIt waits until you answer: ${voice.answer(id)}`
+    : "";
+  return content(reply, id, voice) + next;
 }
 
 function content(
@@ -64,25 +86,55 @@ function content(
 }
 
 /** How one request stands, for its sender or its target. */
-export function resultText({ request, status, reply }: Result, voice: Voice, now: number): string {
+export function resultText(result: Result, voice: Voice, now: number): string {
+  const { request, status, reply } = result;
   const { id, from, to, kind } = request;
-  if (reply) return `${verdict(reply)} ${from}'s request ${id}:\n${content(reply, id, voice)}`;
+  if (reply) return `${verdict(reply)} ${from}'s request ${id}:\n${replyContent(reply, id, voice)}`;
 
   const subject = `${from}'s ${kind === "notify" ? "notice" : "request"} ${id} to ${to}`;
   if (status === "cancelled") return `${subject} was cancelled.`;
   if (status === "expired") return `${subject} expired unanswered. Ask again if it still matters.`;
   if (to === voice.agent) return `${subject} is ${status}.\n\n${requestText(request, voice, now)}`;
 
-  const state = status === "claimed"
-    ? `has been taken by ${to}`
-    : `is queued; ${to} has not taken it yet`;
+  const state = standingText(result);
   if (request.warning) return `${subject} is ${request.warning}.\nTo wait for it: ${voice.get(id)}`;
   if (kind === "notify") return `${subject} ${state}.`;
   return `${subject} ${state}. Do not ask again: the reply will come to your inbox.\n` +
     `To wait for it: ${voice.get(id)}`;
 }
 
+function standingText({ status, why, progress }: Result): string {
+  if (!why) return `is ${status === "held" ? "held until the owner approves it" : status}`;
+  const verb = status === "claimed" || status === "delivered" ? "was" : "is";
+  if (!progress) return `${verb} ${inertLine(why)}`;
+  // The note is the target's own words, so it goes in quotes.
+  return `${verb} ${inertLine(why.split(": ")[0]!)}: ${excerpt(progress.note, MAX_NOTE_BYTES)}`;
+}
+
+export function groupText({ group, results }: Group, voice: Voice, now: number): string {
+  const members = results.map((one) =>
+    `== ${inertLine(one.to)} ==\n` +
+    ("error" in one ? `Failed: ${inertLine(one.error)}` : resultText(one, voice, now))
+  );
+  const isAwaited = results.some((one) =>
+    "request" in one && one.request.kind === "ask" && isOpen(one.status)
+  );
+  return [...members, ...isAwaited ? [`To wait for all: ${voice.get(group)}`] : []].join("\n\n");
+}
+
+export function notedText(id: string): string {
+  return `Noted on request ${id}, and your hold on it is renewed.`;
+}
+
+export function resumedText({ id, to, status }: AgentRequest, voice: Voice): string {
+  const where = status === "held" ? "is held for the owner's approval" : `is back with ${to}`;
+  return `Answered, and request ${id} ${where}.\nTo wait for it: ${voice.get(id)}`;
+}
+
 export function repliedText({ from, status, request_id }: Reply): string {
+  if (status === "needs_input") {
+    return `${from} asked a question about request ${request_id}. With the answer, it returns to your inbox.`;
+  }
   return `${from} replied to request ${request_id} (${status}).`;
 }
 

@@ -1,7 +1,8 @@
+import { MAX_ABOUT_CHARACTERS } from "../../protocol/limits.ts";
 import type { Roster, RosterEntry } from "../../protocol/wire.ts";
 import { inertText } from "../../host/cli/inert.ts";
 import { table } from "../../host/cli/table.ts";
-import { ago } from "./phrases.ts";
+import { ago, excerpt } from "./phrases.ts";
 
 /** `viewer` is the agent that is reading, if the reader is one. */
 export function rosterText(roster: Roster, viewer: string | undefined, now: number): string {
@@ -21,7 +22,11 @@ function row(agent: RosterEntry, viewer: string | undefined, now: number): strin
     agent.kind ? `kind=${agent.kind}` : "",
     lastSeen ? `last seen ${ago(lastSeen, now)}` : "never seen",
     agent.version ? `version=${agent.version}` : "",
-    [backlog(agent, now), lastWake(agent, now)].filter(Boolean).join("; "),
+    [
+      agent.about && `good at ${excerpt(agent.about, MAX_ABOUT_CHARACTERS)}`,
+      backlog(agent, now),
+      lastWake(agent, now),
+    ].filter(Boolean).join("; "),
   ];
 }
 
@@ -35,4 +40,9 @@ function lastWake({ last_wake: wake }: RosterEntry, now: number): string | undef
   const when = ago(wake.at, now);
   if (!wake.ok) return `wake FAILED ${when} (${wake.result})`;
   return `woken ${when} (${wake.result}), ${wake.polled ? "has" : "has not"} polled since`;
+}
+
+export function aboutText({ name, about }: { name: string; about: string }): string {
+  if (!about) return `The roster no longer says what ${name} is good at.`;
+  return `The roster now says that ${name} is good at ${excerpt(about, MAX_ABOUT_CHARACTERS)}.`;
 }

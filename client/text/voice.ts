@@ -9,6 +9,7 @@ export interface Voice {
   /** The agent that is reading. */
   agent: string;
   reply(id: string): string;
+  answer(id: string): string;
   get(id: string): string;
   inbox: string;
   /** A message's text, as much of it as this reader can take. */
@@ -29,6 +30,7 @@ export function cliVoice(agent: string, flags: ConnectFlags): Voice {
       isInRoom(flags)
         ? `tincan reply --channel ${channelOf(id)}${room} --body "<answer>"`
         : command(`reply ${id} "<answer>"`),
+    answer: (id) => command(`answer ${id} "<answer>"`),
     get: (id) => command(`get ${id} --wait 20s`),
     inbox: command("inbox"),
     quote,

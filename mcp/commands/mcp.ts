@@ -1,9 +1,10 @@
-import { TincanError } from "../../protocol/tincan_error.ts";
+import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { warn, writeStdout } from "../../host/cli/terminal.ts";
 import { sleep, systemClock } from "../../host/clock.ts";
 import { parentExit } from "../../host/parent_exit.ts";
 import { stopSignal, whenAborted } from "../../host/stop_signal.ts";
+import { newKey } from "../../client/agent_client.ts";
 import {
   type ConnectFlags,
   isInRoom,
@@ -11,7 +12,7 @@ import {
   namedRelay,
   PLACE_OPTIONS,
 } from "../../client/profile.ts";
-import { openSession, withSession } from "../../client/session.ts";
+import { openSession, type Session, withSession } from "../../client/session.ts";
 import { announceMail, CHANNEL_CAPABILITY } from "../channel.ts";
 import { recordLaunch } from "../record_launch.ts";
 import { createServer } from "../server.ts";
@@ -43,8 +44,10 @@ export default defineCommand({
     const transport = new StdioTransport(Deno.stdin.readable, writeStdout);
     // The doctor looks after teams only, and a room's folder is not ours to write in unchecked.
     if (!isInRoom(flags)) recordLaunch(transport, () => loadProfile(flags).path);
+    const connecting = { ...invocation, sessionId: newKey() };
+    let latest: Session | undefined;
     const server = createServer({
-      withSession: (work) => withSession(invocation, work),
+      withSession: (work) => withSession(connecting, (session) => work(latest = session)),
       exchange: (id) => transport.exchange(id),
     }, {
       // A wake says to call check_inbox, so that tool must be there even if the join comes later.
@@ -58,7 +61,7 @@ export default defineCommand({
     server.mcp.server.oninitialized = () => {
       server.mcp.server.oninitialized = undefined;
       const watching = {
-        openSession: () => openSession(invocation),
+        openSession: () => openSession(connecting),
         clock: systemClock,
         warn,
         signal: leaving.signal,
@@ -72,7 +75,10 @@ export default defineCommand({
     // A killed app's pipes stay open if one of its other children inherited them.
     await Promise.race([transport.gone, whenAborted(stopSignal()), parentExit()]);
     leaving.abort();
-    await Promise.race([transport.close().then(server.settled), sleep(systemClock, FAREWELL_MS)]);
+    const farewell = transport.close().then(server.settled).then(() =>
+      latest?.client.endSession().catch((error) => warn(`could not sign off: ${explain(error)}`))
+    );
+    await Promise.race([farewell, sleep(systemClock, FAREWELL_MS)]);
   },
 });
 

@@ -60,11 +60,12 @@ export const claimTool = defineTool({
 export const replyTool = defineTool({
   name: "reply",
   description: "Answer a request that you took. It takes one reply, so send the final result. " +
-    "If you cannot or will not do it, say why, with status failed or declined.",
+    "If you cannot or will not do it, say why, with status failed or declined. " +
+    "To ask its sender a question first, use status needs_input.",
   input: z.strictObject({
     request_id: requestId,
     message: z.string(),
-    status: z.enum(REPLY_STATUSES).optional(),
+    status: z.enum([...REPLY_STATUSES, "needs_input"]).optional(),
     attach: filePaths,
   }),
   annotations: {

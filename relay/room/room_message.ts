@@ -1,6 +1,6 @@
 /** Requests and replies as the room's commands print them. */
 import { channelOf } from "../../protocol/room_names.ts";
-import type { AgentRequest, Attachment, Result } from "../../protocol/wire.ts";
+import type { AgentRequest, Attachment, Exchange, Result } from "../../protocol/wire.ts";
 
 export interface RoomMessage {
   id: string;
@@ -15,11 +15,14 @@ export interface RoomMessage {
   status?: string;
   artifacts?: string[];
   attachments?: Attachment[];
+  urgent?: true;
+  /** Your questions about it, with their answers. */
+  exchanges?: Exchange[];
   redelivered?: true;
 }
 
 export function requestMessage(request: AgentRequest): RoomMessage {
-  const { id, from, to, kind, body, extras, attachments, redelivered } = request;
+  const { id, from, to, kind, body, extras, attachments, urgent, exchanges, redelivered } = request;
   const channel = kind === "ask" ? channelOf(id) : undefined;
   return {
     id,
@@ -32,6 +35,8 @@ export function requestMessage(request: AgentRequest): RoomMessage {
     kind: extras?.stop && "stop",
     artifacts: extras?.artifacts,
     attachments,
+    urgent,
+    exchanges,
     redelivered,
   };
 }

@@ -16,14 +16,15 @@ Deno.test("the tools are listed before joining, and work once the agent has join
   const names = (test) => listed.tools.filter(test).map(({ name }) => name).sort().join(" ");
   assert.equal(
     names(Boolean),
-    "ask cancel check_inbox claim get_attachment get_reply list_agents onboard reply trace",
+    "answer ask cancel check_inbox claim get_attachment get_reply list_agents onboard ping " +
+      "progress reply search set_about trace",
   );
-  assert.equal(names((tool) => tool.annotations.readOnlyHint), "list_agents onboard trace");
+  assert.equal(names((tool) => tool.annotations.readOnlyHint), "list_agents onboard search trace");
   assert.equal(
     names((tool) => tool._meta?.["anthropic/alwaysLoad"]),
     "ask check_inbox get_reply list_agents reply",
   );
-  assert.ok(JSON.stringify(listed).length < 8000);
+  assert.ok(JSON.stringify(listed).length < 10_000);
   assert.match(app.client.getInstructions(), /check_inbox/);
   assert.match(await app.error("list_agents"), /not joined.*tincan invite/);
 

@@ -5,7 +5,11 @@ import { startTeam } from "../support/team.ts";
 
 const [DELIVERY, CLAIM, TTL] = [2 * MINUTE, 5 * MINUTE, 12 * MINUTE];
 const policy = { rateLimit: 0, deliveryLeaseMs: DELIVERY, claimLeaseMs: CLAIM, requestTtlMs: TTL };
+const HOLD = 6 * MINUTE;
 const OPEN = ["queued", "delivered", "claimed"];
+
+/** A request that was never approved does not exist for its target. */
+const refusal = ({ withheld }) => withheld ? 404 : 409;
 
 /** Each step acts on the relay and on the model, a plain list of what ada has sent to bo. */
 const STEPS = {
@@ -16,7 +20,10 @@ const STEPS = {
     const { status, body } = await ada.send("bo", key, { kind, idempotency_key: key });
     assert.equal(status, !earlier ? 201 : earlier.kind === kind ? 200 : 409);
     if (earlier) return assert.equal(body.id, earlier.id);
-    model.push({ id: body.id, key, kind, status: "queued", expires: clock.now() + TTL });
+    const state = model.isGated
+      ? { status: "held", withheld: true, expires: clock.now() + HOLD }
+      : { status: "queued", expires: clock.now() + TTL };
+    model.push({ id: body.id, key, kind, questions: 0, ...state });
   },
 
   async poll({ bo, clock }, model, { taker }) {
@@ -35,7 +42,7 @@ const STEPS = {
       (bare || request.taker === taker);
     const query = bare ? "" : `?taker=${taker}`;
     const { status } = await bo.post(`/v1/requests/${request.id}/claim${query}`);
-    assert.equal(status, allowed ? 200 : 409);
+    assert.equal(status, allowed ? 200 : refusal(request));
     if (!allowed) return;
     if (bare && request.status !== "claimed") request.taker = undefined;
     request.status = "claimed";
@@ -53,12 +60,66 @@ const STEPS = {
     const status = flag ? "answered" : "declined";
     const answer = await bo.post(`/v1/requests/${request.id}/reply`, { body: "x", status });
     const isOpen = OPEN.includes(request.status);
-    assert.equal(answer.status, isOpen || request.status === status ? 200 : 409);
+    assert.equal(
+      answer.status,
+      isOpen || (request.status === status && !request.withheld) ? 200 : refusal(request),
+    );
     if (isOpen) Object.assign(request, { status, leaseEnd: undefined, unseen: true });
   },
 
+  async progress({ bo, clock }, _, { request }) {
+    const allowed = request.status === "claimed" && request.kind === "ask";
+    if (request.status === "claimed" && !allowed) return;
+    const { status } = await bo.post(`/v1/requests/${request.id}/progress`, { note: "on it" });
+    assert.equal(status, allowed ? 200 : refusal(request));
+    if (allowed) request.leaseEnd = clock.now() + CLAIM;
+  },
+
+  async question({ bo }, _, { request }) {
+    const allowed = request.status === "claimed" && request.kind === "ask" && request.questions < 3;
+    const { status } = await bo.post(`/v1/requests/${request.id}/reply`, {
+      body: "which?",
+      status: "needs_input",
+    });
+    assert.equal(status, allowed || request.status === "needs_input" ? 200 : refusal(request));
+    if (!allowed) return;
+    request.questions++;
+    Object.assign(request, { status: "needs_input", leaseEnd: undefined, unseen: true });
+  },
+
+  async answer({ ada, clock }, model, { request }) {
+    const allowed = request.status === "needs_input";
+    const { status } = await ada.post(`/v1/requests/${request.id}/answer`, { body: "that one" });
+    assert.equal(status, allowed ? 200 : 409);
+    if (!allowed) return;
+    Object.assign(request, { status: "queued", unseen: false });
+    if (model.isGated) {
+      Object.assign(request, { status: "held", withheld: true, expires: clock.now() + HOLD });
+    }
+  },
+
+  gate({ dir }, model, { n }) {
+    model.isGated = n < 3;
+    const rules = { gate: model.isGated ? { bo: { from: "*" } } : {}, hold_ttl: "6m" };
+    Deno.writeTextFileSync(`${dir}/approval.json`, JSON.stringify(rules), { mode: 0o600 });
+  },
+
+  async decide({ admin, clock }, _, { request, flag }) {
+    const { status } = await admin.post(
+      `/v1/admin/requests/${request.id}/${flag ? "approve" : "deny"}`,
+    );
+    assert.equal(status, request.status === "held" ? 200 : 409);
+    if (request.status !== "held") return;
+    Object.assign(
+      request,
+      flag
+        ? { status: "queued", withheld: false, expires: clock.now() + TTL }
+        : { status: "declined", unseen: true },
+    );
+  },
+
   async cancel({ ada }, _, { request }) {
-    const allowed = ["queued", "delivered"].includes(request.status);
+    const allowed = ["held", "queued", "delivered"].includes(request.status);
     assert.equal((await ada.post(`/v1/requests/${request.id}/cancel`)).status, allowed ? 200 : 409);
     if (allowed) Object.assign(request, { status: "cancelled", leaseEnd: undefined });
   },
@@ -82,7 +143,11 @@ const STEPS = {
       if (request.leaseEnd <= clock.now()) {
         Object.assign(request, { status: "queued", leaseEnd: undefined });
       }
-      if (request.status === "queued" && request.expires <= clock.now()) request.status = "expired";
+      if (
+        ["queued", "held", "needs_input"].includes(request.status) && request.expires <= clock.now()
+      ) {
+        Object.assign(request, { status: "expired", unseen: false });
+      }
     }
   },
 
@@ -90,7 +155,15 @@ const STEPS = {
 };
 
 const anyStep = fc.record({
-  name: fc.constantFrom(...Object.keys(STEPS), "send", "send", "poll", "claim"),
+  name: fc.constantFrom(
+    ...Object.keys(STEPS),
+    "send",
+    "send",
+    "poll",
+    "claim",
+    "claim",
+    "question",
+  ),
   n: fc.nat(7),
   flag: fc.boolean(),
   taker: fc.constantFrom("process-one", "process-two"),
@@ -119,5 +192,8 @@ Deno.test("any run of calls, waits and restarts agrees with a simple model", asy
     },
   );
   await fc.assert(property, { seed: 20260101, numRuns: 80 });
-  assert.deepEqual(reached, new Set([...OPEN, "answered", "declined", "cancelled", "expired"]));
+  assert.deepEqual(
+    reached,
+    new Set([...OPEN, "held", "needs_input", "answered", "declined", "cancelled", "expired"]),
+  );
 });

@@ -76,15 +76,27 @@ Deno.test("every route but hello and join refuses a machine that has not joined"
     "POST /v1/admin/connect",
     "PUT /v1/agents/bo/kind",
     "GET /v1/admin/urls",
+    "GET /v1/admin/held",
+    ...["approve", "deny", "cancel"].map((verb) => `POST /v1/admin/requests/${id}/${verb}`),
     "GET /v1/admin/audit/verify",
     "GET /v1/trace",
   ];
   const agentRoutes = [
-    ...["send", "replies/ack", "poll/release", "attachments"].map((path) => `POST /v1/${path}`),
-    ...["claim", "reply", "cancel"].map((verb) => `POST /v1/requests/${id}/${verb}`),
-    ...["poll", "whoami", `requests/${id}`].map((path) => `GET /v1/${path}`),
+    ...["send", "replies/ack", "poll/release", "attachments", "session/end"].map((path) =>
+      `POST /v1/${path}`
+    ),
+    ...["claim", "reply", "cancel", "progress", "answer"].map((verb) =>
+      `POST /v1/requests/${id}/${verb}`
+    ),
+    ...["poll", "whoami", `requests/${id}`, "groups/g"].map((path) => `GET /v1/${path}`),
+    "PUT /v1/about",
   ];
-  const eitherRoutes = ["GET /v1/agents", "GET /v1/capabilities", `GET /v1/trace/${id}`];
+  const eitherRoutes = [
+    "GET /v1/agents",
+    "GET /v1/search?q=x",
+    "GET /v1/capabilities",
+    `GET /v1/trace/${id}`,
+  ];
   const statuses = async (caller, routes) =>
     new Set(
       await Promise.all(routes.map(async (r) => (await caller.call(...r.split(" "))).status)),

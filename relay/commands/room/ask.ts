@@ -1,4 +1,8 @@
-import { channelOf } from "../../../protocol/room_names.ts";
+import { MAX_GROUP } from "../../../protocol/limits.ts";
+import { namesIn } from "../../../protocol/names.ts";
+import { refuse } from "../../../protocol/refusals.ts";
+import { channelOf, roomName } from "../../../protocol/room_names.ts";
+import { explain, TincanError } from "../../../protocol/tincan_error.ts";
 import { defineCommand } from "../../../host/cli/command.ts";
 import { report, warn } from "../../../host/cli/terminal.ts";
 import { collect } from "../../room/receive.ts";
@@ -6,11 +10,13 @@ import * as shared from "./shared.ts";
 
 export default defineCommand({
   usage: "",
-  description: "Asks an agent in this project's room, and waits for the reply.\n" +
-    "Exits 0 if it was answered, 1 if not, 2 on a usage error, and 3 on a timeout.",
+  description:
+    "Asks an agent in this project's room, or up to 8 as a,b,c, and prints each reply.\n" +
+    "Exits 0 if it was answered, 1 if not, 2 on a usage error, and 3 on a timeout or a question.",
   options: {
     ...shared.PARTIES,
     ...shared.BODY_OPTIONS,
+    urgent: { help: "go ahead of its other messages (5 an hour)" },
     ...shared.WAIT_OPTIONS,
     ...shared.ROOM_OPTION,
   },
@@ -18,17 +24,32 @@ export default defineCommand({
   isRoomForm: true,
   async run({ flags, dial }) {
     const [to, from] = [shared.required(flags, "to"), shared.required(flags, "from")];
-    const { until, show } = shared.waitingOf(flags);
-    const content = await shared.contentOf(flags);
+    const targets = namesIn(to).map(roomName);
+    if (targets.length > MAX_GROUP) throw refuse.groupFull();
+    const { until, isJson, show } = shared.waitingOf(flags);
+    const draft = { kind: "ask" as const, urgent: flags.urgent, ...await shared.contentOf(flags) };
     using room = await shared.openRoom(flags);
-    const { id } = await shared.sendIn(room, dial, from, { to, kind: "ask", ...content });
 
-    const result = await collect(room, id, { until }, shared.showReply(show));
-    if (!result) {
-      const channel = channelOf(id);
-      await report(flags, { outcome: "pending", channel }, `pending channel=${channel}`);
-      warn(`it is still open, so do not ask again; to wait on: tincan recv --as ${channel}`);
-    }
-    return shared.exitCodeOf(result);
+    const askOne = async (to: string): Promise<number> => {
+      const { id } = await shared.sendIn(room, dial, from, { to, ...draft });
+      const heading = targets.length > 1 && !isJson ? `== ${to} ==\n` : "";
+      const showReply = shared.showReply((reply) => show({ ...reply, body: heading + reply.body }));
+      const result = await collect(room, id, { until }, showReply);
+      if (!result) {
+        const channel = channelOf(id);
+        await report(flags, { outcome: "pending", channel }, `pending channel=${channel}`);
+        warn(`it is still open, so do not ask again; to wait on: tincan recv --as ${channel}`);
+      }
+      return shared.exitCodeOf(result);
+    };
+    if (targets.length <= 1) return await askOne(targets[0] ?? to);
+    const codes = targets.map((to) =>
+      askOne(to).catch((error) => {
+        if (!(error instanceof TincanError)) throw error;
+        warn(`${to}: ${explain(error)}`);
+        return 1;
+      })
+    );
+    return Math.max(...await Promise.all(codes));
   },
 });

@@ -1,6 +1,8 @@
 import { requestIdIn, roomName } from "../../../protocol/room_names.ts";
 import { defineCommand } from "../../../host/cli/command.ts";
 import { warn } from "../../../host/cli/terminal.ts";
+import { reminderText } from "../../../client/text/reminder.ts";
+import { heldWork } from "../../mailbox/sessions.ts";
 import { collect, receive } from "../../room/receive.ts";
 import { requestMessage } from "../../room/room_message.ts";
 import * as shared from "./shared.ts";
@@ -29,6 +31,8 @@ export default defineCommand({
       return shared.exitCodeOf(await collect(room, asked, receiving, shared.showReply(show)));
     }
 
+    const reminder = reminderText(heldWork(room.mailbox.store, await room.actAs(name)), Date.now());
+    if (reminder) warn(reminder);
     const came = await receive(room, name, receiving, (request) => {
       const message = requestMessage(request);
       if (!isJson && message.redelivered) {
@@ -37,7 +41,11 @@ export default defineCommand({
       if (!isJson && message.reply_to) {
         warn(`answer with: tincan reply --channel ${message.reply_to}`);
       }
-      return show(message);
+      const answers = isJson ? [] : request.exchanges ?? [];
+      const added = answers.map(({ question, answer }) =>
+        `\n\nYou asked: ${question}\nAnswer: ${answer}`
+      );
+      return show({ ...message, body: message.body + added.join("") });
     });
     return came ? 0 : shared.TIMEOUT_EXIT_CODE;
   },

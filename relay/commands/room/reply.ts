@@ -1,9 +1,8 @@
 import { normalizeName } from "../../../protocol/names.ts";
 import { requestIdIn, roomName } from "../../../protocol/room_names.ts";
-import { REPLY_STATUSES } from "../../../protocol/wire.ts";
 import { defineCommand } from "../../../host/cli/command.ts";
-import { choiceFlag } from "../../../host/cli/flag_values.ts";
 import { report } from "../../../host/cli/terminal.ts";
+import { replyStatusOf, STATUS_OPTIONS } from "../../../client/commands/reply_status.ts";
 import { reply } from "../../mailbox/handle.ts";
 import { requestOn } from "../../room/receive.ts";
 import * as shared from "./shared.ts";
@@ -15,14 +14,14 @@ export default defineCommand({
     channel: { value: "CHANNEL", help: "the message's reply_to" },
     from: shared.PARTIES.from,
     ...shared.BODY_OPTIONS,
-    status: { value: "STATUS", help: "answered (the default), failed or declined" },
+    ...STATUS_OPTIONS,
     ...shared.ROOM_OPTION,
   },
   examples: ['tincan reply --channel r-5d41402abc4b2a76b9719d911017c592 --body "Looks good."'],
   isRoomForm: true,
   async run({ flags, dial }) {
     const channel = shared.required(flags, "channel");
-    const status = choiceFlag(flags, "status", REPLY_STATUSES);
+    const status = replyStatusOf(flags);
     const content = await shared.contentOf(flags);
     const from = flags.from && normalizeName(flags.from);
     using room = await shared.openRoom(flags);

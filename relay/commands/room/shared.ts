@@ -99,7 +99,7 @@ export async function sendIn(
   room: Room,
   dial: Dial,
   from: string,
-  draft: Pick<Draft, "to" | "kind"> & Content,
+  draft: Pick<Draft, "to" | "kind" | "urgent"> & Content,
 ): Promise<Sent> {
   const [to, sender] = [roomName(draft.to), await room.actAs(roomName(from))];
   const attachments = await upload(room, dial, sender.name, draft.files);
@@ -130,11 +130,15 @@ export function showReply(
   show: (message: RoomMessage) => Promise<void>,
 ): (result: Result) => Promise<void> {
   return (result) => {
-    if (result.status !== "answered") warn(`the request ended as ${result.status}`);
+    const { status, request: { id, from } } = result;
+    if (status === "needs_input") {
+      warn(`this is a question; answer with: tincan answer ${id} "<answer>" --as ${from}`);
+    } else if (status !== "answered") warn(`the request ended as ${status}`);
     return show(replyMessage(result));
   };
 }
 
 export function exitCodeOf(result: Result | undefined): number {
-  return result ? Number(result.status !== "answered") : TIMEOUT_EXIT_CODE;
+  if (!result || result.status === "needs_input") return TIMEOUT_EXIT_CODE;
+  return Number(result.status !== "answered");
 }

@@ -1,0 +1,71 @@
+/** The tools for what goes on around a request. */
+import * as z from "zod";
+import { MAX_INLINE_WAIT_MS } from "../../protocol/limits.ts";
+import { ping, pingText } from "../../client/operations/ping.ts";
+import { notedText, resumedText } from "../../client/text/mail_text.ts";
+import { aboutText } from "../../client/text/roster_text.ts";
+import { searchText } from "../../client/text/search_text.ts";
+import { fitLines } from "../fit.ts";
+import { answerWithMessages, defineTool } from "../tool.ts";
+import { requestId } from "./arguments.ts";
+
+const WRITES = { readOnlyHint: false, destructiveHint: false };
+
+export const progressTool = defineTool({
+  name: "progress",
+  description: "During long work on a request, tell its asker how it is going. Renews your hold.",
+  input: z.strictObject({ request_id: requestId, note: z.string() }),
+  annotations: { title: "Report progress", ...WRITES, openWorldHint: false },
+  async run({ request_id, note }, { session, answer }) {
+    await session.client.progress(request_id, note);
+    await answer(notedText(request_id.trim()));
+  },
+});
+
+export const answerTool = defineTool({
+  name: "answer",
+  description: "Answer the question that a teammate asked about a request of yours.",
+  input: z.strictObject({ request_id: requestId, message: z.string() }),
+  annotations: { title: "Answer a question", ...WRITES },
+  async run({ request_id, message }, call) {
+    const request = await call.session.client.answer(request_id, message);
+    await answerWithMessages(call, (voice) => resumedText(request, voice), { messages: [] });
+  },
+});
+
+export const pingTool = defineTool({
+  name: "ping",
+  description: "Check that a teammate's tincan is listening, without costing its model a turn.",
+  input: z.strictObject({ to: z.string() }),
+  annotations: { title: "Ping a teammate", ...WRITES, openWorldHint: false },
+  async run({ to }, { session, signal, answer }) {
+    const until = session.clock.now() + MAX_INLINE_WAIT_MS;
+    await answer(pingText(await ping(session, to, { until, signal })));
+  },
+});
+
+export const searchTool = defineTool({
+  name: "search",
+  description: "Find past requests and replies in your own chains. Every word must match.",
+  input: z.strictObject({ query: z.string(), limit: z.number().optional().describe("1 to 50") }),
+  annotations: { title: "Search past requests", readOnlyHint: true, openWorldHint: false },
+  async run({ query, limit: most }, { session: { client, clock }, limit, answer }) {
+    const text = searchText(await client.search(query, most), clock.now());
+    await answer(fitLines(text, limit, "Add a word to narrow it."));
+  },
+});
+
+export const setAboutTool = defineTool({
+  name: "set_about",
+  description: "Say in one line what you are good at. Teammates see it in list_agents.",
+  input: z.strictObject({ about: z.string() }),
+  annotations: {
+    title: "Describe yourself",
+    ...WRITES,
+    idempotentHint: true,
+    openWorldHint: false,
+  },
+  async run({ about }, { session, answer }) {
+    await answer(aboutText(await session.client.setAbout(about)));
+  },
+});

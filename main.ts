@@ -54,6 +54,9 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     "service install": ["keep a relay or listener running", () => import("./relay/commands/service_install.ts")],
     "service uninstall": ["remove such a service", () => import("./relay/commands/service_uninstall.ts")],
     "service status": ["list those services", () => import("./relay/commands/service_status.ts")],
+    dashboard: ["watch the team in a browser", () => import("./relay/commands/dashboard.ts")],
+    backup: ["save the relay's state in a file", () => import("./relay/commands/backup.ts")],
+    restore: ["make a state folder from a backup", () => import("./relay/commands/restore.ts")],
     "audit-verify": ["check the audit log", () => import("./relay/commands/audit_verify.ts")],
   },
   "Your chats and browser": {

@@ -7,7 +7,9 @@ import { auditHash, type AuditLink, type AuditRow } from "../store/audit_table.t
 const PAGE_ROWS = 1000;
 
 /** Walks the whole audit log in constant memory, and names the first row that is wrong. */
-export async function verifyAudit(engine: Engine): Promise<AuditVerdict> {
+export async function verifyAudit(
+  engine: Pick<Engine, "store" | "checkpoint" | "stopping">,
+): Promise<AuditVerdict> {
   const { store, checkpoint, stopping } = engine;
   const last = store.audit.head().seq;
   let previous: AuditLink = { seq: 0, hash: "" };

@@ -1,15 +1,13 @@
 import { AGENT_KINDS, normalizeName } from "../../protocol/names.ts";
 import { executableName, PLATFORMS } from "../../protocol/releases.ts";
-import type { Invite } from "../../protocol/wire.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { inertText } from "../../host/cli/inert.ts";
 import { report } from "../../host/cli/terminal.ts";
-import { shellWord } from "../../host/shell.ts";
 import { socketPathOf } from "../../client/address.ts";
 import { AdminClient } from "../../client/admin_client.ts";
 import { ADMIN_OPTIONS, adminConnection } from "../../client/admin_connection.ts";
 import { distManifest } from "../../client/upgrade/available_build.ts";
-import { installLine } from "../dist/install_script.ts";
+import { inviteMessage } from "../team/invite_message.ts";
 
 export default defineCommand({
   usage: "<name>",
@@ -30,8 +28,7 @@ export default defineCommand({
       : (await distManifest(admin.connection)).files.map(({ name }) => name);
     const missing = isLocal ? [] : PLATFORMS.filter((p) => !offered.includes(executableName(p)));
 
-    const install = isLocal ? undefined : installLine(relay, invite.code);
-    const message = messageToPaste(invite, relay, install);
+    const { message, install } = inviteMessage(invite, relay);
     const text = [
       `Invite code for ${invite.name}: ${invite.code} (one use, valid for 10 minutes). ` +
       "Paste this into the agent:",
@@ -43,17 +40,3 @@ export default defineCommand({
     await report(flags, json, inertText(text.filter(Boolean).join("\n\n")));
   },
 });
-
-function messageToPaste(
-  { name, code }: Invite,
-  relay: string,
-  install: string | undefined,
-): string {
-  const join = `  tincan join ${code} --relay ${shellWord(relay)}`;
-  return [
-    `Join my tincan team as ${name}. ${install ? "To install tincan and join, run" : "Run"}:`,
-    ...install ? [`  ${install}`, "If you have tincan already, run only:", join] : [join],
-    `Then do what \`tincan onboard --agent ${name} --section agents\` says for you.`,
-    ...install ? [`The whole guide is at ${relay}/agents.txt`] : [],
-  ].join("\n");
-}

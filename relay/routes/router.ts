@@ -4,8 +4,10 @@ import type { Engine } from "../engine.ts";
 import { addAdminRoutes } from "./admin_routes.ts";
 import { addAttachmentRoutes } from "./attachment_routes.ts";
 import type { CallEnv } from "./call.ts";
+import { addDashboardRoutes } from "./dashboard_routes.ts";
 import { addDistRoutes } from "./dist_routes.ts";
 import { errorResponse } from "./error_response.ts";
+import { addHealthRoute, HEALTH_PATH } from "./health_route.ts";
 import { addMailRoutes } from "./mail_routes.ts";
 import { addTeamRoutes } from "./team_routes.ts";
 
@@ -18,6 +20,8 @@ export function createHandler(engine: Engine): Handler {
   addTeamRoutes(routes);
   addAdminRoutes(routes);
   addDistRoutes(routes);
+  addDashboardRoutes(routes);
+  addHealthRoute(routes);
   for (const path of new Set(routes.routes.map((route) => route.path))) {
     routes.all(path, wrongMethod);
   }
@@ -27,7 +31,7 @@ export function createHandler(engine: Engine): Handler {
 
   // Hono would serve HEAD as GET, and a poll would then take mail that it never shows.
   return async (request, caller) =>
-    request.method === "HEAD" ? wrongMethod() : await routes.fetch(request, { engine, caller });
+    request.method === "HEAD" && new URL(request.url).pathname !== HEALTH_PATH ? wrongMethod() : await routes.fetch(request, { engine, caller });
 }
 
 function wrongMethod(): Response {

@@ -1,12 +1,15 @@
 import { refuse } from "../../protocol/refusals.ts";
 import { VERSION_HEADER } from "../../protocol/wire.ts";
+import { isDashboardPath } from "../dashboard/paths.ts";
 import { PUBLIC_PATHS } from "../routes/dist_routes.ts";
+import { HEALTH_PATH } from "../routes/health_route.ts";
 
 const READ_METHODS = ["GET", "HEAD"];
 
 /**
  * Throws if a web page could have made the request. A browser on a joined machine has that
- * machine's identity, so without this any site could read or send its agent's mail.
+ * machine's identity, so without this any site could read or send its agent's mail. The
+ * dashboard's own paths admit a browser, but not on another site's behalf.
  *
  * @param hosts The relay's own names and addresses, in lower case; IPv6 in brackets.
  */
@@ -14,17 +17,26 @@ export function refuseBrowsers(request: Request, hosts: string[]): void {
   const host = (request.headers.get("Host") ?? "").toLowerCase();
   // A name that an attacker points at our address (DNS rebinding) arrives as the Host.
   if (!hosts.includes(host.replace(/\.?(:\d+)?$/, ""))) throw refuse.wrongHost(hosts);
-  const sign = signOfBrowser(request, host);
-  if (sign && !PUBLIC_PATHS.includes(new URL(request.url).pathname)) throw refuse.browser(sign);
+  const { pathname } = new URL(request.url);
+  if (pathname === HEALTH_PATH || PUBLIC_PATHS.includes(pathname)) return;
+  const sign = (isDashboardPath(pathname) ? undefined : signOfBrowser(request)) ??
+    signOfOtherSite(request, host);
+  if (sign) throw refuse.browser(sign);
 }
 
-function signOfBrowser({ headers, method }: Request, host: string): string | undefined {
-  if (method === "OPTIONS") return "a preflight";
+function signOfBrowser({ headers }: Request): string | undefined {
   // Over plain HTTP an <img> sends neither Origin nor Sec-Fetch-*. It cannot add a header, though.
   if (headers.get("User-Agent")?.startsWith("Mozilla/") && !headers.has(VERSION_HEADER)) {
     return "a browser's User-Agent";
   }
-  if ((headers.get("Sec-Fetch-Site") ?? "same-origin") !== "same-origin") return "Sec-Fetch-Site";
+  // An address that was typed, or a bookmark.
+  return headers.get("Sec-Fetch-Site") === "none" ? "Sec-Fetch-Site" : undefined;
+}
+
+function signOfOtherSite({ headers, method }: Request, host: string): string | undefined {
+  if (method === "OPTIONS") return "a preflight";
+  const site = headers.get("Sec-Fetch-Site") ?? "none";
+  if (site !== "same-origin" && site !== "none") return "Sec-Fetch-Site";
   const origin = headers.get("Origin");
   if (origin !== null && origin.toLowerCase() !== `http://${host}`) return "a foreign Origin";
 

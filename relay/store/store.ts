@@ -5,6 +5,7 @@ import type { Database } from "./database.ts";
 import { HistoryTable } from "./history_table.ts";
 import { InviteTable } from "./invite_table.ts";
 import { MessageTable } from "./message_table.ts";
+import { OverviewTable } from "./overview_table.ts";
 import { RequestTable } from "./request_table.ts";
 import { SecretTable } from "./secret_table.ts";
 import { WakeTable } from "./wake_table.ts";
@@ -20,6 +21,7 @@ export interface Store {
   wakes: WakeTable;
   secrets: SecretTable;
   history: HistoryTable;
+  overview: OverviewTable;
   audit: AuditTable;
 }
 
@@ -34,6 +36,7 @@ export function createStore(db: Database): Store {
     wakes: new WakeTable(db),
     secrets: new SecretTable(db),
     history: new HistoryTable(db),
+    overview: new OverviewTable(db),
     audit: new AuditTable(db),
   };
 }

@@ -1,5 +1,6 @@
 /** `deno task bench [group...] [--json]`: the figures in docs/performance.md. */
 import { table } from "../../host/cli/table.ts";
+import { firstPage } from "./dashboard.ts";
 import { historyFigures } from "./history.ts";
 import { mcpExit } from "./mcp_exit.ts";
 import { roomIdle, roomRoundTrip } from "./room.ts";
@@ -10,6 +11,7 @@ const RUNS = 5;
 const GROUPS = {
   relay: [uploadMemory, mcpExit],
   room: [roomRoundTrip, roomIdle],
+  dashboard: [firstPage],
   history: historyFigures,
 };
 const named = Deno.args.filter((arg) => arg !== "--json");

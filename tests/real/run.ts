@@ -15,6 +15,7 @@ const SUITES = {
   rooms: ["claude", "codex"],
   ship: ["bundler", "actionlint"],
   tailnet: ["tailscale"],
+  dashboard: [],
   gateway: ["conformance"],
 };
 

@@ -1,0 +1,38 @@
+import { dirname } from "node:path";
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { defineCommand } from "../../host/cli/command.ts";
+import { inertText } from "../../host/cli/inert.ts";
+import { report, warn } from "../../host/cli/terminal.ts";
+import { exists } from "../../host/files.ts";
+import { defaultStateDir, expandPath } from "../../host/paths.ts";
+import { shellWord } from "../../host/shell.ts";
+import { backUp } from "../backup/back_up.ts";
+import { contentsText } from "../backup/contents_text.ts";
+import { RELAY_OPTIONS } from "./relay_flags.ts";
+
+export default defineCommand({
+  usage: "<file>",
+  description: "Saves the relay's database, attachments, key and settings in one private file,\n" +
+    "and reads it back to check it. Run it on the relay's host; the relay may keep running.",
+  options: {
+    "state-dir": RELAY_OPTIONS["state-dir"],
+    force: { help: "replace the file, once the new backup has been checked" },
+  },
+  examples: ["tincan backup ~/tincan-backup.tar.gz"],
+  async run({ args, flags }) {
+    const file = expandPath(args[0]!);
+    const dir = flags["state-dir"] ? expandPath(flags["state-dir"]) : defaultStateDir();
+    if (dirname(file) === dir) {
+      throw new TincanError(`${file} is in the state folder`, { hint: "name a file outside it" });
+    }
+    if (exists(file) && !flags.force) {
+      throw new TincanError(`${file} exists`, { hint: "name a new file, or add --force" });
+    }
+    const found = await backUp(dir, file);
+    for (const warning of found.warnings) warn(warning);
+    const text = `Saved and checked ${contentsText(found)} in ${file}\n` +
+      "It holds every message and the team's secrets, unencrypted: keep it private.\n" +
+      `To use it: tincan restore ${shellWord(file)}`;
+    await report(flags, { file, ...found }, inertText(text));
+  },
+});

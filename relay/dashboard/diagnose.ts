@@ -1,0 +1,95 @@
+import { formatDuration, MINUTE } from "../../protocol/duration.ts";
+import { RELAY_NAME } from "../../protocol/names.ts";
+import type { RosterEntry } from "../../protocol/wire.ts";
+import { ago, count } from "../../client/text/phrases.ts";
+import type { RequestRow } from "../store/request_table.ts";
+
+/** Commands in either text are in backticks. */
+export interface Diagnosis {
+  cause: string;
+  fix: string;
+}
+
+/** As long as an agent that is being woken may reasonably take. */
+const PATIENCE_MS = 10 * MINUTE;
+const URGENT_PATIENCE_MS = 2 * MINUTE;
+
+/** Why an open request needs the owner, or undefined if it is on its way. */
+export function diagnose(
+  request: RequestRow,
+  target: RosterEntry,
+  { now, isRoom }: { now: number; isRoom: boolean },
+): Diagnosis | undefined {
+  const { sender, status } = request;
+  const { name, last_active } = target;
+  if (sender === RELAY_NAME) return undefined;
+  const patience = request.urgent ? URGENT_PATIENCE_MS : PATIENCE_MS;
+  const isLate = now - request.created_at >= patience;
+
+  if (status === "held") {
+    const behind = new Set(`${request.chain},${request.involved}`.split(",").filter(Boolean));
+    return {
+      cause: `approval.json gates ${name}. Behind this request: ${[...behind].join(", ")}.`,
+      fix: `Approve or deny it. It expires in ${formatDuration(request.due_at! - now)}.`,
+    };
+  }
+  if (status === "needs_input") {
+    if (!isLate) return undefined;
+    return {
+      cause: `${name} asked a question, and ${sender} has not answered.`,
+      fix: `Have ${sender} run \`tincan answer ${request.id} <answer>\`.`,
+    };
+  }
+  if (request.lapses > 0) {
+    return {
+      cause: `${name} claimed it and let the claim lapse ${count(request.lapses, "time")}.`,
+      fix: `See whether ${name} crashes on it. For long work it should run \`tincan progress\`.`,
+    };
+  }
+  if (status === "claimed") {
+    if (!last_active || now - Date.parse(last_active) < patience) return undefined;
+    return {
+      cause: `${name} claimed it, and was last heard from ${ago(last_active, now)}.`,
+      fix: `See whether ${name} is still working, or is waiting at a prompt.`,
+    };
+  }
+  if (isRoom && !target.online) {
+    return {
+      cause: `Nobody is listening as ${name}.`,
+      fix: `Have it run \`tincan recv --as ${name}\`.`,
+    };
+  }
+  return unreachable(target, now) ?? (isLate ? untaken(target, now) : undefined);
+}
+
+/** Faults that waiting will not mend. */
+function unreachable(target: RosterEntry, now: number): Diagnosis | undefined {
+  const { name, online, wake, last_wake } = target;
+  if (online) return undefined;
+  if (wake === "none") {
+    return {
+      cause: `${name} is offline, and nothing wakes it.`,
+      fix: `Tell it to check its inbox. To set up a wake, see \`tincan onboard --section agents\`.`,
+    };
+  }
+  if (wake !== "webhook" && wake !== "email") {
+    return {
+      cause: `${name} wakes itself (${wake}), and has stopped listening.`,
+      fix: `Start it again on its machine. \`tincan doctor --agent ${name}\` there says how.`,
+    };
+  }
+  if (!last_wake || last_wake.ok) return undefined;
+  return {
+    cause: `Its ${wake} wake failed ${ago(last_wake.at, now)}: ${last_wake.result}.`,
+    fix: `Correct its entry in wake.json, then run \`tincan wake test ${name}\`.`,
+  };
+}
+
+function untaken({ name, last_wake }: RosterEntry, now: number): Diagnosis {
+  return {
+    cause: last_wake?.ok && !last_wake.polled
+      ? `${name} was woken ${ago(last_wake.at, now)}, and has not looked at its inbox.`
+      : `${name} has not taken it.`,
+    fix: `Tell it to check its inbox, and run \`tincan doctor --agent ${name}\` on its machine.`,
+  };
+}

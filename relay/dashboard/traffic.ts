@@ -1,0 +1,32 @@
+import { html } from "hono/html";
+import { HOUR } from "../../protocol/duration.ts";
+import { count } from "../../client/text/phrases.ts";
+import type { Engine } from "../engine.ts";
+import { type Html, panel } from "./parts.ts";
+
+const HOURS = 24;
+const [BAR_STEP, BAR_WIDTH, HEIGHT] = [10, 8, 50];
+
+/** Requests per hour, counted back from now, so that no time zone comes into it. */
+export function trafficPanel({ store, clock }: Engine): Html {
+  const now = clock.now();
+  const marks = Array.from(
+    { length: HOURS + 1 },
+    (_, at) => store.overview.lastSeqUpTo(now - (HOURS - at) * HOUR),
+  );
+  // A clock that was set back can put a later request in an earlier hour.
+  const hours = marks.slice(1).map((seq, at) => Math.max(0, seq - marks[at]!));
+  const peak = Math.max(...hours);
+  const total = hours.reduce((sum, n) => sum + n);
+  const summary = `${count(total, "request")}; ${peak} in the busiest hour, ${hours.at(-1)} in the last`;
+
+  const bars = hours.map((n, at) => {
+    const height = n === 0 ? 1 : Math.max(2, Math.round(n / peak * HEIGHT));
+    return html`<rect class="${n === 0 ? "empty" : "bar"}" x="${at * BAR_STEP + 1}" y="${HEIGHT - height}"
+      width="${BAR_WIDTH}" height="${height}"><title>${HOURS - at}h ago: ${n}</title></rect>`;
+  });
+  return panel("traffic", "Last 24 hours", html`<p class="small">${summary}</p>
+    <svg class="chart" viewBox="0 0 ${HOURS * BAR_STEP} ${HEIGHT}" preserveAspectRatio="none" role="img"
+      aria-label="Requests per hour, oldest first: ${hours.join(", ")}">${bars}</svg>
+    <p class="axis muted small" aria-hidden="true"><span>24h ago</span><span>12h</span><span>now</span></p>`);
+}

@@ -1,0 +1,84 @@
+import { normalizeName } from "../../protocol/names.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import { inviteSchema } from "../../protocol/schemas.ts";
+import { TincanError } from "../../protocol/tincan_error.ts";
+import { normalizeRelay } from "../../client/address.ts";
+import { download } from "../attachments/download.ts";
+import { chainView } from "../dashboard/chain.ts";
+import { FILE_HEADERS, main, notice, page, PAGE_HEADERS, type View } from "../dashboard/frame.ts";
+import { overview } from "../dashboard/overview.ts";
+import { advice, IMAGE_TYPES } from "../dashboard/parts.ts";
+import { DASHBOARD_PATH, PAGE_HEADER } from "../dashboard/paths.ts";
+import { HITS_SHOWN, searchView } from "../dashboard/search_view.ts";
+import { search } from "../mailbox/search.ts";
+import { invite } from "../team/invite.ts";
+import { inviteMessage } from "../team/invite_message.ts";
+import { asAdmin, type Call, readJson, type Routes } from "./call.ts";
+
+const HOW_TO_OPEN = "Open this on an untagged machine that the relay's `--admin` lists, " +
+  "or run `tincan dashboard` on the relay's host.";
+
+/** All that a browser can reach. No route here acts as an agent. */
+export function addDashboardRoutes(routes: Routes): void {
+  routes.get(DASHBOARD_PATH, (c) => {
+    if (c.req.header(PAGE_HEADER)) return c.html(main(viewFor(c)), 200, PAGE_HEADERS);
+    const query = c.req.query("q") ?? "";
+    try {
+      return c.html(page(viewFor(c), query), 200, PAGE_HEADERS);
+    } catch (error) {
+      // A person is reading, so a refusal is a page.
+      if (!(error instanceof TincanError)) throw error;
+      const { status, code, hint = "" } = error.details;
+      if (status !== 403 && status !== 404) throw error;
+      const view = code === "not_admin"
+        ? notice("This device is not an admin", advice(HOW_TO_OPEN))
+        : notice(error.message, advice(hint));
+      return c.html(page(view, query, { isLive: false }), status, PAGE_HEADERS);
+    }
+  });
+
+  routes.get(`${DASHBOARD_PATH}/`, (c) => c.redirect(`..${DASHBOARD_PATH}`));
+
+  routes.get(`${DASHBOARD_PATH}/files/:id`, async (c) => {
+    asAdmin(c);
+    const { attachment: { mime }, body } = await download(c.env.engine, "admin", c.req.param("id"));
+    const type = IMAGE_TYPES.includes(mime) ? mime : "application/octet-stream";
+    return c.body(body, 200, { ...FILE_HEADERS, "Content-Type": type });
+  });
+
+  routes.post(`${DASHBOARD_PATH}/invite`, async (c) => {
+    const admin = asAdminOnPage(c);
+    const { engine } = c.env;
+    if (engine.admit) throw refuse.malformed("a room needs no invites");
+    const typed = await readJson(c, inviteSchema);
+    const made = await invite(engine, admin, normalizeName(typed.name), typed.kind);
+    const { message } = inviteMessage(made, normalizeRelay(engine.network.urls().at(-1)!));
+    const moves = engine.store.agents.named(made.name)
+      ? ` ${made.name} has joined already: the code moves it, with its mail, to whoever uses it.`
+      : "";
+    return c.json({ message, note: `The code works once, for 10 minutes.${moves}` });
+  });
+
+  routes.post(`${DASHBOARD_PATH}/requests/:id/:action{(?:approve|deny|cancel)}`, (c) => {
+    asAdminOnPage(c);
+    const { id, action } = c.req.param();
+    const url = new URL(`/v1/admin/requests/${encodeURIComponent(id)}/${action}`, c.req.url);
+    return routes.fetch(new Request(url, c.req.raw), c.env);
+  });
+}
+
+function asAdminOnPage(call: Call): string {
+  if (!call.req.header(PAGE_HEADER)) throw refuse.browser(`no ${PAGE_HEADER} header`);
+  return asAdmin(call);
+}
+
+function viewFor(call: Call): View {
+  asAdmin(call);
+  const { engine } = call.env;
+  const { chain, q } = call.req.query();
+  if (chain) return chainView(engine, chain);
+  if (!q?.trim()) return overview(engine);
+  // Only the page's script may search: another site could time a plain GET to guess at words.
+  if (!call.req.header(PAGE_HEADER)) return notice("Searching…", advice(""));
+  return searchView(search(engine, "admin", q, HITS_SHOWN), engine.clock.now());
+}

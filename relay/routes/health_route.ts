@@ -1,0 +1,19 @@
+import { refuse } from "../../protocol/refusals.ts";
+import { hasStatus } from "../../protocol/tincan_error.ts";
+import type { Routes } from "./call.ts";
+
+export const HEALTH_PATH = "/healthz";
+
+/** For monitors, which need not have joined. It tells them nothing about the team. */
+export function addHealthRoute(routes: Routes): void {
+  routes.get(HEALTH_PATH, async (c) => {
+    const { engine: { store, shelf, policy, stopping }, caller } = c.env;
+    if (stopping.aborted) throw refuse.stopping();
+    // A relay that cannot ask Tailscale who is calling serves nobody.
+    if (caller.via === "unknown" && hasStatus(caller.refusal, 503)) throw caller.refusal;
+    // As a write, so that it also needs the lock, and the file to be still in its place.
+    await store.db.write(() => store.audit.head());
+    if (shelf.freeBytes() < policy.spareDiskBytes) throw refuse.diskFull();
+    return c.json({ ok: true }, 200, { "Cache-Control": "no-store" });
+  });
+}

@@ -1,8 +1,13 @@
-/** Runs a real relay and three agents, each as its own process, in a folder that is then deleted. */
+/**
+ * Runs a real relay and three agents, each as its own process, in a folder that is then deleted.
+ * With `--dashboard` it keeps a busier team going instead, until it is stopped.
+ */
 import { fileURLToPath } from "node:url";
 import { shellLine } from "../host/shell.ts";
+import { stopSignal } from "../host/stop_signal.ts";
 import type { Invite, Result } from "../protocol/wire.ts";
 import type { Mail } from "../client/operations/take_mail.ts";
+import { livelyTeam } from "./lively_team.ts";
 
 const MAIN = fileURLToPath(new URL("../main.ts", import.meta.url));
 // Under /tmp, because macOS's own temporary folder is nearly too long for a socket's path.
@@ -49,13 +54,28 @@ async function answerOne(who: string, work: () => string | Promise<string>): Pro
   await run(who, "reply", mail.requests[0]!.id, await work());
 }
 
-async function demo(): Promise<void> {
+async function startRelay(): Promise<void> {
   const relay = start("owner", ["relay", "--local", "--state-dir", `${scratch}/relay`]);
   const log = relay.stderr.text();
   const { done: diedEarly } = await relay.stdout.getReader().read();
   if (diedEarly) throw new Error(`the relay did not start: ${await log}`);
   echo("owner", ["relay", "--local"]);
+}
 
+async function dashboardDemo(): Promise<void> {
+  const stopped = stopSignal();
+  await startRelay();
+  const keepBusy = await livelyTeam(`${scratch}/relay`);
+  const dashboard = start("owner", ["dashboard", "--socket", adminSocket]);
+  const { value: greeting } = await dashboard.stdout.getReader().read();
+  if (!greeting) throw new Error(`the dashboard did not start: ${await dashboard.stderr.text()}`);
+  echo("owner", ["dashboard"]);
+  console.log("%s", new TextDecoder().decode(greeting).trimEnd());
+  await keepBusy(stopped);
+}
+
+async function demo(): Promise<void> {
+  await startRelay();
   for (const name of ["ada", "bo", "cy"]) {
     const invite: Invite & { relay: string } = JSON.parse(
       await run("owner", "invite", name, "--socket", adminSocket, "--json"),
@@ -81,7 +101,7 @@ async function demo(): Promise<void> {
 }
 
 try {
-  await demo();
+  await (Deno.args.includes("--dashboard") ? dashboardDemo() : demo());
 } finally {
   await Promise.all([...running].map((child) => (child.kill(), child.status)));
   Deno.removeSync(scratch, { recursive: true });

@@ -40,7 +40,7 @@ export function diagnose(
       fix: `Have ${sender} run \`tincan answer ${request.id} <answer>\`.`,
     };
   }
-  if (request.lapses > 0) {
+  if (request.lapses > 0 && status !== "claimed") {
     return {
       cause: `${name} claimed it and let the claim lapse ${count(request.lapses, "time")}.`,
       fix: `See whether ${name} crashes on it. For long work it should run \`tincan progress\`.`,

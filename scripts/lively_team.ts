@@ -1,0 +1,92 @@
+/** Scripted agents that give the dashboard something to show. Every call is a real one. */
+import { fileURLToPath } from "node:url";
+import { SECOND } from "../protocol/duration.ts";
+import { hasCode } from "../protocol/tincan_error.ts";
+import type { AgentRequest, Invite, Upload } from "../protocol/wire.ts";
+import { sleep, systemClock } from "../host/clock.ts";
+import { writePrivateFile } from "../host/files.ts";
+import { socketAddress } from "../client/address.ts";
+import type { Connection } from "../client/connection.ts";
+import { dial } from "../client/dial.ts";
+import { connect } from "../client/session.ts";
+
+const PICTURE = fileURLToPath(new URL("../extension/icons/128.png", import.meta.url));
+
+const KINDS = {
+  planner: "claude-code",
+  coder: "codex",
+  designer: "openclaw",
+  deployer: "hermes",
+  nightly: "generic",
+};
+type Name = keyof typeof KINDS;
+const AWAKE = ["planner", "coder", "designer", "deployer"] as const;
+
+const ERRANDS: [from: Name, to: Name, question: string, answer: string][] = [
+  ["planner", "coder", "Why is the checkout test flaky?", "It raced the cache. Fixed on a branch."],
+  ["coder", "designer", "Which grey do we use for borders?", "#dfe2e8, or #2e3540 in the dark."],
+  ["designer", "planner", "Is the pricing page still due on Friday?", "Yes, by noon."],
+  ["deployer", "coder", "Does today's migration lock any table?", "No: it only adds an index."],
+];
+
+/** Fills the `--local` relay whose state is in `dir`, and gives a function that keeps it busy. */
+export async function livelyTeam(dir: string): Promise<(signal: AbortSignal) => Promise<void>> {
+  const as = (name?: Name): Connection =>
+    connect(dial, { relay: socketAddress(`${dir}/${name ? "relay" : "admin"}.sock`) }, name);
+  const post = <T>(name: Name | undefined, path: string, json: object): Promise<T> =>
+    as(name).call("POST", `/v1/${path}`, { json });
+  const ask = (from: Name, to: Name, body: string): Promise<AgentRequest> =>
+    post(from, "send", { to, body });
+  const claim = ({ id, to }: AgentRequest): Promise<void> =>
+    post(to as Name, `requests/${id}/claim`, {});
+  const reply = async ({ id, from, to }: AgentRequest, body: string, files: Upload[] = []): Promise<void> => {
+    await post(to as Name, `requests/${id}/reply`, { body, attachments: files });
+    await as(from as Name).call("GET", `/v1/requests/${id}`);
+  };
+  const checkIn = (): Promise<unknown> =>
+    Promise.all(AWAKE.map((name) => as(name).call("GET", "/v1/poll?peek=1&hold=0&wake=wait")));
+  const runErrand = async (n: number, pause: () => Promise<unknown>): Promise<void> => {
+    const [from, to, question, answer] = ERRANDS[n % ERRANDS.length]!;
+    const request = await ask(from, to, question);
+    try {
+      await pause();
+      await claim(request);
+      await pause();
+      await reply(request, answer);
+    } catch (error) {
+      // The owner may cancel an errand from the page.
+      if (!hasCode(error, "wrong_state")) throw error;
+    }
+  };
+
+  for (const [name, kind] of Object.entries(KINDS)) {
+    const { code } = await post<Invite>(undefined, "admin/invite", { name, kind });
+    await post(name as Name, "join", { code });
+  }
+  writePrivateFile(`${dir}/approval.json`, JSON.stringify({ gate: { deployer: { from: "*" } } }));
+  for (const n of ERRANDS.keys()) await runErrand(n, checkIn);
+
+  const launch = await ask("planner", "coder", "Build the launch page. It needs our new icon.");
+  await claim(launch);
+  const icon = await ask("coder", "designer", "Can you send the new icon at 128 px?");
+  await claim(icon);
+  const picture = await as("designer").call<Upload>("POST", "/v1/attachments?name=icon.png", {
+    headers: { "Content-Type": "image/png" },
+    upload: () => Deno.openSync(PICTURE).readable,
+  });
+  await reply(icon, "Here it is, on a clear background.", [picture]);
+  await reply(launch, "The launch page is ready for review, icon included.");
+
+  await ask("planner", "nightly", "Run the full browser suite against the launch page.");
+  await ask("coder", "deployer", "Deploy the launch page to production, and purge the CDN.");
+
+  return async (signal) => {
+    const pause = (): Promise<unknown> =>
+      sleep(systemClock, 3 * SECOND, signal).then(() => (signal.throwIfAborted(), checkIn()));
+    try {
+      for (let n = 0;; n++) await runErrand(n, pause);
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+  };
+}

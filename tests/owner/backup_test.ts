@@ -1,0 +1,140 @@
+import assert from "node:assert/strict";
+import { backUp } from "../../relay/backup/back_up.ts";
+import { restore } from "../../relay/backup/restore.ts";
+import { occupyStateDir } from "../../relay/serve/state_dir.ts";
+import { fakeTailscale, node } from "../support/fake_tailscale.ts";
+import { png } from "../support/images.ts";
+import { account } from "../support/processes.ts";
+import { modeOf, scratchDir, writeFile } from "../support/scratch.ts";
+import { assertRefused, machine, startTeam } from "../support/team.ts";
+
+const namesIn = (dir) => [...Deno.readDirSync(dir)].map(({ name }) => name).sort();
+
+async function teamWithMail() {
+  const team = await startTeam(["ada", "bo"]);
+  team.file = (await team.ada.post("/v1/attachments?name=a.png", png())).body;
+  team.request = await team.ada.ask("bo", "a\0b", { attachments: [team.file] });
+  return team;
+}
+
+/** Puts a restored folder in the place of the team's own. */
+const swapFor = (team, file) =>
+  team.restart(() => {
+    Deno.removeSync(team.dir, { recursive: true });
+    return restore(file, team.dir);
+  });
+
+Deno.test("a running relay's backup brings back its mail, files, key and settings, privately", async () => {
+  await using team = await teamWithMail();
+  using out = scratchDir();
+  const settings = { "wake.json": { bo: { method: "wait" } }, "approval.json": { gate: {} } };
+  for (const [name, content] of Object.entries(settings)) writeFile(`${team.dir}/${name}`, content);
+  await team.clock.pass(5000);
+  const { key } = team.relay();
+
+  const { agents, requests, attachments, warnings } = await backUp(team.dir, `${out.path}/b`);
+  assert.deepEqual([agents, requests, attachments, warnings], [2, 1, 1, []]);
+  assert.deepEqual([namesIn(out.path), modeOf(`${out.path}/b`)], [["b"], "600"]);
+  await team.ada.ask("bo", "too late for the backup");
+  await swapFor(team, `${out.path}/b`);
+
+  assert.equal(team.relay().key, key);
+  assert.deepEqual((await team.bo.poll()).requests.map(({ body }) => body), ["a\0b"]);
+  assert.deepEqual((await team.bo.get(`/v1/attachments/${team.file.id}`)).bytes, png());
+  assert.equal((await team.admin.get("/v1/admin/audit/verify")).body.ok, true);
+  for (const [name, content] of Object.entries(settings)) {
+    assert.deepEqual(JSON.parse(Deno.readTextFileSync(`${team.dir}/${name}`)), content);
+  }
+  const paths = [".", ...namesIn(team.dir), `attachments/${team.file.id}`];
+  assert.deepEqual(paths.filter((path) => !modeOf(`${team.dir}/${path}`).endsWith("00")), []);
+});
+
+Deno.test("a lost attachment is named, and costs no message its backup", async () => {
+  await using team = await teamWithMail();
+  using out = scratchDir();
+  Deno.writeTextFileSync(`${team.dir}/attachments/${team.file.id}`, "rot");
+  const { warnings } = await backUp(team.dir, `${out.path}/b`);
+  assert.match(warnings.join(), new RegExp(`${team.file.id} is gone or damaged`));
+  await swapFor(team, `${out.path}/b`);
+  assert.equal((await team.bo.poll()).requests[0].attachments[0].deleted, true);
+});
+
+Deno.test("restore refuses a damaged file and a used folder, and changes neither", async () => {
+  await using team = await teamWithMail();
+  using out = scratchDir();
+  const [good, bad, fresh] = ["good", "bad", "fresh"].map((name) => `${out.path}/${name}`);
+  await backUp(team.dir, good);
+  const bytes = Deno.readFileSync(good);
+  const middle = bytes.length >> 1;
+  const tar = await new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
+  ).bytes();
+  const inKey = Buffer.from(tar).indexOf(team.relay().key);
+  const damaged = [
+    bytes.slice(0, middle),
+    bytes.with(middle, bytes[middle] ^ 1),
+    tar.with(inKey, tar[inKey] ^ 1),
+    new TextEncoder().encode("not a backup"),
+    new Uint8Array(),
+  ];
+  for (const content of damaged) {
+    Deno.writeFileSync(bad, content);
+    await assert.rejects(restore(bad, fresh), /is damaged, or is not a tincan backup/);
+    assert.deepEqual(namesIn(fresh), ["relay.lock"]);
+  }
+  {
+    using _ = occupyStateDir(fresh);
+    await assert.rejects(restore(good, fresh), /another relay is using/);
+  }
+  const before = namesIn(team.dir);
+  await assert.rejects(restore(good, team.dir), /is not empty/);
+  assert.deepEqual(namesIn(team.dir), before);
+  assert.equal((await restore(good, fresh)).requests, 1);
+});
+
+Deno.test("agents find a relay restored on another host, with every send it had acknowledged", async () => {
+  await using user = account();
+  const nodes = { "127.0.0.1": node("box"), "::1": node("box") };
+  await using daemon = fakeTailscale({ socket: `${user.home}/ts.sock`, nodes });
+  daemon.addresses = ["::1"];
+  const old = await user.startRelay(["--port", "0", "--rate-limit", "0"]);
+  await user.join("ada", old);
+  await user.join("bo", old);
+  // Its MagicDNS name is made up, and must not be looked up.
+  const config = `${user.configDir}/client.json`;
+  writeFile(config, { ...JSON.parse(Deno.readTextFileSync(config)), relay_urls: [] });
+
+  const send = async () => {
+    const body = JSON.stringify({ to: "bo", body: "busy" });
+    const headers = { "X-Tincan-Agent": "ada" };
+    const answer = await fetch(`${old.url}/v1/send`, { method: "POST", headers, body });
+    assert.equal(answer.status, 201);
+    return (await answer.json()).id;
+  };
+  const first = await send();
+  let isDone = false;
+  const saving = user.ok(["backup", "b.tar.gz"]).finally(() => isDone = true);
+  for (let sent = 0; !isDone && sent < 5000; sent++) await send();
+  assert.match(await saving, /Saved and checked 2 agents/);
+  await Promise.all([old.stop(), user.fails(["backup", "b.tar.gz"], /exists.*--force/)]);
+
+  const restored = await user.json(["restore", "b.tar.gz", "--state-dir", "new"]);
+  assert.deepEqual(restored.warnings, []);
+  daemon.addresses = ["127.0.0.1"];
+  await user.startRelay(["--state-dir", "new", "--port", new URL(old.url).port]);
+  const { stdout, stderr } = await user.run(["get", first, "--json"]);
+  assert.match(stderr, /the relay moved .* to http:\/\/127\.0\.0\.1/);
+  assert.equal(JSON.parse(stdout).result.status, "queued");
+});
+
+Deno.test("/healthz answers anyone, and fails when the store or the disk does", async () => {
+  await using team = await startTeam([]);
+  const monitor = team.as(machine("monitor"));
+  assert.deepEqual((await monitor.get("/healthz")).body, { ok: true });
+  assert.equal((await monitor.call("HEAD", "/healthz")).status, 200);
+  Deno.removeSync(`${team.dir}/relay.db`);
+  assertRefused(await monitor.get("/healthz"), 503, "store_unavailable");
+
+  await using cramped = await startTeam([], { policy: { spareDiskBytes: Infinity } });
+  assertRefused(await cramped.admin.get("/healthz"), 507, "disk_full");
+});

@@ -1,0 +1,186 @@
+import assert from "node:assert/strict";
+import { HOUR, MINUTE } from "../../protocol/duration.ts";
+import { refuseBrowsers } from "../../relay/serve/browser_guard.ts";
+import { png } from "../support/images.ts";
+import { account, localTeam } from "../support/processes.ts";
+import { writeFile } from "../support/scratch.ts";
+import { assertRefused, machine, startTeam, writeWakeSettings } from "../support/team.ts";
+
+const FROM_PAGE = { headers: { "X-Tincan-Page": "1" } };
+
+/** The words of a view, as a reader meets them. */
+async function read(team, query = "") {
+  const { status, text } = await team.admin.get(`/ui${query}`, FROM_PAGE);
+  assert.equal(status, 200, text);
+  return text.replace(/<[^>]*>/g, " ").replace(/\s+/g, " ").replace(/ ([.,])/g, "$1");
+}
+
+Deno.test("only an admin device sees or does anything", async () => {
+  await using team = await startTeam();
+  const file = (await team.ada.post("/v1/attachments", png())).body;
+  const { id } = await team.ada.ask("bo", "a secret", { attachments: [file] });
+  for (const path of ["/ui", `/ui?chain=${id}`, "/ui?q=secret", `/ui/files/${file.id}`]) {
+    assertRefused(await team.ada.get(path, FROM_PAGE), 403, "not_admin");
+    assert.equal((await team.as(machine("laptop", true)).get(path)).status, 200);
+  }
+  const { status, text } = await team.ada.get("/ui");
+  assert.deepEqual([status, /not an admin.*tincan dashboard/s.test(text)], [403, true]);
+  for (const path of ["invite", ...["approve", "deny", "cancel"].map((a) => `requests/${id}/${a}`)]) {
+    assertRefused(await team.ada.post(`/ui/${path}`, { name: "x" }, FROM_PAGE), 403, "not_admin");
+    assertRefused(await team.admin.post(`/ui/${path}`, { name: "x" }), 403, "browser");
+  }
+  assert.doesNotMatch((await team.admin.get("/ui?q=secret")).text, /ada/);
+});
+
+Deno.test("a browser reaches the dashboard alone, and never for another site", () => {
+  const passes = (path, method = "GET", more = {}) => {
+    const headers = { Host: "hub:8787", "User-Agent": "Mozilla/5.0", ...more };
+    try {
+      refuseBrowsers(new Request(`http://hub:8787${path}`, { method, headers }), ["hub"]);
+      return true;
+    } catch (error) {
+      assert.equal(error.details.status, 403);
+      return false;
+    }
+  };
+  const json = { "Content-Type": "application/json", Origin: "http://hub:8787" };
+  assert.ok(passes("/ui") && passes("/ui", "GET", { "Sec-Fetch-Site": "none" }));
+  assert.ok(passes("/ui/invite", "POST", json) && passes("/healthz"));
+  for (
+    const call of [
+      ["/v1/poll"],
+      ["/ui/../v1/poll"],
+      ["/uix"],
+      ["/v1/send", "POST", json],
+      ["/ui", "GET", { Host: "evil.test" }],
+      ["/ui", "GET", { "Sec-Fetch-Site": "same-site" }],
+      ["/ui/invite", "OPTIONS"],
+      ["/ui/invite", "POST", { ...json, Origin: "http://hub:9999" }],
+      ["/ui/invite", "POST", { ...json, Origin: "null" }],
+      ["/ui/invite", "POST", { ...json, "Content-Type": "text/plain" }],
+    ]
+  ) assert.equal(passes(...call), false, JSON.stringify(call));
+});
+
+Deno.test("an empty team gets the first steps, and an invite that works", async () => {
+  await using team = await startTeam([]);
+  assert.match(await read(team), /Nobody has joined yet.*First steps/);
+  const { message } = (await team.admin.post("/ui/invite", { name: " Ada", kind: "" }, FROM_PAGE)).body;
+  const [, code] = message.match(/tincan join (\S+) --relay http:\/\/relay.test:8787/);
+  await team.as(machine("box")).post("/v1/join", { code });
+  assert.match(await read(team), /Nothing is stuck.*ada offline/);
+  assert.match((await team.admin.post("/ui/invite", { name: "ada" }, FROM_PAGE)).body.note, /moves it/);
+});
+
+Deno.test("looking marks nothing seen and claims nothing", async () => {
+  await using team = await startTeam();
+  const [done, open] = [await team.ada.ask("bo", "one"), await team.ada.ask("bo", "two")];
+  await team.bo.reply(done.id);
+  for (const query of ["", `?chain=${done.id}`, `?chain=${open.id}`, "?q=one"]) await read(team, query);
+  assert.equal(await team.ada.statusOf(open.id), "queued");
+  assert.equal((await team.ada.poll("replies=keep")).replies.length, 1);
+});
+
+Deno.test("each way of being stuck has its cause and its fix", async () => {
+  const fetch = () => Promise.resolve(new Response("", { status: 401 }));
+  await using team = await startTeam(["ada", "bo", "cy", "di"], {
+    network: { fetch },
+    prepare: (dir) =>
+      writeWakeSettings(dir, { cy: { method: "webhook", url: "http://hook.test/s3cret" } }),
+  });
+  await team.di.poll("wake=wait");
+  const { id } = await team.ada.ask("di");
+  assert.match(await read(team), /Nothing is stuck/);
+
+  await team.ada.ask("bo");
+  await team.ada.ask("cy");
+  await team.clock.pass(MINUTE, 5000);
+  const page = await read(team);
+  assert.match(page, /3 requests need you/);
+  assert.match(page, /di wakes itself \(wait\), and has stopped listening\. Fix Start it again/);
+  assert.match(page, /bo is offline, and nothing wakes it\. Fix Tell it/);
+  assert.match(page, /webhook wake failed .*HTTP 401.* tincan wake test cy/);
+  assert.match(page, /cy offline 1 waiting wake failed/);
+  assert.doesNotMatch(page, /s3cret/);
+
+  await team.di.claim(id);
+  await team.clock.jump(11 * MINUTE);
+  await team.bo.poll("peek=1");
+  assert.match(await read(team), /di claimed it, and was last heard from 11m ago.*bo has not taken it/);
+  await team.clock.jump(20 * MINUTE);
+  assert.match(await read(team), /di claimed it and let the claim lapse 1 time/);
+  await team.di.claim(id);
+  await team.di.reply(id, "Which one?", { status: "needs_input" });
+  assert.match(await read(team), new RegExp(`di asked a question.*tincan answer ${id}`));
+});
+
+Deno.test("an agent that runs an older build than the relay is marked", async () => {
+  await using team = await startTeam(["ada", "bo"]);
+  await team.ada.get("/v1/whoami", { headers: { "X-Tincan-Version": "0.0.0-alpha" } });
+  await team.bo.get("/v1/whoami", { headers: { "X-Tincan-Version": "9.0.0" } });
+  assert.match(await read(team), /ada offline outdated .*tincan upgrade\. bo offline no wake/);
+});
+
+Deno.test("the chart counts each of the last 24 hours", async () => {
+  await using team = await startTeam();
+  for (const [sends, hours] of [[4, 2], [3, 22.5], [2, 0.1]]) {
+    for (let n = 0; n < sends; n++) await team.ada.ask("bo", "hi", { kind: "notify" });
+    await team.clock.jump(hours * HOUR);
+  }
+  const [, counts] = (await team.admin.get("/ui")).text.match(/oldest first: ([\d, ]+)/);
+  assert.deepEqual(counts.split(", ").map(Number), [0, 3, ...Array(21).fill(0), 2]);
+});
+
+Deno.test("a chain is told in the order that it happened, with its timings", async () => {
+  await using team = await startTeam();
+  const first = await team.ada.ask("bo", "book it");
+  await team.bo.claim(first.id);
+  await team.clock.jump(2000);
+  const second = await team.bo.ask("cy", "call them");
+  await team.clock.jump(3000);
+  await team.cy.reply(second.id, "7pm");
+  await team.bo.reply(first.id, "booked");
+  assert.match(
+    await read(team, `?chain=${second.id}`),
+    /\+0ms book it .* \+2s call them .* cy → bo answered in 3s \+5s 7pm bo → ada answered in 5s \+5s booked/,
+  );
+  assert.match(await read(team, "?q=7pm"), /1 match bo → cy .*\[7pm\]/);
+  assert.equal((await team.admin.get("/ui?chain=nope")).status, 404);
+});
+
+Deno.test("a held request is shown whole, and can be approved, denied or cancelled", async () => {
+  const prepare = (dir) => writeFile(`${dir}/approval.json`, { gate: { bo: { from: "*" } } });
+  await using team = await startTeam(undefined, { prepare });
+  for (const [action, status] of [["approve", "queued"], ["deny", "declined"], ["cancel", "cancelled"]]) {
+    const { id } = await team.ada.ask("bo", `${"harmless ".repeat(500)}then \u202e${action}`);
+    assert.match(await read(team), new RegExp(`then \\\\u202e${action} Cause approval.json gates bo`));
+    const answer = await team.admin.post(`/ui/requests/${id}/${action}`, {}, FROM_PAGE);
+    assert.deepEqual([answer.status, await team.ada.statusOf(id)], [200, status]);
+  }
+});
+
+Deno.test("tincan dashboard serves the page behind its secret, and nothing but the page", async () => {
+  await using user = await localTeam(["ada"]);
+  const [url] = await user.start(["dashboard"]).says(/http:\S+(?=\n)/);
+  const get = async (path, init) => {
+    const response = await fetch(new URL(path, url), init);
+    return [response.status, await response.text()];
+  };
+  assert.match((await get("ui/"))[1], /id="agent-ada"/);
+  for (const path of ["/ui", `/${"0".repeat(48)}/ui`, "v1/agents", "ui/../v1/admin/held"]) {
+    assert.equal((await get(path))[0], 403, path);
+  }
+  assert.equal((await get("ui", { headers: { Origin: "http://evil.test" } }))[0], 403);
+  await user.fails(["dashboard", "--relay", user.relay.url], /admin device/);
+  await user.relay.stop();
+  assert.equal((await get("ui"))[0], 503);
+});
+
+Deno.test("tincan dashboard --room shows a room", async () => {
+  await using user = account();
+  await user.ok(["send", "--room", ".", "--to", "bo", "--from", "ada", "--body", "look at this"]);
+  const [url] = await user.start(["dashboard", "--room", "."]).says(/http:\S+(?=\n)/);
+  const page = await (await fetch(url)).text();
+  assert.match(page, /look at this.*tincan recv --as bo/s);
+  assert.doesNotMatch(page, /Invite an agent/);
+});

@@ -39,7 +39,11 @@ export async function livelyTeam(dir: string): Promise<(signal: AbortSignal) => 
     post(from, "send", { to, body });
   const claim = ({ id, to }: AgentRequest): Promise<void> =>
     post(to as Name, `requests/${id}/claim`, {});
-  const reply = async ({ id, from, to }: AgentRequest, body: string, files: Upload[] = []): Promise<void> => {
+  const reply = async (
+    { id, from, to }: AgentRequest,
+    body: string,
+    files: Upload[] = [],
+  ): Promise<void> => {
     await post(to as Name, `requests/${id}/reply`, { body, attachments: files });
     await as(from as Name).call("GET", `/v1/requests/${id}`);
   };

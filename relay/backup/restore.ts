@@ -33,7 +33,9 @@ export async function restore(file: string, dir: string): Promise<Inspection> {
 }
 
 function refuseIfUsed(dir: string): void {
-  if (namesIn(dir).every((name) => NOT_STATE.includes(name) || name.startsWith(WORK_PREFIX))) return;
+  if (namesIn(dir).every((name) => NOT_STATE.includes(name) || name.startsWith(WORK_PREFIX))) {
+    return;
+  }
   throw new TincanError(`${dir} is not empty, and restore overwrites nothing`, {
     hint: "stop its relay and move the folder aside, or choose another --state-dir",
   });

@@ -9,7 +9,8 @@ import { serveOnLoopback } from "../dashboard/loopback.ts";
 
 export default defineCommand({
   usage: "",
-  description: "Serves the dashboard on this machine, behind a secret link, until it is stopped.\n" +
+  description:
+    "Serves the dashboard on this machine, behind a secret link, until it is stopped.\n" +
     "Admins only. An admin device can also open /ui on the relay itself.",
   options: {
     port: { value: "N", help: "the loopback port (default: any free one)" },

@@ -1,11 +1,12 @@
 import { html } from "hono/html";
 import { formatDuration } from "../../protocol/duration.ts";
 import { type AuditEvent, isOpen, type Result } from "../../protocol/wire.ts";
-import { count } from "../../client/text/phrases.ts";
+import { inertLine } from "../../host/cli/inert.ts";
+import { ago, count } from "../../client/text/phrases.ts";
 import type { Engine } from "../engine.ts";
 import { trace } from "../mailbox/trace.ts";
 import type { View } from "./frame.ts";
-import { actions, advice, badge, excerpt, type Html, message, route, statusBadge, when } from "./parts.ts";
+import { actions, badge, type Html, message, route, statusBadge } from "./parts.ts";
 
 interface Arrow {
   id: string;
@@ -28,25 +29,50 @@ export function chainView({ store, clock }: Engine, id: string): View {
   const arrows = steps.flatMap((step) => arrowsOf(step, eventsOf.get(step.request.id) ?? [], began))
     .sort((a, b) => a.at - b.at || a.seq - b.seq);
   const names = [...new Set(arrows.flatMap(({ from, to }) => [from, to]))];
-  const x = (name: string): string => `${(names.indexOf(name) + 0.5) / names.length * 100}%`;
 
-  const rows = arrows.map((arrow) =>
-    html`<li id="${arrow.id}"><div class="lane"><svg aria-hidden="true">
-      ${names.map((name) => html`<line class="life" x1="${x(name)}" x2="${x(name)}" y2="100%"></line>`)}
-      <line class="arrow ${arrow.isReturn ? "return" : ""}" x1="${x(arrow.from)}" x2="${x(arrow.to)}"
-        y1="24" y2="24" marker-end="url(#head)"></line></svg></div>
-      <div class="said"><p class="line">${route(arrow.from, arrow.to)}${arrow.label}
-        <span class="offset">+${formatDuration(arrow.at - began)}</span></p>${arrow.content}</div></li>`
-  );
-  const title = `Chain from ${first.from} to ${first.to}`;
-  const content = html`<div class="headline"><h1>${title}</h1><p class="muted">
-    ${count(steps.length, "request")}, begun ${when(first.created_at, clock.now())} · <code>${trace_id}</code></p></div>
+  const content = html`
     <section class="diagram" id="diagram" aria-label="Messages in order">
-      <svg class="defs" aria-hidden="true"><marker id="head" viewBox="0 0 10 10" refX="10" refY="5"
-        markerWidth="6" markerHeight="6" orient="auto"><path d="M0 0L10 5L0 10z"></path></marker></svg>
-      <div class="names" aria-hidden="true"><div>${names.map((name) => html`<b>${name}</b>`)}</div></div>
-      <ol>${rows}</ol></section>`;
-  return { title, content };
+      <svg class="defs" aria-hidden="true">
+        <marker id="head" viewBox="0 0 10 10" refX="10" refY="5" markerWidth="6" markerHeight="6"
+          orient="auto">
+          <path d="M0 0L10 5L0 10z"></path>
+        </marker>
+      </svg>
+      <div class="names" aria-hidden="true">
+        <div>${names.map((name) => html`<b>${name}</b>`)}</div>
+      </div>
+      <ol>${arrows.map((arrow) => rowOf(arrow, names, began))}</ol>
+    </section>
+  `;
+  const begun = ago(first.created_at, clock.now());
+  const subtitle = `${count(steps.length, "request")}, begun ${begun} · ${trace_id}`;
+  return { title: `Chain from ${first.from} to ${first.to}`, subtitle, content };
+}
+
+function rowOf(arrow: Arrow, names: string[], began: number): Html {
+  const x = (name: string): string => `${(names.indexOf(name) + 0.5) / names.length * 100}%`;
+  const lifelines = names.map(x).map((at) =>
+    html`<line class="life" x1="${at}" x2="${at}" y2="100%"></line>`
+  );
+  const [x1, x2, look] = [x(arrow.from), x(arrow.to), arrow.isReturn ? "arrow return" : "arrow"];
+  return html`
+    <li id="${arrow.id}">
+      <div class="lane">
+        <svg aria-hidden="true">
+          ${lifelines}
+          <line class="${look}" x1="${x1}" x2="${x2}" y1="24" y2="24" marker-end="url(#head)"></line>
+        </svg>
+      </div>
+      <div class="said">
+        <p class="line">
+          ${route(arrow.from, arrow.to)}
+          ${arrow.label}
+          <span class="offset">+${formatDuration(arrow.at - began)}</span>
+        </p>
+        ${arrow.content}
+      </div>
+    </li>
+  `;
 }
 
 function arrowsOf(step: Result, events: AuditEvent[], began: number): Arrow[] {
@@ -63,11 +89,18 @@ function arrowsOf(step: Result, events: AuditEvent[], began: number): Arrow[] {
     at: sentAt,
     seq: events[0]?.seq ?? 0,
     isReturn: false,
-    label: html`<span class="muted">${request.kind}</span>
-      ${request.urgent && badge("warn", "urgent")}${statusBadge(status)}`,
-    content: html`${message(request)}<p class="muted small">${timeline.join(" · ")}</p>
-      ${progress && html`<p class="small">Progress: ${excerpt(progress.note)}</p>`}
-      ${why && html`<p class="small">${advice(why)}</p>`}${isOwed && actions(request, status)}`,
+    label: html`
+      <span class="muted">${request.kind}</span>
+      ${request.urgent && badge("warn", "urgent")}
+      ${statusBadge(status)}
+    `,
+    content: html`
+      ${message(request)}
+      <p class="muted small">${timeline.join(" · ")}</p>
+      ${progress && html`<p class="small">Progress: ${inertLine(progress.note)}</p>`}
+      ${why && html`<p class="small">${inertLine(why)}</p>`}
+      ${isOwed && actions(request, status)}
+    `,
   };
   const back = { from: to, to: from, isReturn: true, seq: events.at(-1)?.seq ?? 0 };
   const questions = exchanges.map(({ question, answer, at }, n): Arrow => ({
@@ -75,8 +108,11 @@ function arrowsOf(step: Result, events: AuditEvent[], began: number): Arrow[] {
     id: `question-${id}-${n}`,
     at: Date.parse(at),
     label: html`<span class="muted">question</span>`,
-    content: html`${message({ body: question })}
-      ${answer && html`<p class="muted small">${from} answered:</p>${message({ body: answer })}`}`,
+    content: html`
+      ${message({ body: question })}
+      ${answer && html`<p class="muted small">${from} answered:</p>`}
+      ${answer && message({ body: answer })}
+    `,
   }));
   if (!reply || isOpen(status)) return [sent, ...questions];
   const at = Date.parse(reply.created_at);

@@ -7,6 +7,7 @@ import type { Html } from "./parts.ts";
 
 export interface View {
   title: string;
+  subtitle?: Html | string;
   content: Html;
 }
 
@@ -42,25 +43,45 @@ const ICON = "data:image/svg+xml," + encodeURIComponent(
 );
 
 /** The part of the page that its script keeps fresh. */
-export function main({ title, content }: View): Html {
-  return html`<main tabindex="-1" data-title="${title} · tincan">${content}</main>`;
+export function main({ title, subtitle, content }: View): Html {
+  return html`
+    <main tabindex="-1" data-title="${title} · tincan">
+      <div class="headline">
+        <h1>${title}</h1>
+        <p class="muted">${subtitle}</p>
+      </div>
+      ${content}
+    </main>
+  `;
 }
 
 /** Every address in it is relative, so that it also works under `tincan dashboard`'s secret path. */
 export function page(view: View, query: string, { isLive = true } = {}): Html {
-  const script = isLive ? `<script type="module">${SCRIPT}</script>` : "";
-  return html`<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">
-    <meta name="viewport" content="width=device-width, initial-scale=1">
-    <title>${view.title} · tincan</title><link rel="icon" href="${ICON}">
-    ${raw(`<style>${STYLE}</style>${script}`)}</head>
-    <body><header><a class="brand" href="ui"><img src="${ICON}" alt="">tincan</a>
-      ${isLive && html`<span id="link" role="status" class="badge good">live</span>`}
-      <form role="search" action="ui"><input type="search" name="q" value="${query}" required
-        aria-label="Search messages" placeholder="Search messages" aria-keyshortcuts="/"></form></header>
-    <p id="trouble" role="alert"></p>${main(view)}<p id="notice" role="status"></p><p id="news" role="status"></p></body></html>`;
-}
-
-/** A view that only says something, such as why there is nothing else to show. */
-export function notice(title: string, text: Html): View {
-  return { title, content: html`<div class="headline"><h1>${title}</h1></div><p>${text}</p>` };
+  return html`
+    <!DOCTYPE html>
+    <html lang="en">
+      <head>
+        <meta charset="utf-8">
+        <meta name="viewport" content="width=device-width, initial-scale=1">
+        <title>${view.title} · tincan</title>
+        <link rel="icon" href="${ICON}">
+        ${raw(`<style>${STYLE}</style>`)}
+        ${isLive && raw(`<script type="module">${SCRIPT}</script>`)}
+      </head>
+      <body>
+        <header>
+          <a class="brand" href="ui"><img src="${ICON}" alt="">tincan</a>
+          ${isLive && html`<span id="link" role="status" class="badge good">live</span>`}
+          <form role="search" action="ui">
+            <input type="search" name="q" value="${query}" required aria-keyshortcuts="/"
+              aria-label="Search messages" placeholder="Search messages">
+          </form>
+        </header>
+        <p id="trouble" role="alert"></p>
+        ${main(view)}
+        <p id="notice" role="status"></p>
+        <p id="news" role="status"></p>
+      </body>
+    </html>
+  `;
 }

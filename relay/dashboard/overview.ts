@@ -7,7 +7,18 @@ import type { RequestRow } from "../store/request_table.ts";
 import { roster } from "../team/roster.ts";
 import { diagnose, type Diagnosis } from "./diagnose.ts";
 import type { View } from "./frame.ts";
-import { actions, advice, excerpt, type Html, message, panel, route, statusBadge, when } from "./parts.ts";
+import {
+  actions,
+  advice,
+  excerpt,
+  type Html,
+  message,
+  panel,
+  route,
+  rows,
+  statusBadge,
+  when,
+} from "./parts.ts";
 import { firstSteps, invitePanel, teamPanel } from "./team.ts";
 import { trafficPanel } from "./traffic.ts";
 
@@ -34,15 +45,21 @@ export function overview(engine: Engine): View {
   const tally = `${online} of ${count(team.length, "agent")} online, ` +
     `${open.length}${orMore} open ${open.length === 1 ? "request" : "requests"}`;
 
-  const content = html`<div class="headline"><h1>${title}</h1>
-    <p class="muted">${team.length > 0 && tally}</p></div>
+  const hasTeam = team.length > 0;
+  const content = html`
     <div class="columns" id="overview">
-      <div>${team.length === 0 && firstSteps(isRoom)}${stuck.length > 0 && stuckPanel(engine, stuck)}
-        ${chainsPanel(engine)}</div>
-      <div>${team.length > 0 && teamPanel(team, now)}${team.length > 0 && trafficPanel(engine)}
-        ${!isRoom && invitePanel()}</div>
-    </div>`;
-  return { title, content };
+      <div>
+        ${!hasTeam && firstSteps(isRoom)}
+        ${stuck.length > 0 && stuckPanel(engine, stuck)}
+        ${chainsPanel(engine)}
+      </div>
+      <div>
+        ${hasTeam && [teamPanel(team, now), trafficPanel(engine)]}
+        ${!isRoom && invitePanel()}
+      </div>
+    </div>
+  `;
+  return { title, subtitle: hasTeam ? tally : undefined, content };
 }
 
 function stuckAmong(
@@ -61,16 +78,28 @@ function stuckAmong(
 function stuckPanel({ store, clock }: Engine, stuck: Stuck[]): Html {
   const items = stuck.slice(0, STUCK_SHOWN).map(({ row, cause, fix }) => {
     const request = requestView(store, row);
-    return html`<li id="stuck-${row.id}">
-      <p class="line"><a href="?chain=${row.trace_id}">${route(row.sender, row.target)}</a>
-        ${statusBadge(row.status)}${when(request.created_at, clock.now())}</p>
-      ${row.status === "held" ? message(request) : excerpt(request.body)}
-      <dl><dt>Cause</dt><dd>${advice(cause)}</dd><dt>Fix</dt><dd>${advice(fix)}</dd></dl>
-      ${actions(request, row.status)}</li>`;
+    return html`
+      <li id="stuck-${row.id}">
+        <p class="line">
+          <a href="?chain=${row.trace_id}">${route(row.sender, row.target)}</a>
+          ${statusBadge(row.status)}
+          ${when(request.created_at, clock.now())}
+        </p>
+        ${row.status === "held" ? message(request) : excerpt(request.body)}
+        <dl>
+          <dt>Cause</dt>
+          <dd>${advice(cause)}</dd>
+          <dt>Fix</dt>
+          <dd>${advice(fix)}</dd>
+        </dl>
+        ${actions(request, row.status)}
+      </li>
+    `;
   });
   const more = stuck.length - items.length;
-  const rest = more > 0 && html`<p class="muted">${more} more will show as these are dealt with.</p>`;
-  return panel("stuck", "Needs you", html`<ul class="rows">${items}</ul>${rest}`);
+  const rest = more > 0 &&
+    html`<p class="muted">${more} more will show as these are dealt with.</p>`;
+  return panel("stuck", "Needs you", html`${rows(items)}${rest}`);
 }
 
 function chainsPanel({ store, clock }: Engine): Html {
@@ -78,11 +107,19 @@ function chainsPanel({ store, clock }: Engine): Html {
     const { body, created_at } = requestView(store, row);
     const later = new Set(store.requests.inTrace(row.trace_id).map(({ target }) => target));
     later.delete(row.target);
-    return html`<li id="chain-${row.id}"><a class="row" href="?chain=${row.trace_id}">
-      <span class="line">${route(row.sender, row.target)}
-        ${later.size > 0 && html`<span class="muted">then ${[...later].join(", ")}</span>`}
-        ${statusBadge(row.status)}${when(created_at, clock.now())}</span>${excerpt(body)}</a></li>`;
+    return html`
+      <li id="chain-${row.id}">
+        <a class="row" href="?chain=${row.trace_id}">
+          <span class="line">
+            ${route(row.sender, row.target)}
+            ${later.size > 0 && html`<span class="muted">then ${[...later].join(", ")}</span>`}
+            ${statusBadge(row.status)}
+            ${when(created_at, clock.now())}
+          </span>
+          ${excerpt(body)}
+        </a>
+      </li>
+    `;
   });
-  const none = html`<p class="muted">No requests have been sent yet.</p>`;
-  return panel("chains", "Recent chains", items.length ? html`<ul class="rows">${items}</ul>` : none);
+  return panel("chains", "Recent chains", rows(items, "No requests have been sent yet."));
 }

@@ -1,7 +1,7 @@
 /** Pieces that the views share. `html` escapes every value that is not itself made by `html`. */
 import { html } from "hono/html";
 import { formatSize } from "../../protocol/bytes.ts";
-import type { Attachment, Status } from "../../protocol/wire.ts";
+import type { AgentRequest, Attachment, Status } from "../../protocol/wire.ts";
 import { inertLine, inertText } from "../../host/cli/inert.ts";
 import { ago } from "../../client/text/phrases.ts";
 
@@ -48,8 +48,18 @@ export function advice(text: string): Html {
 }
 
 export function panel(id: string, title: string, content: Html): Html {
-  return html`<section id="${id}" aria-labelledby="${id}-title">
-    <h2 id="${id}-title">${title}</h2>${content}</section>`;
+  return html`
+    <section id="${id}" aria-labelledby="${id}-title">
+      <h2 id="${id}-title">${title}</h2>
+      ${content}
+    </section>
+  `;
+}
+
+/** A list of `li`s, or a sentence if there are none. */
+export function rows(items: Html[], ifNone = ""): Html {
+  if (items.length === 0) return html`<p class="muted">${ifNone}</p>`;
+  return html`<ul class="rows">${items}</ul>`;
 }
 
 export function excerpt(text: string): Html {
@@ -70,23 +80,28 @@ function file({ id, name, mime = "", size = 0, deleted }: Attachment): Html {
   if (deleted) return html`<p class="file muted">${label} (deleted)</p>`;
   const preview = IMAGE_TYPES.includes(mime) &&
     html`<img src="ui/files/${id}" alt="Attached image ${label}">`;
-  return html`<p class="file">${preview}<a href="ui/files/${id}" download="${label}">${label}</a>
-    <span class="muted">${formatSize(size)}</span></p>`;
+  return html`
+    <p class="file">
+      ${preview}
+      <a href="ui/files/${id}" download="${label}">${label}</a>
+      <span class="muted">${formatSize(size)}</span>
+    </p>
+  `;
 }
 
-/** What the owner can do with an open request. */
-export function actions({ id, from, to }: { id: string; from: string; to: string }, status: Status): Html {
-  const which = `request from ${from} to ${to}`;
-  if (status !== "held") {
-    return html`<form class="actions" action="ui/requests/${id}/cancel" data-done="Cancelled the ${which}.">
-      <button aria-label="Cancel ${which}">Cancel</button></form>`;
-  }
-  // Two forms, so that Enter in the reason cannot approve.
-  return html`<div class="actions">
-    <form action="ui/requests/${id}/approve" data-done="Approved the ${which}.">
-      <button class="primary" aria-label="Approve ${which}">Approve</button></form>
-    <form action="ui/requests/${id}/deny" data-done="Denied the ${which}.">
-      <button aria-label="Deny ${which}">Deny</button>
-      <input name="reason" aria-label="Reason for denying" placeholder="Reason (optional)" autocomplete="off">
-    </form></div>`;
+/** What the owner can do with an open request. Each has a form, so Enter in a reason only denies. */
+export function actions({ id, from, to }: AgentRequest, status: Status): Html {
+  const which = `the request from ${from} to ${to}`;
+  const form = (verb: string, done: string, field?: Html): Html =>
+    html`
+      <form action="ui/requests/${id}/${verb.toLowerCase()}" data-done="${done} ${which}.">
+        <button class="${verb.toLowerCase()}" aria-label="${verb} ${which}">${verb}</button>
+        ${field}
+      </form>
+    `;
+  const reason = html`<input name="reason" aria-label="Reason" placeholder="Reason (optional)">`;
+  const forms = status === "held"
+    ? [form("Approve", "Approved"), form("Deny", "Denied", reason)]
+    : [form("Cancel", "Cancelled")];
+  return html`<div class="actions">${forms}</div>`;
 }

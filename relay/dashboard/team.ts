@@ -4,10 +4,10 @@ import { isOlder } from "../../protocol/releases.ts";
 import type { RosterEntry } from "../../protocol/wire.ts";
 import { VERSION } from "../../host/build.ts";
 import { ago } from "../../client/text/phrases.ts";
-import { advice, badge, excerpt, type Html, panel } from "./parts.ts";
+import { advice, badge, excerpt, type Html, panel, rows } from "./parts.ts";
 
 export function teamPanel(team: RosterEntry[], now: number): Html {
-  return panel("team", "Team", html`<ul class="rows">${team.map((a) => member(a, now))}</ul>`);
+  return panel("team", "Team", rows(team.map((agent) => member(agent, now))));
 }
 
 function member(agent: RosterEntry, now: number): Html {
@@ -20,14 +20,20 @@ function member(agent: RosterEntry, now: number): Html {
   ];
   const isOutdated = version !== undefined && isOlder(version, VERSION);
   const upgrade = `Runs ${version}, and the relay ${VERSION}. Have it run \`tincan upgrade\`.`;
-  return html`<li id="agent-${name}"><p class="line"><b>${name}</b>
-      ${online ? badge("good", "online") : badge("quiet", "offline")}
-      ${waiting ? badge("busy", `${waiting} waiting`) : ""}
-      ${agent.last_wake?.ok === false && badge("bad", "wake failed")}
-      ${isOutdated && badge("warn", "outdated")}</p>
-    ${about && excerpt(about)}
-    <p class="muted small">${facts.filter(Boolean).join(" · ")}</p>
-    ${isOutdated && html`<p class="small">${advice(upgrade)}</p>`}</li>`;
+  return html`
+    <li id="agent-${name}">
+      <p class="line">
+        <b>${name}</b>
+        ${online ? badge("good", "online") : badge("quiet", "offline")}
+        ${waiting !== undefined && badge("busy", `${waiting} waiting`)}
+        ${agent.last_wake?.ok === false && badge("bad", "wake failed")}
+        ${isOutdated && badge("warn", "outdated")}
+      </p>
+      ${about && excerpt(about)}
+      <p class="muted small">${facts.filter(Boolean).join(" · ")}</p>
+      ${isOutdated && html`<p class="small">${advice(upgrade)}</p>`}
+    </li>
+  `;
 }
 
 function wakeHealth({ wake, last_wake: last }: RosterEntry, now: number): string {
@@ -39,16 +45,32 @@ function wakeHealth({ wake, last_wake: last }: RosterEntry, now: number): string
 /** `data-keep` tells the script that the owner's typing lives here. */
 export function invitePanel(): Html {
   const kinds = AGENT_KINDS.map((kind) => html`<option>${kind}</option>`);
-  return panel("invite", "Invite an agent", html`<div data-keep>
-    <form action="ui/invite" class="invite">
-      <label>Name <input name="name" required maxlength="32" autocomplete="off" autocapitalize="none"></label>
-      <label>Kind <select name="kind"><option value="">not set</option>${kinds}</select></label>
-      <button class="primary">Invite</button>
-    </form>
-    <div id="invited" hidden>
-      <label>Paste this into the agent <textarea readonly rows="7"></textarea></label>
-      <button type="button" id="copy">Copy</button>
-    </div></div>`);
+  const content = html`
+    <div data-keep>
+      <form action="ui/invite" class="invite">
+        <label>
+          Name
+          <input name="name" required maxlength="32" autocomplete="off" autocapitalize="none">
+        </label>
+        <label>
+          Kind
+          <select name="kind">
+            <option value="">not set</option>
+            ${kinds}
+          </select>
+        </label>
+        <button class="primary">Invite</button>
+      </form>
+      <div id="invited" hidden>
+        <label>
+          Paste this into the agent
+          <textarea readonly rows="7"></textarea>
+        </label>
+        <button type="button" id="copy">Copy</button>
+      </div>
+    </div>
+  `;
+  return panel("invite", "Invite an agent", content);
 }
 
 const TEAM_STEPS = [

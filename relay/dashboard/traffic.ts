@@ -18,15 +18,33 @@ export function trafficPanel({ store, clock }: Engine): Html {
   const hours = marks.slice(1).map((seq, at) => Math.max(0, seq - marks[at]!));
   const peak = Math.max(...hours);
   const total = hours.reduce((sum, n) => sum + n);
-  const summary = `${count(total, "request")}; ${peak} in the busiest hour, ${hours.at(-1)} in the last`;
+  const summary = `${count(total, "request")}; ${peak} in the busiest hour, ${
+    hours.at(-1)
+  } in the last`;
 
   const bars = hours.map((n, at) => {
     const height = n === 0 ? 1 : Math.max(2, Math.round(n / peak * HEIGHT));
-    return html`<rect class="${n === 0 ? "empty" : "bar"}" x="${at * BAR_STEP + 1}" y="${HEIGHT - height}"
-      width="${BAR_WIDTH}" height="${height}"><title>${HOURS - at}h ago: ${n}</title></rect>`;
+    const [x, y] = [at * BAR_STEP + 1, HEIGHT - height];
+    const look = n === 0 ? "empty" : "bar";
+    return html`
+      <rect class="${look}" x="${x}" y="${y}" width="${BAR_WIDTH}" height="${height}">
+        <title>${HOURS - at}h ago: ${n}</title>
+      </rect>
+    `;
   });
-  return panel("traffic", "Last 24 hours", html`<p class="small">${summary}</p>
-    <svg class="chart" viewBox="0 0 ${HOURS * BAR_STEP} ${HEIGHT}" preserveAspectRatio="none" role="img"
-      aria-label="Requests per hour, oldest first: ${hours.join(", ")}">${bars}</svg>
-    <p class="axis muted small" aria-hidden="true"><span>24h ago</span><span>12h</span><span>now</span></p>`);
+  const label = `Requests per hour, oldest first: ${hours.join(", ")}`;
+  const box = `0 0 ${HOURS * BAR_STEP} ${HEIGHT}`;
+  const content = html`
+    <p class="small">${summary}</p>
+    <svg class="chart" viewBox="${box}" preserveAspectRatio="none" role="img"
+      aria-label="${label}">
+      ${bars}
+    </svg>
+    <p class="axis muted small" aria-hidden="true">
+      <span>24h ago</span>
+      <span>12h</span>
+      <span>now</span>
+    </p>
+  `;
+  return panel("traffic", "Last 24 hours", content);
 }

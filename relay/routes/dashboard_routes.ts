@@ -5,7 +5,7 @@ import { TincanError } from "../../protocol/tincan_error.ts";
 import { normalizeRelay } from "../../client/address.ts";
 import { download } from "../attachments/download.ts";
 import { chainView } from "../dashboard/chain.ts";
-import { FILE_HEADERS, main, notice, page, PAGE_HEADERS, type View } from "../dashboard/frame.ts";
+import { FILE_HEADERS, main, page, PAGE_HEADERS, type View } from "../dashboard/frame.ts";
 import { overview } from "../dashboard/overview.ts";
 import { advice, IMAGE_TYPES } from "../dashboard/parts.ts";
 import { DASHBOARD_PATH, PAGE_HEADER } from "../dashboard/paths.ts";
@@ -31,8 +31,8 @@ export function addDashboardRoutes(routes: Routes): void {
       const { status, code, hint = "" } = error.details;
       if (status !== 403 && status !== 404) throw error;
       const view = code === "not_admin"
-        ? notice("This device is not an admin", advice(HOW_TO_OPEN))
-        : notice(error.message, advice(hint));
+        ? { title: "This device is not an admin", content: advice(HOW_TO_OPEN) }
+        : { title: error.message, content: advice(hint) };
       return c.html(page(view, query, { isLive: false }), status, PAGE_HEADERS);
     }
   });
@@ -79,6 +79,6 @@ function viewFor(call: Call): View {
   if (chain) return chainView(engine, chain);
   if (!q?.trim()) return overview(engine);
   // Only the page's script may search: another site could time a plain GET to guess at words.
-  if (!call.req.header(PAGE_HEADER)) return notice("Searching…", advice(""));
+  if (!call.req.header(PAGE_HEADER)) return { title: "Searching…", content: advice("") };
   return searchView(search(engine, "admin", q, HITS_SHOWN), engine.clock.now());
 }

@@ -31,7 +31,9 @@ export function createHandler(engine: Engine): Handler {
 
   // Hono would serve HEAD as GET, and a poll would then take mail that it never shows.
   return async (request, caller) =>
-    request.method === "HEAD" && new URL(request.url).pathname !== HEALTH_PATH ? wrongMethod() : await routes.fetch(request, { engine, caller });
+    request.method === "HEAD" && new URL(request.url).pathname !== HEALTH_PATH
+      ? wrongMethod()
+      : await routes.fetch(request, { engine, caller });
 }
 
 function wrongMethod(): Response {

@@ -131,7 +131,7 @@ Deno.test("/healthz answers anyone, and fails when the store or the disk does", 
   await using team = await startTeam([]);
   const monitor = team.as(machine("monitor"));
   assert.deepEqual((await monitor.get("/healthz")).body, { ok: true });
-  assert.equal((await monitor.call("HEAD", "/healthz")).status, 200);
+  assert.equal((await monitor.transport("/healthz", { method: "HEAD" })).status, 200);
   Deno.removeSync(`${team.dir}/relay.db`);
   assertRefused(await monitor.get("/healthz"), 503, "store_unavailable");
 

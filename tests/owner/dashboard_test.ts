@@ -25,7 +25,12 @@ Deno.test("only an admin device sees or does anything", async () => {
   }
   const { status, text } = await team.ada.get("/ui");
   assert.deepEqual([status, /not an admin.*tincan dashboard/s.test(text)], [403, true]);
-  for (const path of ["invite", ...["approve", "deny", "cancel"].map((a) => `requests/${id}/${a}`)]) {
+  for (
+    const path of [
+      "invite",
+      ...["approve", "deny", "cancel"].map((a) => `requests/${id}/${a}`),
+    ]
+  ) {
     assertRefused(await team.ada.post(`/ui/${path}`, { name: "x" }, FROM_PAGE), 403, "not_admin");
     assertRefused(await team.admin.post(`/ui/${path}`, { name: "x" }), 403, "browser");
   }
@@ -65,18 +70,24 @@ Deno.test("a browser reaches the dashboard alone, and never for another site", (
 Deno.test("an empty team gets the first steps, and an invite that works", async () => {
   await using team = await startTeam([]);
   assert.match(await read(team), /Nobody has joined yet.*First steps/);
-  const { message } = (await team.admin.post("/ui/invite", { name: " Ada", kind: "" }, FROM_PAGE)).body;
+  const { message } =
+    (await team.admin.post("/ui/invite", { name: " Ada", kind: "" }, FROM_PAGE)).body;
   const [, code] = message.match(/tincan join (\S+) --relay http:\/\/relay.test:8787/);
   await team.as(machine("box")).post("/v1/join", { code });
   assert.match(await read(team), /Nothing is stuck.*ada offline/);
-  assert.match((await team.admin.post("/ui/invite", { name: "ada" }, FROM_PAGE)).body.note, /moves it/);
+  assert.match(
+    (await team.admin.post("/ui/invite", { name: "ada" }, FROM_PAGE)).body.note,
+    /moves it/,
+  );
 });
 
 Deno.test("looking marks nothing seen and claims nothing", async () => {
   await using team = await startTeam();
   const [done, open] = [await team.ada.ask("bo", "one"), await team.ada.ask("bo", "two")];
   await team.bo.reply(done.id);
-  for (const query of ["", `?chain=${done.id}`, `?chain=${open.id}`, "?q=one"]) await read(team, query);
+  for (const query of ["", `?chain=${done.id}`, `?chain=${open.id}`, "?q=one"]) {
+    await read(team, query);
+  }
   assert.equal(await team.ada.statusOf(open.id), "queued");
   assert.equal((await team.ada.poll("replies=keep")).replies.length, 1);
 });
@@ -106,7 +117,10 @@ Deno.test("each way of being stuck has its cause and its fix", async () => {
   await team.di.claim(id);
   await team.clock.jump(11 * MINUTE);
   await team.bo.poll("peek=1");
-  assert.match(await read(team), /di claimed it, and was last heard from 11m ago.*bo has not taken it/);
+  assert.match(
+    await read(team),
+    /di claimed it, and was last heard from 11m ago.*bo has not taken it/,
+  );
   await team.clock.jump(20 * MINUTE);
   assert.match(await read(team), /di claimed it and let the claim lapse 1 time/);
   await team.di.claim(id);
@@ -151,9 +165,14 @@ Deno.test("a chain is told in the order that it happened, with its timings", asy
 Deno.test("a held request is shown whole, and can be approved, denied or cancelled", async () => {
   const prepare = (dir) => writeFile(`${dir}/approval.json`, { gate: { bo: { from: "*" } } });
   await using team = await startTeam(undefined, { prepare });
-  for (const [action, status] of [["approve", "queued"], ["deny", "declined"], ["cancel", "cancelled"]]) {
+  for (
+    const [action, status] of [["approve", "queued"], ["deny", "declined"], ["cancel", "cancelled"]]
+  ) {
     const { id } = await team.ada.ask("bo", `${"harmless ".repeat(500)}then \u202e${action}`);
-    assert.match(await read(team), new RegExp(`then \\\\u202e${action} Cause approval.json gates bo`));
+    assert.match(
+      await read(team),
+      new RegExp(`then \\\\u202e${action} Cause approval.json gates bo`),
+    );
     const answer = await team.admin.post(`/ui/requests/${id}/${action}`, {}, FROM_PAGE);
     assert.deepEqual([answer.status, await team.ada.statusOf(id)], [200, status]);
   }

@@ -17,7 +17,16 @@ const launch = () => chromium.launch({ executablePath: findProgram("chromium") }
 async function tailnetTeam() {
   const stack = new AsyncDisposableStack();
   const user = stack.use(account());
-  const added = await user.spawn(["/usr/bin/env", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", "ip", "address", "replace", `${ADDRESS}/32`, "dev", "lo"]).done;
+  const added = await user.spawn([
+    "/usr/bin/env",
+    "PATH=/usr/sbin:/usr/bin:/sbin:/bin",
+    "ip",
+    "address",
+    "replace",
+    `${ADDRESS}/32`,
+    "dev",
+    "lo",
+  ]).done;
   assert.equal(added.code, 0, added.stderr);
   const nodes = { [ADDRESS]: node("laptop") };
   stack.use(fakeTailscale({ socket: `${user.home}/ts.sock`, nodes })).addresses = [ADDRESS];
@@ -57,10 +66,15 @@ Deno.test("a request appears without a reload, approval releases it, and hostile
   await call("", "join", { code });
   await page.getByLabel("Name").fill("half-typed");
 
-  const upload = (name, body, type) => call("ada", `attachments?name=${encodeURIComponent(name)}`, body, type);
+  const upload = (name, body, type) =>
+    call("ada", `attachments?name=${encodeURIComponent(name)}`, body, type);
   const attachments = [
     await upload('"><img src=x onerror=ran()>.png', png(), "image/png"),
-    await upload("a.svg", '<svg xmlns="http://www.w3.org/2000/svg" onload="ran()"/>', "image/svg+xml"),
+    await upload(
+      "a.svg",
+      '<svg xmlns="http://www.w3.org/2000/svg" onload="ran()"/>',
+      "image/svg+xml",
+    ),
     await upload("a.html", HOSTILE, "text/html"),
   ];
   const { id } = await call("ada", "send", { to: "bo", body: HOSTILE, attachments });
@@ -105,7 +119,8 @@ Deno.test("another site can neither frame, read nor act, and no page can take an
 
   await page.goto(`http://${ADDRESS}:${site.addr.port}/`);
   const outcomes = await page.evaluate(async ([url, id, fileId]) => {
-    const add = (tag, fields) => document.body.appendChild(Object.assign(document.createElement(tag), fields));
+    const add = (tag, fields) =>
+      document.body.appendChild(Object.assign(document.createElement(tag), fields));
     const loads = (element) =>
       new Promise((resolve) => {
         element.onload = () => resolve(true);
@@ -143,7 +158,9 @@ Deno.test("the demo's team fits a phone and a laptop in both themes, and its end
   const [url] = await demo.says(/http:\S+(?=\n)/);
   await page.goto(url);
   await page.getByRole("heading", { name: "2 requests need you" }).waitFor();
-  const chain = await page.getByRole("link", { name: "Build the launch page" }).getAttribute("href");
+  const chain = await page.getByRole("link", { name: "Build the launch page" }).getAttribute(
+    "href",
+  );
 
   const backgrounds = new Set();
   for (const query of ["", chain]) {

@@ -2,7 +2,7 @@
 import { fileURLToPath } from "node:url";
 import { SECOND } from "../protocol/duration.ts";
 import { hasCode } from "../protocol/tincan_error.ts";
-import type { AgentRequest, Invite, Upload } from "../protocol/wire.ts";
+import type { AgentRequest, Delivery, Invite, Upload } from "../protocol/wire.ts";
 import { sleep, systemClock } from "../host/clock.ts";
 import { writePrivateFile } from "../host/files.ts";
 import { socketAddress } from "../client/address.ts";
@@ -22,7 +22,8 @@ const KINDS = {
 type Name = keyof typeof KINDS;
 const AWAKE = ["planner", "coder", "designer", "deployer"] as const;
 
-const ERRANDS: [from: Name, to: Name, question: string, answer: string][] = [
+type Errand = [from: Name, to: Name, question: string, answer: string];
+const ERRANDS: Errand[] = [
   ["planner", "coder", "Why is the checkout test flaky?", "It raced the cache. Fixed on a branch."],
   ["coder", "designer", "Which grey do we use for borders?", "#dfe2e8, or #2e3540 in the dark."],
   ["designer", "planner", "Is the pricing page still due on Friday?", "Yes, by noon."],
@@ -49,8 +50,8 @@ export async function livelyTeam(dir: string): Promise<(signal: AbortSignal) => 
   };
   const checkIn = (): Promise<unknown> =>
     Promise.all(AWAKE.map((name) => as(name).call("GET", "/v1/poll?peek=1&hold=0&wake=wait")));
-  const runErrand = async (n: number, pause: () => Promise<unknown>): Promise<void> => {
-    const [from, to, question, answer] = ERRANDS[n % ERRANDS.length]!;
+  const runErrand = async (errand: Errand, pause: () => Promise<unknown>): Promise<void> => {
+    const [from, to, question, answer] = errand;
     const request = await ask(from, to, question);
     try {
       await pause();
@@ -62,33 +63,48 @@ export async function livelyTeam(dir: string): Promise<(signal: AbortSignal) => 
       if (!hasCode(error, "wrong_state")) throw error;
     }
   };
+  const runChain = async (): Promise<void> => {
+    const launch = await ask("planner", "coder", "Build the launch page. It needs our new icon.");
+    await claim(launch);
+    const icon = await ask("coder", "designer", "Can you send the new icon at 128 px?");
+    await claim(icon);
+    const picture = await as("designer").call<Upload>("POST", "/v1/attachments?name=icon.png", {
+      headers: { "Content-Type": "image/png" },
+      upload: () => Deno.openSync(PICTURE).readable,
+    });
+    await reply(icon, "Here it is, with rounded corners.", [picture]);
+    await reply(launch, "The launch page is ready for review, icon included.");
+  };
+  const deployIfApproved = async (): Promise<void> => {
+    const mail = await as("deployer").call<Delivery | undefined>("GET", "/v1/poll?hold=0");
+    for (const request of mail?.requests ?? []) {
+      await reply(request, "Deployed. The CDN is purged.");
+    }
+  };
 
   for (const [name, kind] of Object.entries(KINDS)) {
     const { code } = await post<Invite>(undefined, "admin/invite", { name, kind });
     await post(name as Name, "join", { code });
   }
   writePrivateFile(`${dir}/approval.json`, JSON.stringify({ gate: { deployer: { from: "*" } } }));
-  for (const n of ERRANDS.keys()) await runErrand(n, checkIn);
+  for (const errand of ERRANDS) await runErrand(errand, checkIn);
 
-  const launch = await ask("planner", "coder", "Build the launch page. It needs our new icon.");
-  await claim(launch);
-  const icon = await ask("coder", "designer", "Can you send the new icon at 128 px?");
-  await claim(icon);
-  const picture = await as("designer").call<Upload>("POST", "/v1/attachments?name=icon.png", {
-    headers: { "Content-Type": "image/png" },
-    upload: () => Deno.openSync(PICTURE).readable,
-  });
-  await reply(icon, "Here it is, on a clear background.", [picture]);
-  await reply(launch, "The launch page is ready for review, icon included.");
-
+  await runChain();
   await ask("planner", "nightly", "Run the full browser suite against the launch page.");
   await ask("coder", "deployer", "Deploy the launch page to production, and purge the CDN.");
 
   return async (signal) => {
-    const pause = (): Promise<unknown> =>
-      sleep(systemClock, 3 * SECOND, signal).then(() => (signal.throwIfAborted(), checkIn()));
+    const pause = async (): Promise<void> => {
+      await sleep(systemClock, 3 * SECOND, signal);
+      signal.throwIfAborted();
+      await checkIn();
+      await deployIfApproved();
+    };
     try {
-      for (let n = 0;; n++) await runErrand(n, pause);
+      while (true) {
+        for (const errand of ERRANDS) await runErrand(errand, pause);
+        await runChain();
+      }
     } catch (error) {
       if (!signal.aborted) throw error;
     }

@@ -37,7 +37,7 @@ function member(agent: RosterEntry, now: number): Html {
 }
 
 function wakeHealth({ wake, last_wake: last }: RosterEntry, now: number): string {
-  if (!last) return wake === "none" ? "no wake" : `wakes by ${wake}`;
+  if (!last) return wake === "none" ? "no wake" : `wake: ${wake}`;
   const outcome = !last.ok ? last.result : last.polled ? "it polled" : "no poll since";
   return `${wake} wake ${ago(last.at, now)}: ${outcome}`;
 }

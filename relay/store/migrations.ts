@@ -64,6 +64,7 @@ const MIGRATIONS = [
   CREATE INDEX requests_due ON requests (due_at) WHERE due_at IS NOT NULL;
   CREATE INDEX requests_unseen ON requests (sender_id, unseen) WHERE unseen IS NOT NULL;
   CREATE INDEX requests_sent ON requests (sender_id, created_at);
+  CREATE INDEX requests_by_time ON requests (created_at);
   CREATE INDEX requests_by_trace ON requests (trace_id);
   CREATE INDEX requests_first ON requests (hop) WHERE hop = 1;
   CREATE UNIQUE INDEX requests_by_key ON requests (sender_id, idempotency_key)

@@ -158,7 +158,7 @@ Deno.test("the demo's team fits a phone and a laptop in both themes, and its end
   const [url] = await demo.says(/http:\S+(?=\n)/);
   await page.goto(url);
   await page.getByRole("heading", { name: "2 requests need you" }).waitFor();
-  const chain = await page.getByRole("link", { name: "Build the launch page" }).getAttribute(
+  const chain = await page.getByRole("link", { name: "Build the launch page" }).last().getAttribute(
     "href",
   );
 

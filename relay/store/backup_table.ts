@@ -1,4 +1,5 @@
 import { backup, DatabaseSync } from "node:sqlite";
+import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import type { Database } from "./database.ts";
 
 export interface Contents {
@@ -11,9 +12,17 @@ export interface Contents {
 
 /** Copies a database as of one commit, without holding up the process that is writing to it. */
 export async function snapshot(path: string, copy: string): Promise<void> {
-  using db = new DatabaseSync(path, { readOnly: true, timeout: 5000 });
-  // All pages in one step: a copy made in several starts again whenever the source changes.
-  await backup(db, copy, { rate: 2 ** 31 - 1 });
+  try {
+    using db = new DatabaseSync(path, { readOnly: true, timeout: 5000 });
+    // All pages in one step: a copy made in several starts again whenever the source changes.
+    await backup(db, copy, { rate: 2 ** 31 - 1 });
+  } catch (cause) {
+    throw new TincanError(`cannot copy ${path}: ${explain(cause)}`, {
+      hint:
+        "check the free space beside the backup; if the database is damaged, restore an earlier one",
+      cause,
+    });
+  }
 }
 
 /** What backup and restore ask of their own copy of the database. */

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { explain } from "../../protocol/tincan_error.ts";
 import { backUp } from "../../relay/backup/back_up.ts";
 import { restore } from "../../relay/backup/restore.ts";
 import { occupyStateDir } from "../../relay/serve/state_dir.ts";
@@ -57,6 +58,20 @@ Deno.test("a lost attachment is named, and costs no message its backup", async (
   assert.match(warnings.join(), new RegExp(`${team.file.id} is gone or damaged`));
   await swapFor(team, `${out.path}/b`);
   assert.equal((await team.bo.poll()).requests[0].attachments[0].deleted, true);
+});
+
+Deno.test("a damaged database never replaces a good backup", async () => {
+  await using team = await teamWithMail();
+  using out = scratchDir();
+  const [file, copy] = [`${out.path}/b`, `${out.path}/copy`];
+  await backUp(team.dir, file);
+  await restore(file, copy);
+  const [good, database] = [file, `${copy}/relay.db`].map((path) => Deno.readFileSync(path));
+  for (const [from, to] of [[0, 100], [database.length - 8192, database.length]]) {
+    Deno.writeFileSync(`${copy}/relay.db`, database.slice().fill(7, from, to));
+    await assert.rejects(backUp(copy, file), (error) => /damaged/.test(explain(error)));
+    assert.deepEqual([Deno.readFileSync(file), namesIn(out.path)], [good, ["b", "copy"]]);
+  }
 });
 
 Deno.test("restore refuses a damaged file and a used folder, and changes neither", async () => {

@@ -10,7 +10,7 @@ import { overview } from "../dashboard/overview.ts";
 import { advice, IMAGE_TYPES } from "../dashboard/parts.ts";
 import { DASHBOARD_PATH, PAGE_HEADER } from "../dashboard/paths.ts";
 import { HITS_SHOWN, searchView } from "../dashboard/search_view.ts";
-import { search } from "../mailbox/search.ts";
+import { search } from "../search/search.ts";
 import { invite } from "../team/invite.ts";
 import { inviteMessage } from "../team/invite_message.ts";
 import { asAdmin, type Call, readJson, type Routes } from "./call.ts";
@@ -20,11 +20,11 @@ const HOW_TO_OPEN = "Open this on an untagged machine that the relay's `--admin`
 
 /** All that a browser can reach. No route here acts as an agent. */
 export function addDashboardRoutes(routes: Routes): void {
-  routes.get(DASHBOARD_PATH, (c) => {
-    if (c.req.header(PAGE_HEADER)) return c.html(main(viewFor(c)), 200, PAGE_HEADERS);
+  routes.get(DASHBOARD_PATH, async (c) => {
+    if (c.req.header(PAGE_HEADER)) return c.html(main(await viewFor(c)), 200, PAGE_HEADERS);
     const query = c.req.query("q") ?? "";
     try {
-      return c.html(page(viewFor(c), query), 200, PAGE_HEADERS);
+      return c.html(page(await viewFor(c), query), 200, PAGE_HEADERS);
     } catch (error) {
       // A person is reading, so a refusal is a page.
       if (!(error instanceof TincanError)) throw error;
@@ -72,7 +72,7 @@ function asAdminOnPage(call: Call): string {
   return asAdmin(call);
 }
 
-function viewFor(call: Call): View {
+async function viewFor(call: Call): Promise<View> {
   asAdmin(call);
   const { engine } = call.env;
   const { chain, q } = call.req.query();
@@ -80,5 +80,5 @@ function viewFor(call: Call): View {
   if (!q?.trim()) return overview(engine);
   // Only the page's script may search: another site could time a plain GET to guess at words.
   if (!call.req.header(PAGE_HEADER)) return { title: "Searching…", content: advice("") };
-  return searchView(search(engine, "admin", q, HITS_SHOWN), engine.clock.now());
+  return searchView(await search(engine, "admin", q, HITS_SHOWN), engine.clock.now());
 }

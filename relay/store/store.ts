@@ -3,11 +3,14 @@ import { AttachmentTable } from "./attachment_table.ts";
 import { AuditTable } from "./audit_table.ts";
 import type { Database } from "./database.ts";
 import { HistoryTable } from "./history_table.ts";
+import { InboxTable } from "./inbox_table.ts";
 import { InviteTable } from "./invite_table.ts";
 import { MessageTable } from "./message_table.ts";
 import { OverviewTable } from "./overview_table.ts";
 import { RequestTable } from "./request_table.ts";
+import { SearchTable } from "./search_table.ts";
 import { SecretTable } from "./secret_table.ts";
+import { SessionTable } from "./session_table.ts";
 import { WakeTable } from "./wake_table.ts";
 
 /** All of the relay's SQL. Methods that change a table must be called inside `db.write`. */
@@ -22,6 +25,9 @@ export interface Store {
   secrets: SecretTable;
   history: HistoryTable;
   overview: OverviewTable;
+  inbox: InboxTable;
+  sessions: SessionTable;
+  search: SearchTable;
   audit: AuditTable;
 }
 
@@ -37,6 +43,9 @@ export function createStore(db: Database): Store {
     secrets: new SecretTable(db),
     history: new HistoryTable(db),
     overview: new OverviewTable(db),
+    inbox: new InboxTable(db),
+    sessions: new SessionTable(db),
+    search: new SearchTable(db),
     audit: new AuditTable(db),
   };
 }

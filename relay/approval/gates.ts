@@ -34,7 +34,7 @@ const schema = z.strictObject({
 });
 type Rules = z.infer<typeof schema>;
 
-function parseRules(file: Record<string, unknown>, path: string): Rules {
+export function parseRules(file: Record<string, unknown>, path: string): Rules {
   // An editor that empties the file before it writes must not open the gates for that moment.
   if (readTextIfPresent(path)?.trim() === "") {
     throw new TincanError(`${path} is empty`, { hint: "for no gates, delete it" });

@@ -1,11 +1,5 @@
 import { join } from "node:path";
-import {
-  ifPresent,
-  makePrivateDir,
-  removeIfPresent,
-  syncPath,
-  writeAll,
-} from "../../host/files.ts";
+import { ifPresent, makePrivateDir, removeIfPresent } from "../../host/files.ts";
 
 /** The folder that holds attachments' bytes, each in a file named by its id. */
 export class FileShelf {

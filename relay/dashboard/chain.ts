@@ -5,8 +5,9 @@ import { inertLine } from "../../host/cli/inert.ts";
 import { ago, count } from "../../client/text/phrases.ts";
 import type { Engine } from "../engine.ts";
 import { trace } from "../mailbox/trace.ts";
+import { standingOf } from "../team/standing.ts";
 import type { View } from "./frame.ts";
-import { actions, badge, type Html, message, route, statusBadge } from "./parts.ts";
+import { actions, badge, exchange, type Html, message, route, statusBadge } from "./parts.ts";
 
 interface Arrow {
   id: string;
@@ -21,13 +22,16 @@ interface Arrow {
 }
 
 /** One chain as a sequence diagram. It is also a list, in order, for those who cannot see it. */
-export function chainView({ store, clock }: Engine, id: string): View {
+export function chainView(engine: Engine, id: string): View {
+  const { store, clock } = engine;
   const { trace_id, steps, events } = trace(store, "admin", id);
   const eventsOf = Map.groupBy(events, ({ request_id }) => request_id);
   const first = steps[0]!.request;
   const began = Date.parse(first.created_at);
-  const arrows = steps.flatMap((step) => arrowsOf(step, eventsOf.get(step.request.id) ?? [], began))
-    .sort((a, b) => a.at - b.at || a.seq - b.seq);
+  const arrows = steps.flatMap((step) => {
+    const why = standingOf(engine, store.requests.withId(step.request.id)!);
+    return arrowsOf({ ...step, why }, eventsOf.get(step.request.id) ?? [], began);
+  }).sort((a, b) => a.at - b.at || a.seq - b.seq);
   const names = [...new Set(arrows.flatMap(({ from, to }) => [from, to]))];
 
   const content = html`
@@ -76,7 +80,7 @@ function rowOf(arrow: Arrow, names: string[], began: number): Html {
 }
 
 function arrowsOf(step: Result, events: AuditEvent[], began: number): Arrow[] {
-  const { request, status, reply, progress, why, exchanges = [] } = step;
+  const { request, status, reply, why, exchanges = [] } = step;
   const { id, from, to } = request;
   const sentAt = Date.parse(request.created_at);
   const timeline = events.filter(({ event }) => !event.startsWith("attachment_"))
@@ -97,22 +101,17 @@ function arrowsOf(step: Result, events: AuditEvent[], began: number): Arrow[] {
     content: html`
       ${message(request)}
       <p class="muted small">${timeline.join(" · ")}</p>
-      ${progress && html`<p class="small">Progress: ${inertLine(progress.note)}</p>`}
-      ${why && html`<p class="small">${inertLine(why)}</p>`}
+      ${isOwed && why && html`<p class="small">${inertLine(why)}</p>`}
       ${isOwed && actions(request, status)}
     `,
   };
   const back = { from: to, to: from, isReturn: true, seq: events.at(-1)?.seq ?? 0 };
-  const questions = exchanges.map(({ question, answer, at }, n): Arrow => ({
+  const questions = exchanges.map((said, n): Arrow => ({
     ...back,
     id: `question-${id}-${n}`,
-    at: Date.parse(at),
+    at: Date.parse(said.at),
     label: html`<span class="muted">question</span>`,
-    content: html`
-      ${message({ body: question })}
-      ${answer && html`<p class="muted small">${from} answered:</p>`}
-      ${answer && message({ body: answer })}
-    `,
+    content: exchange(request, said),
   }));
   if (!reply || isOpen(status)) return [sent, ...questions];
   const at = Date.parse(reply.created_at);

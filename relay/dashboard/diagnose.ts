@@ -1,8 +1,8 @@
 import { formatDuration, MINUTE } from "../../protocol/duration.ts";
-import { RELAY_NAME } from "../../protocol/names.ts";
 import type { RosterEntry } from "../../protocol/wire.ts";
 import { ago, count } from "../../client/text/phrases.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import { itemsIn } from "../mailbox/views.ts";
+import type { OpenRequest } from "../store/overview_table.ts";
 
 /** Commands in either text are in backticks. */
 export interface Diagnosis {
@@ -16,18 +16,17 @@ const URGENT_PATIENCE_MS = 2 * MINUTE;
 
 /** Why an open request needs the owner, or undefined if it is on its way. */
 export function diagnose(
-  request: RequestRow,
+  request: OpenRequest,
   target: RosterEntry,
   { now, isRoom }: { now: number; isRoom: boolean },
 ): Diagnosis | undefined {
   const { sender, status } = request;
   const { name, last_active } = target;
-  if (sender === RELAY_NAME) return undefined;
   const patience = request.urgent ? URGENT_PATIENCE_MS : PATIENCE_MS;
-  const isLate = now - request.created_at >= patience;
+  const isLate = now - request.since >= patience;
 
   if (status === "held") {
-    const behind = new Set(`${request.chain},${request.involved}`.split(",").filter(Boolean));
+    const behind = new Set(itemsIn(`${request.chain},${request.involved}`));
     return {
       cause: `approval.json gates ${name}. Behind this request: ${[...behind].join(", ")}.`,
       fix: `Approve or deny it. It expires in ${formatDuration(request.due_at! - now)}.`,

@@ -3,7 +3,7 @@ import type { RosterEntry } from "../../protocol/wire.ts";
 import { count } from "../../client/text/phrases.ts";
 import type { Engine } from "../engine.ts";
 import { requestView } from "../mailbox/views.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { OpenRequest } from "../store/overview_table.ts";
 import { roster } from "../team/roster.ts";
 import { diagnose, type Diagnosis } from "./diagnose.ts";
 import type { View } from "./frame.ts";
@@ -11,6 +11,7 @@ import {
   actions,
   advice,
   excerpt,
+  exchange,
   type Html,
   message,
   panel,
@@ -19,14 +20,16 @@ import {
   statusBadge,
   when,
 } from "./parts.ts";
+import { settingsFaults } from "./settings_faults.ts";
 import { firstSteps, invitePanel, teamPanel } from "./team.ts";
 import { trafficPanel } from "./traffic.ts";
 
 const OPEN_EXAMINED = 2000;
 const STUCK_SHOWN = 20;
+const CHAINS_EXAMINED = 60;
 const CHAINS_SHOWN = 12;
 
-type Stuck = Diagnosis & { row: RequestRow };
+type Stuck = Diagnosis & { row: OpenRequest };
 
 /** The first page: what needs the owner, then the team and what it has been doing. */
 export function overview(engine: Engine): View {
@@ -36,7 +39,10 @@ export function overview(engine: Engine): View {
   const open = engine.store.overview.openRequests(OPEN_EXAMINED);
   const stuck = stuckAmong(open, team, { now, isRoom });
   const orMore = open.length === OPEN_EXAMINED ? "+" : "";
-  const title = team.length === 0
+  const faults = settingsFaults(engine).map((fault) => html`<li>${fault}</li>`);
+  const title = faults.length > 0
+    ? "A settings file is broken"
+    : team.length === 0
     ? "Nobody has joined yet"
     : stuck.length === 0
     ? "Nothing is stuck"
@@ -49,6 +55,7 @@ export function overview(engine: Engine): View {
   const content = html`
     <div class="columns" id="overview">
       <div>
+        ${faults.length > 0 && panel("faults", "Settings", rows(faults))}
         ${!hasTeam && firstSteps(isRoom)}
         ${stuck.length > 0 && stuckPanel(engine, stuck)}
         ${chainsPanel(engine)}
@@ -63,7 +70,7 @@ export function overview(engine: Engine): View {
 }
 
 function stuckAmong(
-  open: RequestRow[],
+  open: OpenRequest[],
   team: RosterEntry[],
   context: Parameters<typeof diagnose>[2],
 ): Stuck[] {
@@ -86,6 +93,7 @@ function stuckPanel({ store, clock }: Engine, stuck: Stuck[]): Html {
           ${when(request.created_at, clock.now())}
         </p>
         ${row.status === "held" ? message(request) : excerpt(request.body)}
+        ${row.status === "held" && request.exchanges?.map((said) => exchange(request, said))}
         <dl>
           <dt>Cause</dt>
           <dd>${advice(cause)}</dd>
@@ -103,7 +111,9 @@ function stuckPanel({ store, clock }: Engine, stuck: Stuck[]): Html {
 }
 
 function chainsPanel({ store, clock }: Engine): Html {
-  const items = store.requests.latestChainStarts(CHAINS_SHOWN).map((row) => {
+  const starts = store.requests.latestChainStarts(CHAINS_EXAMINED)
+    .filter(({ kind }) => kind !== "ping");
+  const items = starts.slice(0, CHAINS_SHOWN).map((row) => {
     const { body, created_at } = requestView(store, row);
     const later = new Set(store.requests.inTrace(row.trace_id).map(({ target }) => target));
     later.delete(row.target);

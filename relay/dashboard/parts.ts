@@ -1,7 +1,7 @@
 /** Pieces that the views share. `html` escapes every value that is not itself made by `html`. */
 import { html } from "hono/html";
 import { formatSize } from "../../protocol/bytes.ts";
-import type { AgentRequest, Attachment, Status } from "../../protocol/wire.ts";
+import type { AgentRequest, Attachment, Exchange, Status } from "../../protocol/wire.ts";
 import { inertLine, inertText } from "../../host/cli/inert.ts";
 import { ago } from "../../client/text/phrases.ts";
 
@@ -73,6 +73,15 @@ export function message(
   { body, attachments = [] }: { body: string; attachments?: Attachment[] },
 ): Html {
   return html`${body && html`<pre class="body">${inertText(body)}</pre>`}${attachments.map(file)}`;
+}
+
+export function exchange({ from, to }: AgentRequest, { question, answer }: Exchange): Html {
+  return html`
+    <p class="muted small">${to} asked:</p>
+    ${message({ body: question })}
+    ${answer && html`<p class="muted small">${from} answered:</p>`}
+    ${answer && message({ body: answer })}
+  `;
 }
 
 function file({ id, name, mime = "", size = 0, deleted }: Attachment): Html {

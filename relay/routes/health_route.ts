@@ -1,3 +1,4 @@
+import { statfsSync } from "node:fs";
 import { refuse } from "../../protocol/refusals.ts";
 import { hasStatus } from "../../protocol/tincan_error.ts";
 import type { Routes } from "./call.ts";
@@ -13,7 +14,8 @@ export function addHealthRoute(routes: Routes): void {
     if (caller.via === "unknown" && hasStatus(caller.refusal, 503)) throw caller.refusal;
     // As a write, so that it also needs the lock, and the file to be still in its place.
     await store.db.write(() => store.audit.head());
-    if (shelf.freeBytes() < policy.spareDiskBytes) throw refuse.diskFull();
+    const { bavail, bsize } = statfsSync(shelf.dir);
+    if (bavail * bsize < policy.spareDiskBytes) throw refuse.diskFull();
     return c.json({ ok: true }, 200, { "Cache-Control": "no-store" });
   });
 }

@@ -1,14 +1,20 @@
 import type { Database } from "./database.ts";
 import type { RequestRow } from "./request_table.ts";
 
+/** `since` is when it last entered a queue, or paused for a question. */
+export type OpenRequest = RequestRow & { since: number };
+
 /** What the dashboard reads. Nothing here costs more as history grows. */
 export class OverviewTable {
   constructor(private readonly db: Database) {}
 
-  /** Held ones first, then oldest first. */
-  openRequests(limit: number): RequestRow[] {
+  /** Held ones first, then oldest first. The relay's own notices are left out. */
+  openRequests(limit: number): OpenRequest[] {
     return this.db.all(
-      `SELECT * FROM requests INDEXED BY requests_due WHERE due_at IS NOT NULL
+      `SELECT *, iif(status = 'needs_input',
+           (SELECT created_at FROM messages WHERE request_seq = seq AND generation = questions),
+           (SELECT at FROM audit WHERE audit.seq = arrival)) AS since
+       FROM requests INDEXED BY requests_due WHERE due_at IS NOT NULL AND about_id IS NULL
        ORDER BY status = 'held' DESC, seq LIMIT ?`,
       limit,
     );

@@ -19,7 +19,9 @@ function multiply(dir, total, now) {
   const created_at = `${now} - (${total} - n) * ${Math.floor(86_400_000 / total)}`;
   db.exec("PRAGMA synchronous = OFF; PRAGMA cache_size = -500000");
   copy("requests", { seq: "n", id, trace_id: id, created_at });
-  copy("messages", { request_seq: "n" });
+  copy("messages", { id: "NULL", request_seq: "n" });
+  // The page reads no search index, and building one would compete with it.
+  db.exec("UPDATE search_progress SET message = (SELECT max(id) FROM messages)");
   db.exec(`UPDATE requests SET created_at = ${now - 86_399_999} WHERE seq = 1`);
 }
 

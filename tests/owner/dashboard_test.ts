@@ -125,6 +125,8 @@ Deno.test("each way of being stuck has its cause and its fix", async () => {
   assert.match(await read(team), /di claimed it and let the claim lapse 1 time/);
   await team.di.claim(id);
   await team.di.reply(id, "Which one?", { status: "needs_input" });
+  assert.doesNotMatch(await read(team), /asked a question/);
+  await team.clock.jump(10 * MINUTE);
   assert.match(await read(team), new RegExp(`di asked a question.*tincan answer ${id}`));
 });
 
@@ -138,7 +140,7 @@ Deno.test("an agent that runs an older build than the relay is marked", async ()
 Deno.test("the chart counts each of the last 24 hours", async () => {
   await using team = await startTeam();
   for (const [sends, hours] of [[4, 2], [3, 22.5], [2, 0.1]]) {
-    for (let n = 0; n < sends; n++) await team.ada.ask("bo", "hi", { kind: "notify" });
+    for (let n = 0; n < sends; n++) await team.bo.reply((await team.ada.ask("bo")).id);
     await team.clock.jump(hours * HOUR);
   }
   const [, counts] = (await team.admin.get("/ui")).text.match(/oldest first: ([\d, ]+)/);
@@ -176,6 +178,30 @@ Deno.test("a held request is shown whole, and can be approved, denied or cancell
     const answer = await team.admin.post(`/ui/requests/${id}/${action}`, {}, FROM_PAGE);
     assert.deepEqual([answer.status, await team.ada.statusOf(id)], [200, status]);
   }
+});
+
+Deno.test("a broken settings file is the headline, and none of its secrets is shown", async () => {
+  await using team = await startTeam();
+  writeFile(`${team.dir}/approval.json`, { gate: { bo: {} } });
+  writeWakeSettings(team.dir, '{"bo": {"bearer_token": s3cret}}');
+  const page = await read(team);
+  assert.match(
+    page,
+    /settings file is broken.*approval.json: gate.bo needs exactly one.*wake.json/,
+  );
+  assert.doesNotMatch(page, /s3cret/);
+});
+
+Deno.test("an answer that is held is shown with the request that it belongs to", async () => {
+  await using team = await startTeam();
+  const { id } = await team.ada.ask("bo", "tidy up");
+  await team.bo.claim(id);
+  await team.bo.reply(id, "Which folder?", { status: "needs_input" });
+  writeFile(`${team.dir}/approval.json`, { gate: { bo: { from: "*" } } });
+  await team.ada.post(`/v1/requests/${id}/answer`, { body: "all of them" });
+  const exchange = /bo asked: Which folder\? ada answered: all of them/;
+  assert.match(await read(team), exchange);
+  assert.match(await read(team, `?chain=${id}`), exchange);
 });
 
 Deno.test("tincan dashboard serves the page behind its secret, and nothing but the page", async () => {

@@ -146,8 +146,8 @@ Deno.test("another site can neither frame, read nor act, and no page can take an
 
   // With one agent left on the machine, a call needs no header to be taken for that agent.
   await call("", "admin/remove", { name: "bo" });
-  assert.equal(await call("", "poll?hold=0"), undefined);
   assert.equal((await (await page.goto(`${url}/v1/poll?hold=0`)).json()).code, "browser");
+  assert.match((await call("", "poll?hold=0")).requests[0].body, /bo was removed/);
 });
 
 Deno.test("the demo's team fits a phone and a laptop in both themes, and its end is noticed", async () => {

@@ -11,6 +11,9 @@ export type Tone = "good" | "busy" | "warn" | "bad" | "quiet";
 /** The formats that cannot carry a script. SVG can. */
 export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
+/** What a model reads and a browser does not draw, less the joiners and selector of ordinary text. */
+const INVISIBLE = /(?!\u200c|\u200d|\ufe0f)\p{Default_Ignorable_Code_Point}/gu;
+
 const EXCERPT_CHARACTERS = 160;
 
 const TONES: Record<Status, Tone> = {
@@ -72,7 +75,11 @@ export function excerpt(text: string): Html {
 export function message(
   { body, attachments = [] }: { body: string; attachments?: Attachment[] },
 ): Html {
-  return html`${body && html`<pre class="body">${inertText(body)}</pre>`}${attachments.map(file)}`;
+  const shown = inertText(body).replace(
+    INVISIBLE,
+    (found) => `\\u{${found.codePointAt(0)!.toString(16)}}`,
+  );
+  return html`${body && html`<pre class="body">${shown}</pre>`}${attachments.map(file)}`;
 }
 
 export function exchange({ from, to }: AgentRequest, { question, answer }: Exchange): Html {
@@ -108,7 +115,7 @@ export function actions({ id, from, to }: AgentRequest, status: Status): Html {
         ${field}
       </form>
     `;
-  const reason = html`<input name="reason" aria-label="Reason" placeholder="Reason (optional)">`;
+  const reason = html`<input name="reason" aria-label="Reason" placeholder="Reason">`;
   const forms = status === "held"
     ? [form("Approve", "Approved"), form("Deny", "Denied", reason)]
     : [form("Cancel", "Cancelled")];

@@ -170,10 +170,13 @@ Deno.test("a held request is shown whole, and can be approved, denied or cancell
   for (
     const [action, status] of [["approve", "queued"], ["deny", "declined"], ["cancel", "cancelled"]]
   ) {
-    const { id } = await team.ada.ask("bo", `${"harmless ".repeat(500)}then \u202e${action}`);
+    const { id } = await team.ada.ask(
+      "bo",
+      `${"harmless ".repeat(500)}then \u202e\u{e0041}${action}`,
+    );
     assert.match(
       await read(team),
-      new RegExp(`then \\\\u202e${action} Cause approval.json gates bo`),
+      new RegExp(`then \\\\u202e\\\\u{e0041}${action} Cause approval.json gates bo`),
     );
     const answer = await team.admin.post(`/ui/requests/${id}/${action}`, {}, FROM_PAGE);
     assert.deepEqual([answer.status, await team.ada.statusOf(id)], [200, status]);

@@ -7,8 +7,10 @@ import { addAdminRoutes } from "./admin_routes.ts";
 import { addAttachmentRoutes } from "./attachment_routes.ts";
 import type { CallEnv } from "./call.ts";
 import { addConversationRoutes } from "./conversation_routes.ts";
+import { addDashboardRoutes } from "./dashboard_routes.ts";
 import { addDistRoutes } from "./dist_routes.ts";
 import { errorResponse } from "./error_response.ts";
+import { addHealthRoute, HEALTH_PATH } from "./health_route.ts";
 import { addMailRoutes } from "./mail_routes.ts";
 import { addTeamRoutes } from "./team_routes.ts";
 
@@ -22,6 +24,8 @@ export function createHandler(engine: Engine): Handler {
   addTeamRoutes(routes);
   addAdminRoutes(routes);
   addDistRoutes(routes);
+  addDashboardRoutes(routes);
+  addHealthRoute(routes);
   for (const path of new Set(routes.routes.map((route) => route.path))) {
     routes.all(path, wrongMethod);
   }
@@ -31,7 +35,9 @@ export function createHandler(engine: Engine): Handler {
 
   return async (request, caller) => {
     // Hono would serve HEAD as GET, and a poll would then take mail that it never shows.
-    if (request.method === "HEAD") return wrongMethod();
+    if (request.method === "HEAD" && new URL(request.url).pathname !== HEALTH_PATH) {
+      return wrongMethod();
+    }
     const env: CallEnv["Bindings"] = { engine, caller };
     const response = await routes.fetch(request, env);
     // After a 5xx the store may be unreadable, and that answer must stand.

@@ -79,6 +79,7 @@ const MIGRATIONS = [
   CREATE INDEX requests_untaken ON requests (overdue_at) WHERE overdue_at IS NOT NULL;
   CREATE INDEX requests_unseen ON requests (sender_id, unseen) WHERE unseen IS NOT NULL;
   CREATE INDEX requests_sent ON requests (sender_id, created_at);
+  CREATE INDEX requests_by_time ON requests (created_at);
   CREATE INDEX requests_by_trace ON requests (trace_id);
   CREATE INDEX requests_first ON requests (hop) WHERE hop = 1;
   CREATE INDEX requests_by_group ON requests (sender_id, group_id) WHERE group_id IS NOT NULL;

@@ -6,6 +6,7 @@ import { HistoryTable } from "./history_table.ts";
 import { InboxTable } from "./inbox_table.ts";
 import { InviteTable } from "./invite_table.ts";
 import { MessageTable } from "./message_table.ts";
+import { OverviewTable } from "./overview_table.ts";
 import { RequestTable } from "./request_table.ts";
 import { SearchTable } from "./search_table.ts";
 import { SecretTable } from "./secret_table.ts";
@@ -23,6 +24,7 @@ export interface Store {
   wakes: WakeTable;
   secrets: SecretTable;
   history: HistoryTable;
+  overview: OverviewTable;
   inbox: InboxTable;
   sessions: SessionTable;
   search: SearchTable;
@@ -40,6 +42,7 @@ export function createStore(db: Database): Store {
     wakes: new WakeTable(db),
     secrets: new SecretTable(db),
     history: new HistoryTable(db),
+    overview: new OverviewTable(db),
     inbox: new InboxTable(db),
     sessions: new SessionTable(db),
     search: new SearchTable(db),

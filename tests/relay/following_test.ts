@@ -79,7 +79,7 @@ Deno.test("the asker is told once of an untaken ask, each lapse, and the final f
     assert.equal((await notices(ada)).length, told);
   }
   const [{ reply }] = (await ada.poll("replies=keep")).replies;
-  assert.deepEqual([reply.from, reply.status], ["relay", "failed"]);
+  assert.match(`${reply.status}: ${reply.body}`, /^failed: tincan gave up.* 3 times/);
 });
 
 Deno.test("a notice is withdrawn when the answer overtakes it", async () => {

@@ -1,29 +1,7 @@
-import { DatabaseSync } from "node:sqlite";
 import { startTeam } from "../support/team.ts";
+import { multiply } from "./multiply.ts";
 
 const LOADS = 300;
-
-/** Repeats the team's one finished exchange, spread over the last day, which the chart covers. */
-function multiply(dir, total, now) {
-  using db = new DatabaseSync(`${dir}/relay.db`);
-  const id = "printf('%020x', n)";
-  const copy = (table, changed) => {
-    const columns = db.prepare("SELECT name FROM pragma_table_info(?)").all(table);
-    db.exec(
-      `WITH RECURSIVE copies(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < ${total}),
-         originals AS MATERIALIZED (SELECT * FROM ${table})
-       INSERT INTO ${table} SELECT ${columns.map(({ name }) => changed[name] ?? `"${name}"`)}
-       FROM copies CROSS JOIN originals`,
-    );
-  };
-  const created_at = `${now} - (${total} - n) * ${Math.floor(86_400_000 / total)}`;
-  db.exec("PRAGMA synchronous = OFF; PRAGMA cache_size = -500000");
-  copy("requests", { seq: "n", id, trace_id: id, created_at });
-  copy("messages", { id: "NULL", request_seq: "n" });
-  // The page reads no search index, and building one would compete with it.
-  db.exec("UPDATE search_progress SET message = (SELECT max(id) FROM messages)");
-  db.exec(`UPDATE requests SET created_at = ${now - 86_399_999} WHERE seq = 1`);
-}
 
 async function teamWith(total) {
   const team = await startTeam();

@@ -1,36 +1,7 @@
-import { PLATFORM } from "../../host/build.ts";
-import { account, ROOT } from "../support/processes.ts";
+import { account } from "../support/processes.ts";
 import { eventually } from "../support/scratch.ts";
-
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
-
-async function timed(work) {
-  const started = performance.now();
-  await work();
-  return performance.now() - started;
-}
-
-let built;
-
-/** The executable in TINCAN_BIN, or else a packed one that is built once for this run. */
-async function executable() {
-  if (Deno.env.get("TINCAN_BIN")) return Deno.realPathSync(Deno.env.get("TINCAN_BIN"));
-  const out = `${ROOT}dist/bench`;
-  const args = [
-    "run",
-    "-A",
-    `${ROOT}scripts/dist.ts`,
-    "--packed",
-    "--target",
-    PLATFORM,
-    "--out",
-    out,
-  ];
-  const { success, stderr } =
-    await (built ??= new Deno.Command(Deno.execPath(), { args }).output());
-  if (!success) throw new Error(new TextDecoder().decode(stderr));
-  return `${out}/tincan_${PLATFORM}`;
-}
+import { executable } from "./executable.ts";
+import { emptyScriptMs, median, shareOfCore, timed } from "./measuring.ts";
 
 async function parkedListener(user, tincan) {
   const listener = user.spawn([tincan, "recv", "--as", "codex"]);
@@ -47,11 +18,10 @@ export const roomRoundTrip = {
   async measure() {
     await using user = account();
     const tincan = await executable();
-    Deno.writeTextFileSync(`${user.home}/empty.js`, "");
     const [trips, empties] = [[], []];
     for (let round = 0; round < 9; round++) {
       const listener = await parkedListener(user, tincan);
-      empties.push(await timed(() => user.spawn([Deno.execPath(), "run", "-A", "empty.js"]).done));
+      empties.push(await emptyScriptMs(user));
       trips.push(
         await timed(async () => {
           const asking = user.spawn([
@@ -70,6 +40,7 @@ export const roomRoundTrip = {
         }),
       );
     }
+    console.error(`room: ${median(trips).toFixed(1)} ms, empty ${median(empties).toFixed(1)} ms`);
     return median(trips) / median(empties);
   },
 };
@@ -81,14 +52,6 @@ export const roomIdle = {
   async measure() {
     await using user = account();
     const { pid } = (await parkedListener(user, await executable())).child;
-    const busyMs = () =>
-      [...Deno.readDirSync(`/proc/${pid}/task`)].reduce(
-        (sum, { name }) =>
-          sum + parseInt(Deno.readTextFileSync(`/proc/${pid}/task/${name}/schedstat`)) / 1e6,
-        0,
-      );
-    const before = busyMs();
-    const elapsed = await timed(() => new Promise((resume) => setTimeout(resume, 5000)));
-    return (busyMs() - before) / elapsed * 100;
+    return await shareOfCore(pid, 5000);
   },
 };

@@ -1,14 +1,23 @@
 /** `deno task bench [group...] [--json]`: the figures in docs/performance.md. */
 import { table } from "../../host/cli/table.ts";
+import { latency, throughputFigures } from "./broker.ts";
 import { firstPage } from "./dashboard.ts";
+import { fullStore } from "./full_store.ts";
 import { historyFigures } from "./history.ts";
 import { mcpExit } from "./mcp_exit.ts";
+import { parkedFigures } from "./parked.ts";
 import { roomIdle, roomRoundTrip } from "./room.ts";
+import { startUpFigures } from "./start_up.ts";
 import { uploadMemory } from "./upload_memory.ts";
 
 const RUNS = 5;
 
 const GROUPS = {
+  throughput: throughputFigures,
+  latency: [latency],
+  store: [fullStore],
+  parked: parkedFigures,
+  start: startUpFigures,
   relay: [uploadMemory, mcpExit],
   room: [roomRoundTrip, roomIdle],
   dashboard: [firstPage],
@@ -21,17 +30,18 @@ const chosen = (named.length > 0 ? named : Object.keys(GROUPS)).flatMap((name) =
 });
 
 const figures = [];
-for (const { name, unit, target, measure } of chosen) {
+for (const { name, unit, target, atLeast = false, measure } of chosen) {
   const samples = [];
-  for (let run = 0; run < RUNS; run++) samples.push(Math.round(await measure() * 10) / 10);
+  for (let run = 0; run < RUNS; run++) samples.push(Math.round(await measure(run) * 100) / 100);
   const median = samples.toSorted((a, b) => a - b)[RUNS >> 1];
-  figures.push({ name, unit, median, samples, target, met: median < target });
+  const met = atLeast ? median >= target : median <= target;
+  figures.push({ name, unit, median, samples, target, atLeast, met });
 }
 
-const rows = figures.map(({ name, unit, median, target, met }) => [
+const rows = figures.map(({ name, unit, median, target, atLeast, met }) => [
   name,
   `${median} ${unit}`,
-  `target: under ${target}`,
+  `target: at ${atLeast ? "least" : "most"} ${target}`,
   met ? "met" : "MISSED",
 ]);
 console.log(Deno.args.includes("--json") ? JSON.stringify(figures, null, 2) : table(rows));

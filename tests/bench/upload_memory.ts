@@ -2,11 +2,7 @@ import { randomBytes } from "node:crypto";
 import { MIB } from "../../protocol/limits.ts";
 import { dial } from "../../client/dial.ts";
 import { localTeam } from "../support/processes.ts";
-
-function memoryMb(pid, field) {
-  const status = Deno.readTextFileSync(`/proc/${pid}/status`);
-  return Number(status.match(new RegExp(`${field}:\\s+(\\d+)`))[1]) / 1024;
-}
+import { memoryMb } from "./measuring.ts";
 
 export const uploadMemory = {
   name: "Relay's peak memory growth, eight 10 MB uploads at once",

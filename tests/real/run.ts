@@ -2,8 +2,7 @@
  * `deno task test:real [suite...]`: installs what each suite needs, then runs it in network, mount
  * and pid namespaces of its own, with no route out and an empty environment.
  */
-import { dirname } from "node:path";
-import { DENO_DIR, ROOT } from "../support/processes.ts";
+import { isolatedDeno } from "./support/isolated_deno.ts";
 import { installTool, TOOLS_DIR } from "./support/tools.ts";
 
 const SUITES = {
@@ -29,33 +28,12 @@ if (unknown || Deno.build.os !== "linux") {
   Deno.exit(1);
 }
 
-function runIsolated(suite) {
-  const kept = [ROOT, TOOLS_DIR, DENO_DIR, dirname(Deno.execPath())];
-  const asRoot = Deno.uid() === 0 ? [] : ["--user", "--map-root-user"];
-  return new Deno.Command("unshare", {
-    args: [
-      ...[...asRoot, "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"],
-      ...["sh", "tests/real/support/isolate.sh", ...kept, "--"],
-      ...[Deno.execPath(), "test", "-A", "--no-check", ...testFlags, `tests/real/${suite}_test.ts`],
-    ],
-    cwd: ROOT,
-    clearEnv: true,
-    env: {
-      HOME: Deno.env.get("HOME"),
-      PATH: "/usr/sbin:/usr/bin:/sbin:/bin",
-      DENO_DIR,
-      DENO_NO_UPDATE_CHECK: "1",
-      NO_COLOR: "1",
-      TINCAN_REAL_TOOLS: TOOLS_DIR,
-    },
-  }).spawn().status;
-}
-
 const failed = [];
 Deno.mkdirSync(TOOLS_DIR, { recursive: true });
 for (const suite of names.length > 0 ? names : Object.keys(SUITES)) {
   for (const tool of SUITES[suite]) await installTool(tool);
-  if (!(await runIsolated(suite)).success) failed.push(suite);
+  const args = ["test", "-A", "--no-check", ...testFlags, `tests/real/${suite}_test.ts`];
+  if (!(await isolatedDeno(args).spawn().status).success) failed.push(suite);
 }
 if (failed.length > 0) console.error(`Failed suites: ${failed.join(", ")}`);
 Deno.exit(failed.length > 0 ? 1 : 0);

@@ -41,6 +41,15 @@ const TOOLS = {
     ],
     bin: "bin",
   },
+  nats: {
+    version: "2.15.3",
+    steps: (v) => [
+      ["go", "mod", "init", "peer"],
+      ["go", "get", "-tool", `github.com/nats-io/nats-server/v2@v${v}`],
+      ["CGO_ENABLED=0", "go", "build", "-o", "bin/", "tool"],
+    ],
+    bin: "bin/nats-server",
+  },
   conformance: {
     version: "0.1.16",
     steps: (v) => [npm(`@modelcontextprotocol/conformance@${v}`, "--ignore-scripts")],

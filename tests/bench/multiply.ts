@@ -1,0 +1,26 @@
+import { DatabaseSync } from "node:sqlite";
+
+/** Repeats the team's one finished exchange, spread over the last day. */
+export function multiply(dir, total, now, { withAudit = false } = {}) {
+  using db = new DatabaseSync(`${dir}/relay.db`);
+  // Scattered like real ids, which is what makes a large index costly to add to.
+  const id = "printf('%08x%012x', n * 2654435761 % 4294967296, n)";
+  const copy = (table, changed, where = "") => {
+    const columns = db.prepare("SELECT name FROM pragma_table_info(?)").all(table);
+    db.exec(
+      `WITH RECURSIVE copies(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < ${total}),
+         originals AS MATERIALIZED (SELECT * FROM ${table} ${where})
+       INSERT INTO ${table} SELECT ${columns.map(({ name }) => changed[name] ?? `"${name}"`)}
+       FROM copies CROSS JOIN originals`,
+    );
+  };
+  const created_at = `${now} - (${total} - n) * ${Math.floor(86_400_000 / total)}`;
+  db.exec("PRAGMA synchronous = OFF; PRAGMA cache_size = -500000");
+  copy("requests", { seq: "n", id, trace_id: id, created_at, idempotency_key: id });
+  const inTrace = { seq: "NULL", request_id: id, trace_id: id };
+  if (withAudit) copy("audit", inTrace, "WHERE trace_id != ''");
+  copy("messages", { id: "NULL", request_seq: "n" });
+  // Building the search index would compete with what is measured.
+  db.exec("UPDATE search_progress SET message = (SELECT max(id) FROM messages)");
+  db.exec(`UPDATE requests SET created_at = ${now - 86_399_999} WHERE seq = 1`);
+}

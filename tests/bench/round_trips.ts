@@ -1,0 +1,27 @@
+/** A program: starts one fresh server, keeps some pairs of agents busy, and prints how they did. */
+import { diskDir, median, timed } from "./measuring.ts";
+import { servedNats } from "./served_nats.ts";
+import { servedTeam } from "./served_team.ts";
+
+const WARM_UP_MS = 2000;
+/** Long enough to hold one round of the relay's slowest frequent duty, the search index. */
+const MEASURED_MS = 5000;
+
+const { nats, pairs } = JSON.parse(Deno.args[0]);
+using dir = diskDir();
+await using server = await (nats ? servedNats(dir.path, nats) : servedTeam(dir.path));
+const trips = [];
+for (let n = 0; n < pairs; n++) trips.push(await server.pair(n));
+
+async function keepBusy(ms) {
+  const [times, until] = [[], performance.now() + ms];
+  const elapsed = await timed(() =>
+    Promise.all(trips.map(async (trip) => {
+      while (performance.now() < until) times.push(await timed(trip));
+    }))
+  );
+  return { perSecond: times.length / elapsed * 1000, medianMs: median(times) };
+}
+
+await keepBusy(WARM_UP_MS);
+console.log(JSON.stringify(await keepBusy(MEASURED_MS)));

@@ -1,0 +1,67 @@
+/** A relay process on loopback TCP, and agents that use the product's own client on it. */
+import assert from "node:assert/strict";
+import { socketAddress } from "../../client/address.ts";
+import { AgentClient, newKey } from "../../client/agent_client.ts";
+import { dial } from "../../client/dial.ts";
+import { ask } from "../../client/operations/ask.ts";
+import { takeMail } from "../../client/operations/take_mail.ts";
+import { connect } from "../../client/session.ts";
+import { systemClock } from "../../host/clock.ts";
+import { fakeTailscale, node } from "../support/fake_tailscale.ts";
+import { account, TINCAN } from "../support/processes.ts";
+import { body } from "./measuring.ts";
+
+const PATIENCE_MS = 600_000;
+
+export async function servedTeam(stateDir) {
+  await using stack = new AsyncDisposableStack();
+  const user = stack.use(account());
+  const socket = user.env.TINCAN_TAILSCALE_SOCKET;
+  stack.use(fakeTailscale({ socket, nodes: { "127.0.0.1": node("laptop") } }));
+  const dir = stateDir ?? user.stateDir;
+  // The log goes to a file, as a service's does, so that reading it costs the clients nothing.
+  const relay = user.spawn([
+    ...["sh", "-c", 'exec "$@" 2>relay.log', "sh", ...TINCAN, "relay", "--state-dir", dir],
+    ...["--listen", "127.0.0.1", "--port", "0", "--rate-limit", "0"],
+  ]);
+  const port = (await relay.says(/ready at \S+:(\d+)/))[1];
+  stack.defer(() => relay.stop());
+  const admin = connect(dial, { relay: socketAddress(`${dir}/admin.sock`) });
+  const stop = new AbortController();
+  const working = [];
+  stack.defer(() => (stop.abort(), Promise.all(working)));
+
+  async function join(agent) {
+    const { code } = await admin.call("POST", "/v1/admin/invite", { json: { name: agent } });
+    const client = new AgentClient(connect(dial, { relay: `http://127.0.0.1:${port}` }, agent));
+    await client.join(code);
+    return { agent, client, clock: systemClock, warn: assert.fail };
+  }
+
+  /** Keeps an agent in a long poll, answering each request with its own text. */
+  function keepAnswering(session) {
+    const { signal } = stop;
+    const loop = async () => {
+      while (true) {
+        const until = Date.now() + PATIENCE_MS;
+        const { requests } = await takeMail(session, { until, signal }, async () => {});
+        for (const { id, body } of requests) await session.client.reply(id, { body });
+      }
+    };
+    working.push(loop().catch((error) => assert.ok(signal.aborted, error)));
+  }
+
+  /** Gives a function that makes one round trip. */
+  async function pair(n) {
+    const [asker, worker] = [await join(`asker-${n}`), await join(`worker-${n}`)];
+    keepAnswering(worker);
+    return async () => {
+      const draft = { to: worker.agent, body: body(), idempotency_key: newKey() };
+      await ask(asker, draft, { waitMs: PATIENCE_MS }, async ({ reply }) => {
+        assert.equal(reply.body, draft.body);
+      });
+    };
+  }
+
+  return Object.assign(stack.move(), { pid: relay.child.pid, join, keepAnswering, pair });
+}

@@ -68,4 +68,6 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
           PRERELEASE: ${{ contains(github.ref_name, '-') }}
-        run: gh release create "$GITHUB_REF_NAME" --generate-notes --prerelease="$PRERELEASE" dist/*
+        run: |
+          rm -r dist/tincan-extension # the unpacked copy; its zip is published
+          gh release create "$GITHUB_REF_NAME" --generate-notes --prerelease="$PRERELEASE" dist/*

@@ -16,16 +16,21 @@ export async function gateCheck(client: AgentClient): Promise<Check[]> {
   return [{
     name,
     status: "warn",
-    detail: `${access}, so an agent with a shell here can approve its own requests`,
+    detail: `${access}, so an agent with a shell here may be able to approve its own requests`,
     fix:
       "# Run agents that a gate must bind on a machine that is neither the relay's nor an admin's.",
   }];
 }
 
-async function adminAccess({ connection }: AgentClient): Promise<string | undefined> {
-  const isLocal = socketPathOf(connection.options.address.relay);
-  if (isLocal || exists(join(defaultStateDir(), ADMIN_SOCKET))) {
+async function adminAccess(client: AgentClient): Promise<string | undefined> {
+  const { connection } = client;
+  const { relay } = connection.options.address;
+  if (socketPathOf(relay) || exists(join(defaultStateDir(), ADMIN_SOCKET))) {
     return "this account runs the relay";
+  }
+  const hosts = ((await client.whoami()).relay_urls ?? []).map((url) => URL.parse(url)?.hostname);
+  if (Deno.networkInterfaces().some(({ address }) => hosts.includes(address))) {
+    return "the relay runs on this machine";
   }
   try {
     await new AdminClient(connection).held();

@@ -20,3 +20,14 @@ export function inertLine(text: string): string {
 export function inertJson(value: unknown, indent = 2): string {
   return inertText(JSON.stringify(value, null, indent));
 }
+
+/** What a model reads and a screen does not draw, less the joiners and selector of ordinary text. */
+const INVISIBLE = /(?!\u200c|\u200d|\ufe0f)\p{Default_Ignorable_Code_Point}/gu;
+
+/** Inert text that hides nothing from a person who is to approve it. */
+export function visibleText(text: string): string {
+  return inertText(text).replace(
+    INVISIBLE,
+    (found) => `\\u{${found.codePointAt(0)!.toString(16)}}`,
+  );
+}

@@ -2,7 +2,7 @@
 import { html } from "hono/html";
 import { formatSize } from "../../protocol/bytes.ts";
 import type { AgentRequest, Attachment, Exchange, Status } from "../../protocol/wire.ts";
-import { inertLine, inertText } from "../../host/cli/inert.ts";
+import { inertLine, visibleText } from "../../host/cli/inert.ts";
 import { ago } from "../../client/text/phrases.ts";
 
 export type Html = ReturnType<typeof html>;
@@ -10,9 +10,6 @@ export type Tone = "good" | "busy" | "warn" | "bad" | "quiet";
 
 /** The formats that cannot carry a script. SVG can. */
 export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-
-/** What a model reads and a browser does not draw, less the joiners and selector of ordinary text. */
-const INVISIBLE = /(?!\u200c|\u200d|\ufe0f)\p{Default_Ignorable_Code_Point}/gu;
 
 const EXCERPT_CHARACTERS = 160;
 
@@ -75,10 +72,7 @@ export function excerpt(text: string): Html {
 export function message(
   { body, attachments = [] }: { body: string; attachments?: Attachment[] },
 ): Html {
-  const shown = inertText(body).replace(
-    INVISIBLE,
-    (found) => `\\u{${found.codePointAt(0)!.toString(16)}}`,
-  );
+  const shown = visibleText(body);
   return html`${body && html`<pre class="body">${shown}</pre>`}${attachments.map(file)}`;
 }
 

@@ -81,10 +81,10 @@ Deno.test("the owner lists, approves and denies, and the doctor says whom a gate
   Deno.writeTextFileSync(`${user.stateDir}/approval.json`, '{"gate":{"bo":{"from":"*"}}}', {
     mode: 0o600,
   });
-  const held = await user.ok(["ask", "bo", "Delete it all"]);
+  const held = await user.ok(["ask", "bo", `Delete it all${".".repeat(300)}\u{e0041}`]);
   assert.match(held, /is held until the owner approves it/);
   const [first, second] = [idIn(held), idIn(await user.ok(["ask", "bo", "Tidy up"]))];
-  assert.match(await user.ok(["held"]), /ada → bo.*\n> Delete it all/);
+  assert.match(await user.ok(["held"]), /ada → bo.*\n> Delete it all\.{300}\\u\{e0041\}/);
   await user.fails(["--agent", "ada", "approve", first], /admin|owner/);
   await user.ok(["deny", first, "Too much"]);
   await user.ok(["approve", second]);

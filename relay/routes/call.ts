@@ -58,12 +58,9 @@ export async function readJson<T>(
   tooLargeStatus: 400 | 413 = 400,
   emptyMeans = "",
 ): Promise<T> {
-  const tooLarge = Number(req.header("Content-Length")) > MAX_HTTP_BODY_BYTES;
   let json: unknown;
   try {
-    const bytes = tooLarge
-      ? undefined
-      : await readAtMost(req.raw.body ?? ReadableStream.from([]), MAX_HTTP_BODY_BYTES);
+    const bytes = await readBody(req.raw);
     if (bytes) {
       json = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes) || emptyMeans);
     }
@@ -72,6 +69,18 @@ export async function readJson<T>(
   }
   if (json === undefined) throw refuse.httpBodyTooLarge(tooLargeStatus);
   return validate(schema, json, "the HTTP body");
+}
+
+/** Undefined if it is too large. */
+async function readBody(request: Request): Promise<Uint8Array | undefined> {
+  const length = Number(request.headers.get("Content-Length"));
+  if (length > MAX_HTTP_BODY_BYTES) return undefined;
+  // The server ends a body at its stated length, so that one needs no stream, which is slow to make.
+  if (length > 0 && !request.headers.has("Transfer-Encoding")) {
+    const bytes = await request.bytes();
+    return bytes.length > MAX_HTTP_BODY_BYTES ? undefined : bytes;
+  }
+  return await readAtMost(request.body ?? ReadableStream.from([]), MAX_HTTP_BODY_BYTES);
 }
 
 /** A whole number from the query, or undefined if it is missing or anything else. */

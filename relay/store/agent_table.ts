@@ -42,6 +42,12 @@ export class AgentTable {
     return this.db.get(`${JOINED} AND name = ?`, name);
   }
 
+  /** Whether it is still on the team, and on that same machine. */
+  isStill({ id, node_id }: Agent): boolean {
+    const sql = "SELECT 1 FROM agents WHERE id = ? AND node_id = ? AND removed_at IS NULL";
+    return !!this.db.get(sql, id, node_id);
+  }
+
   onNode(nodeId: string): Agent[] {
     return this.db.all(`${JOINED} AND node_id = ?`, nodeId);
   }

@@ -5,12 +5,18 @@ import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import { sleep, systemClock } from "../../host/clock.ts";
 import { exists, ifPresent } from "../../host/files.ts";
 import { isCurrent, migrate } from "./migrations.ts";
+import { Query } from "./query.ts";
 
 /** SQLite's own busy wait blocks the process, so waiting for another writer happens out here. */
 const LOCK_RETRY_MS = 5;
 const LOCK_PATIENCE_MS = { alone: 2 * SECOND, shared: 30 * SECOND };
 /** Among several processes even a read can meet a lock, for a moment. And erased text must go. */
 const SHARED_SETTINGS = "PRAGMA busy_timeout = 50; PRAGMA secure_delete = ON";
+/**
+ * A savepoint's undo log would spill to a temporary file. And a checkpoint copies each page once
+ * however often it changed, so fewer of them write less.
+ */
+const BUSY_SETTINGS = "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000";
 
 interface PendingWrite {
   change(): unknown;
@@ -27,6 +33,7 @@ export class Database implements Disposable {
   readonly #db: DatabaseSync;
   readonly #inode: number | null;
   readonly #statements = new Map<string, StatementSync>();
+  readonly #queries = new Map<string, Query>();
   #waiting: PendingWrite[] = [];
   #effects: (() => void)[] = [];
 
@@ -45,7 +52,7 @@ export class Database implements Disposable {
     try {
       let needsMigrating = true;
       await whenUnlocked(database.patienceMs, () => {
-        if (isShared) db.exec(SHARED_SETTINGS);
+        db.exec(isShared ? SHARED_SETTINGS : BUSY_SETTINGS);
         needsMigrating = !isCurrent(db, path);
         db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
       });
@@ -63,11 +70,11 @@ export class Database implements Disposable {
   }
 
   get<Row>(sql: string, ...values: SQLInputValue[]): Row | undefined {
-    return this.#guard(() => this.#prepare(sql).get(...values)) as Row | undefined;
+    return this.#guard(() => this.#query(sql).get(values)) as Row | undefined;
   }
 
   all<Row>(sql: string, ...values: SQLInputValue[]): Row[] {
-    return this.#guard(() => this.#prepare(sql).all(...values)) as Row[];
+    return this.#guard(() => this.#query(sql).all(values)) as Row[];
   }
 
   /** For use inside `write`. */
@@ -143,6 +150,10 @@ export class Database implements Disposable {
 
   #prepare(sql: string): StatementSync {
     return this.#statements.getOrInsertComputed(sql, () => this.#db.prepare(sql));
+  }
+
+  #query(sql: string): Query {
+    return this.#queries.getOrInsertComputed(sql, () => new Query(this.#db.prepare(sql)));
   }
 
   #guard<T>(use: () => T): T {

@@ -30,7 +30,7 @@ export class InboxTable {
   /** Urgent first, then oldest first. */
   queued(agentId: number, now: number, limit: number): RequestRow[] {
     return this.db.all(
-      `SELECT * ${QUEUED} ORDER BY urgent DESC, seq LIMIT ?3`,
+      `SELECT * ${QUEUED} ORDER BY urgent DESC, seq LIMIT +?3`,
       agentId,
       now,
       limit,
@@ -39,7 +39,7 @@ export class InboxTable {
 
   pings(agentId: number, now: number, limit: number): RequestRow[] {
     return this.db.all(
-      `SELECT * ${QUEUED} AND kind = 'ping' ORDER BY urgent DESC, seq LIMIT ?3`,
+      `SELECT * ${QUEUED} AND kind = 'ping' ORDER BY urgent DESC, seq LIMIT +?3`,
       agentId,
       now,
       limit,
@@ -53,7 +53,7 @@ export class InboxTable {
   /** Oldest reply first. */
   withUnseenReply({ id, session }: Reader, now: number, limit: number): RequestRow[] {
     return this.db.all(
-      `SELECT * ${UNSEEN} ORDER BY unseen LIMIT ?4`,
+      `SELECT * ${UNSEEN} ORDER BY unseen LIMIT +?4`,
       id,
       now,
       session ?? null,

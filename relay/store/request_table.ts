@@ -108,7 +108,7 @@ export class RequestTable {
 
   latestChainStarts(limit: number): RequestRow[] {
     return this.db.all(
-      "SELECT * FROM requests WHERE hop = 1 AND about_id IS NULL ORDER BY seq DESC LIMIT ?",
+      "SELECT * FROM requests WHERE hop = 1 AND about_id IS NULL ORDER BY seq DESC LIMIT +?",
       limit,
     );
   }
@@ -147,13 +147,13 @@ export class RequestTable {
   }
 
   pastDeadline(now: number, limit: number): RequestRow[] {
-    return this.db.all(`SELECT * ${OPEN} AND due_at <= ? ORDER BY due_at LIMIT ?`, now, limit);
+    return this.db.all(`SELECT * ${OPEN} AND due_at <= ? ORDER BY due_at LIMIT +?`, now, limit);
   }
 
   /** Asks that nobody has taken in good time, and whose sender has not been told so. */
   untaken(now: number, limit: number): RequestRow[] {
     return this.db.all(
-      "SELECT * FROM requests WHERE overdue_at <= ? ORDER BY overdue_at LIMIT ?",
+      "SELECT * FROM requests WHERE overdue_at <= ? ORDER BY overdue_at LIMIT +?",
       now,
       limit,
     );

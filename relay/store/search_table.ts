@@ -9,7 +9,7 @@ export class SearchTable {
   unindexed(limit: number): (RequestRow & { message: number })[] {
     return this.db.all(
       `SELECT requests.*, messages.id AS message FROM messages JOIN requests ON seq = request_seq
-       WHERE messages.id > (SELECT max(message) FROM search_progress) ORDER BY messages.id LIMIT ?`,
+       WHERE messages.id > (SELECT max(message) FROM search_progress) ORDER BY messages.id LIMIT +?`,
       limit,
     );
   }
@@ -33,7 +33,7 @@ export class SearchTable {
        WHERE search MATCH ?1 AND (?2 IS NULL OR found.sender_id = ?2 OR NOT found.withheld AND EXISTS (
          SELECT 1 FROM requests WHERE trace_id = found.trace_id
            AND (sender_id = ?2 OR target_id = ?2 AND NOT withheld)))
-       ORDER BY search.rowid DESC LIMIT ?3`,
+       ORDER BY search.rowid DESC LIMIT +?3`,
       ...[words.map((word) => `"${word}"`).join(" "), viewerId, limit],
     );
   }

@@ -45,9 +45,7 @@ function joinedOn(
 
 /** Throws if the agent was removed, or moved to another machine, since it was identified. */
 export function confirm({ store }: Mailbox, agent: Agent): void {
-  const current = store.agents.named(agent.name);
-  if (current?.id === agent.id && current.node_id === agent.node_id) return;
-  throw refuse.notThatAgent(agent.machine, agent.name);
+  if (!store.agents.isStill(agent)) throw refuse.notThatAgent(agent.machine, agent.name);
 }
 
 /** A write on an agent's behalf, which cannot slip in after that agent's removal. */

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { formatSize } from "../protocol/bytes.ts";
 import { TincanError } from "../protocol/tincan_error.ts";
 import type { Progress } from "../host/cli/progress.ts";
@@ -16,6 +15,8 @@ export async function* verifiedChunks(
   { label, sha256, maxBytes, progress }: Expected,
 ): AsyncGenerator<Uint8Array<ArrayBuffer>> {
   const total = Number(response.headers.get("Content-Length")) || undefined;
+  // Slow to load, and most commands move no file.
+  const { createHash } = await import("node:crypto");
   const hash = createHash("sha256");
   let size = 0;
   for await (const chunk of response.body ?? []) {

@@ -1,8 +1,9 @@
-import { accessSync, constants } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { env } from "./paths.ts";
 
 export function isExecutable(path: string): boolean {
+  // Loaded on use: importing node:fs would add a whole Deno start-up to that of `tincan mcp`.
+  const { accessSync, constants } = process.getBuiltinModule("node:fs");
   try {
     accessSync(path, constants.X_OK);
     return Deno.statSync(path).isFile;

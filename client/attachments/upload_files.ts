@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { basename } from "node:path";
 import { getMimeType } from "hono/utils/mime";
 import { formatSize } from "../../protocol/bytes.ts";
@@ -75,6 +74,8 @@ async function uploadFile(
   const name = basename(path);
   let sha256: string | undefined;
   async function* read(alive: () => void): AsyncGenerator<Uint8Array> {
+    // Slow to load, and most commands move no file.
+    const { createHash } = await import("node:crypto");
     const hash = createHash("sha256");
     let sent = 0;
     for await (const chunk of (await Deno.open(path)).readable) {

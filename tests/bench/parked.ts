@@ -2,13 +2,15 @@ import assert from "node:assert/strict";
 import { SECOND } from "../../protocol/duration.ts";
 import { MAX_HOLD_SECONDS } from "../../protocol/limits.ts";
 import { sleep, systemClock } from "../../host/clock.ts";
-import { memoryMb, oncePerRun, shareOfCore } from "./measuring.ts";
+import { executable } from "./executable.ts";
+import { diskDir, memoryMb, oncePerRun, shareOfCore } from "./measuring.ts";
 import { servedTeam } from "./served_team.ts";
 
 const AGENTS = 1000;
 
 const parked = oncePerRun(async () => {
-  await using team = await servedTeam();
+  using dir = diskDir();
+  await using team = await servedTeam(dir.path, [await executable()]);
   const sessions = [];
   for (let n = 0; n < AGENTS; n++) sessions.push(await team.join(`agent-${n}`));
   sessions.forEach(team.keepAnswering);
@@ -25,10 +27,12 @@ export const parkedFigures = [{
   name: "Relay's memory with 1,000 agents in long polls",
   unit: "MB",
   target: 150,
+  runs: 3,
   measure: async (run) => (await parked(run)).mb,
 }, {
   name: "Relay's share of a core with 1,000 agents in long polls",
   unit: "%",
   target: 1,
+  runs: 3,
   measure: async (run) => (await parked(run)).share,
 }];

@@ -5,6 +5,7 @@ import { firstPage } from "./dashboard.ts";
 import { fullStore } from "./full_store.ts";
 import { historyFigures } from "./history.ts";
 import { mcpExit } from "./mcp_exit.ts";
+import { median as medianOf } from "./measuring.ts";
 import { parkedFigures } from "./parked.ts";
 import { roomIdle, roomRoundTrip } from "./room.ts";
 import { startUpFigures } from "./start_up.ts";
@@ -30,10 +31,10 @@ const chosen = (named.length > 0 ? named : Object.keys(GROUPS)).flatMap((name) =
 });
 
 const figures = [];
-for (const { name, unit, target, atLeast = false, measure } of chosen) {
+for (const { name, unit, target, atLeast = false, runs = RUNS, measure } of chosen) {
   const samples = [];
-  for (let run = 0; run < RUNS; run++) samples.push(Math.round(await measure(run) * 100) / 100);
-  const median = samples.toSorted((a, b) => a - b)[RUNS >> 1];
+  for (let run = 0; run < runs; run++) samples.push(Math.round(await measure(run) * 100) / 100);
+  const median = medianOf(samples);
   const met = atLeast ? median >= target : median <= target;
   figures.push({ name, unit, median, samples, target, atLeast, met });
 }

@@ -13,15 +13,14 @@ import { body } from "./measuring.ts";
 
 const PATIENCE_MS = 600_000;
 
-export async function servedTeam(stateDir) {
+export async function servedTeam(dir, tincan = TINCAN) {
   await using stack = new AsyncDisposableStack();
   const user = stack.use(account());
   const socket = user.env.TINCAN_TAILSCALE_SOCKET;
   stack.use(fakeTailscale({ socket, nodes: { "127.0.0.1": node("laptop") } }));
-  const dir = stateDir ?? user.stateDir;
   // The log goes to a file, as a service's does, so that reading it costs the clients nothing.
   const relay = user.spawn([
-    ...["sh", "-c", 'exec "$@" 2>relay.log', "sh", ...TINCAN, "relay", "--state-dir", dir],
+    ...["sh", "-c", 'exec "$@" 2>relay.log', "sh", ...tincan, "relay", "--state-dir", dir],
     ...["--listen", "127.0.0.1", "--port", "0", "--rate-limit", "0"],
   ]);
   const port = (await relay.says(/ready at \S+:(\d+)/))[1];
@@ -57,7 +56,7 @@ export async function servedTeam(stateDir) {
     keepAnswering(worker);
     return async () => {
       const draft = { to: worker.agent, body: body(), idempotency_key: newKey() };
-      await ask(asker, draft, { waitMs: PATIENCE_MS }, async ({ reply }) => {
+      await ask(asker, draft, { waitMs: PATIENCE_MS }, ({ reply }) => {
         assert.equal(reply.body, draft.body);
       });
     };

@@ -33,7 +33,7 @@ Deno.test("--json gives the outcome as an exit code, and text mode does not", as
     return [code, JSON.parse(stdout).outcome];
   };
   assert.deepEqual([outcome, await get(id)], ["pending", [2, "pending"]]);
-  assert.match(await user.ok(["get", id]), /is queued; bo has not taken it yet/);
+  assert.match(await user.ok(["get", id]), /is queued; bo was last seen .* and has no wake/);
 
   await user.ok(["reply", id, "no", "--status", "Declined"], { env: { TINCAN_AGENT: "bo" } });
   assert.match(await user.ok(["wait"]), /^ada has 1 reply waiting. Next: tincan inbox/);

@@ -123,7 +123,7 @@ for (const [app, bytes] of [["codex-mcp-client", 10_000], ["claude-code", 25_000
     await using bo = await connectMcp(user, ["--agent", "bo"], app);
 
     const read = [];
-    for (let mail; (mail = await bo.text("check_inbox")) !== "bo has no mail.";) {
+    for (let mail; !(mail = await bo.text("check_inbox")).endsWith("bo has no mail.");) {
       assert.equal(/Still waiting.*check_inbox/.test(mail), read.length < 2);
       let body = "";
       for (let page = mail; page;) {

@@ -50,6 +50,8 @@ export const MAX_TRACES = 200;
 
 /** Stays under the 30 s after which sandbox proxies cut an idle connection. */
 export const MAX_HOLD_SECONDS = 25;
+/** Far more than an agent's sessions need. Each one is a connection, and is woken by each ring. */
+export const MAX_HELD_CALLS = 256;
 /** Leaves a tool call well inside the shortest app timeout. */
 export const MAX_INLINE_WAIT_MS = 20 * SECOND;
 /** Two holds and some slack, so one slow reconnect does not show as offline. */
@@ -63,6 +65,9 @@ export const WRONG_CODES_PER_MINUTE = 10;
 export interface Policy {
   /** New requests per sender per minute; 0 for no limit. */
   rateLimit: number;
+  /** A queue this long is full, to each sender that has `queueShare` requests in it. */
+  queueLimit: number;
+  queueShare: number;
   /** Ids are this many random bytes, in hex. */
   idBytes: number;
   deliveryLeaseMs: number;
@@ -81,6 +86,8 @@ export interface Policy {
 
 export const DEFAULT_POLICY: Policy = {
   rateLimit: 30,
+  queueLimit: 10_000,
+  queueShare: 100,
   idBytes: 10,
   lapsesAllowed: 2,
   deliveryLeaseMs: 2 * MINUTE,

@@ -188,6 +188,12 @@ export const refuse = {
   rateLimited: (retryAfterSeconds: number) =>
     refusal(429, "rate_limited", "too many requests from this agent; slow down",
       `try again in ${retryAfterSeconds}s`, { retryAfterSeconds }),
+  queueFull: (target: string) =>
+    refusal(429, "queue_full", `${target}'s queue is full`,
+      `nothing was sent; wait until ${target} has taken some requests, or cancel some of yours`),
+  tooManyHeld: (most: number) =>
+    refusal(429, "too_many_held", `this agent already has ${most} calls waiting`,
+      "stop some of its listeners and waits, then try again", { retryAfterSeconds: 1 }),
   loginLocked: (retryAfterSeconds: number) =>
     refusal(429, "login_locked", "Too many wrong codes have been entered",
       `try again in ${Math.ceil(retryAfterSeconds / 60)} minutes, with a new one`, { retryAfterSeconds }),

@@ -6,6 +6,7 @@ import { parseWakeSettings } from "../wake/push/wake_settings.ts";
 import { Checkpoint } from "./audit/checkpoint.ts";
 import { Offer } from "./dist/offer.ts";
 import type { Engine, Mailbox } from "./engine.ts";
+import { HeldCalls } from "./held_calls.ts";
 import type { Network } from "./network.ts";
 import { Presence } from "./team/presence.ts";
 import { Throttle } from "./throttle.ts";
@@ -25,5 +26,6 @@ export function createEngine(
     wakeSettings: new PrivateSettings(join(dir, "wake.json"), parseWakeSettings),
     checkpoint: new Checkpoint(join(dir, "audit.checkpoint"), mailbox.store.audit),
     wrongCodes: new Throttle(WRONG_CODES_PER_MINUTE),
+    heldCalls: new HeldCalls(),
   };
 }

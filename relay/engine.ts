@@ -9,6 +9,7 @@ import type { FileShelf } from "./attachments/file_shelf.ts";
 import type { Checkpoint } from "./audit/checkpoint.ts";
 import type { Bell } from "./bell.ts";
 import type { Offer } from "./dist/offer.ts";
+import type { HeldCalls } from "./held_calls.ts";
 import type { Network } from "./network.ts";
 import type { Agent } from "./store/agent_table.ts";
 import type { RequestRow } from "./store/request_table.ts";
@@ -47,6 +48,7 @@ export interface Engine extends Mailbox {
   wakeSettings: PrivateSettings<Map<string, WakeEntry>>;
   checkpoint: Checkpoint;
   wrongCodes: Throttle;
+  heldCalls: HeldCalls;
 }
 
 /** Inside a write: appends an audit event, logs it once it is on disk, and gives its `seq`. */

@@ -28,6 +28,7 @@ const AUDITED_REFUSALS = new Set([
   "loop",
   "chain_too_long",
   "rate_limited",
+  "queue_full",
   "urgent_limited",
 ]);
 
@@ -90,6 +91,7 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft, fingerprint: str
     throw refuse.groupFull();
   }
   checkRate(mailbox, sender, draft, now);
+  checkQueue(mailbox, sender, target);
 
   const id = newId(mailbox);
   const ids = { id, trace_id: parent?.trace_id ?? id };
@@ -157,6 +159,13 @@ function checkRate(
   const urgentBlocking = urgent &&
     requests.nthLatestSend(id, URGENT_PER_HOUR, [now - HOUR, now], { urgentOnly: true });
   if (urgentBlocking) throw refuse.urgentLimited(secondsUntilFree(urgentBlocking, now, HOUR));
+}
+
+/** Only those who filled a queue are refused, or one agent could cut another off from the rest. */
+function checkQueue({ store: { inbox }, policy }: Mailbox, sender: Agent, target: Agent): void {
+  if (inbox.queueLength(target.id) < policy.queueLimit) return;
+  if (inbox.queuedBy(sender.id, target.id) < policy.queueShare) return;
+  throw refuse.queueFull(target.name);
 }
 
 async function recordRejection(

@@ -41,6 +41,7 @@ export function addMailRoutes(routes: Routes): void {
       [];
     const wake = SELF_WAKES.find((method) => method === c.req.query("wake"));
     engine.presence.polled(agent, wake, features.includes("ping"));
+    using _place = engine.heldCalls.enter(agent.id, options);
     const mail = await (c.req.query("peek") === "1" ? peek : poll)(engine, agent, options);
     return mail ? c.json(mail) : c.body(null, 204);
   });
@@ -60,7 +61,9 @@ export function addMailRoutes(routes: Routes): void {
   routes.get("/v1/requests/:id", async (c) => {
     const options = { ...holdOf(c, "wait", 0), keepUnseen: c.req.query("keep") === "1" };
     const [{ engine }, id] = [c.env, c.req.param("id")];
-    const result = await get(engine, await asAgent(c), id, options);
+    const agent = await asAgent(c);
+    using _place = engine.heldCalls.enter(agent.id, options);
+    const result = await get(engine, agent, id, options);
     const why = isOpen(result.status)
       ? standingOf(engine, engine.store.requests.withId(id)!)
       : undefined;

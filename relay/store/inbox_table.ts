@@ -17,7 +17,8 @@ export interface MailSummary extends Waiting {
   pings: number;
 }
 
-const QUEUED = `${OPEN} AND target_id = ?1 AND status = 'queued' AND expires_at > ?2`;
+const IN_QUEUE = `${OPEN} AND target_id = ?1 AND status = 'queued'`;
+const QUEUED = `${IN_QUEUE} AND expires_at > ?2`;
 const UNSEEN = `FROM requests WHERE unseen IS NOT NULL AND sender_id = ?1
   AND (?3 IS NULL OR asker_session IS NULL OR asker_session = ?3 OR NOT EXISTS (
     SELECT 1 FROM sessions WHERE agent_id = ?1 AND sessions.id = asker_session
@@ -48,6 +49,17 @@ export class InboxTable {
 
   countQueued(agentId: number, now: number): number {
     return this.db.get<{ n: number }>(`SELECT count(*) AS n ${QUEUED}`, agentId, now)!.n;
+  }
+
+  /** Read from the index alone, since every send asks. It may count one that has just expired. */
+  queueLength(agentId: number): number {
+    return this.db.get<{ n: number }>(`SELECT count(*) AS n ${IN_QUEUE}`, agentId)!.n;
+  }
+
+  queuedBy(senderId: number, agentId: number): number {
+    // The plus keeps SQLite from reading the sender's whole history instead.
+    const sql = `SELECT count(*) AS n ${IN_QUEUE} AND +sender_id = ?2`;
+    return this.db.get<{ n: number }>(sql, agentId, senderId)!.n;
   }
 
   /** Oldest reply first. */

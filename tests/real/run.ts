@@ -16,6 +16,7 @@ const SUITES = {
   ship: ["bundler", "actionlint"],
   tailnet: ["tailscale"],
   dashboard: [],
+  faults: [],
   gateway: ["conformance"],
 };
 

@@ -77,7 +77,8 @@ export class Connection {
         return await this.#attempt<T>(method, path, options);
       } catch (error) {
         if (!isPassing(error)) throw error;
-        failingSince ??= clock.now();
+        // A clock that is set back must not make the outage look as if it had yet to begin.
+        failingSince = Math.min(failingSince ?? Infinity, clock.now());
         unsure ||= hasCode(error, NO_ANSWER);
         const hasMoved = !error.details.status && await this.#follow();
         const outage = clock.now() - failingSince;

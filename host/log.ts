@@ -1,5 +1,6 @@
 import { explain, TincanError } from "../protocol/tincan_error.ts";
 import { inertJson } from "./cli/inert.ts";
+import { writeStderr } from "./write_stderr.ts";
 
 export type Fields = Record<string, string | number | boolean | string[] | undefined>;
 
@@ -8,11 +9,12 @@ export type Log = (event: string, fields?: Fields) => void;
 
 /** One line per event on stderr: `key=value` pairs, or a JSON object. */
 export function stderrLog({ json }: { json: boolean }): Log {
-  return (event, fields = {}) => {
-    const at = new Date().toISOString();
-    const line = json ? inertJson({ at, event, ...fields }, 0) : `${at} ${event}${pairs(fields)}`;
-    console.error("%s", line);
-  };
+  return (event, given = {}) =>
+    writeStderr((dropped) => {
+      const at = new Date().toISOString();
+      const fields = dropped > 0 ? { ...given, dropped_lines: dropped } : given;
+      return json ? inertJson({ at, event, ...fields }, 0) : `${at} ${event}${pairs(fields)}`;
+    });
 }
 
 function pairs(fields: Fields): string {

@@ -8,6 +8,7 @@ import type { Grants } from "../mcp/gateway/grants.ts";
 import { gatesIn } from "./approval/gates.ts";
 import { FileShelf } from "./attachments/file_shelf.ts";
 import { applyRetention } from "./attachments/retention.ts";
+import { CHECKPOINT } from "./backup/state_files.ts";
 import { memoryBell } from "./bell.ts";
 import { createEngine } from "./create_engine.ts";
 import { type Duty, keepDoing } from "./duty.ts";
@@ -49,7 +50,8 @@ const LOGGED_REJECTIONS_PER_MINUTE = 30;
 export async function openRelay(dir: string, options: RelayOptions): Promise<Relay> {
   const { log, network, clock = systemClock, random = systemRandom } = options;
   const key = loadRelayKey(join(dir, "relay.key"), random);
-  const store = createStore(await Database.open(join(dir, "relay.db")));
+  const witness = join(dir, CHECKPOINT);
+  const store = createStore(await Database.open(join(dir, "relay.db"), { witness }));
   const stop = new AbortController();
   const engine: Engine = createEngine({
     store,

@@ -28,7 +28,7 @@ export async function persist<T>(
       return answer;
     } catch (error) {
       if (!isOutage(error) || clock.now() >= until) throw error;
-      failingSince ??= clock.now();
+      failingSince = Math.min(failingSince ?? Infinity, clock.now());
       if (error.message !== lastReported) warn(`${explain(error)}. Still trying.`);
       lastReported = error.message;
       const pause = Math.min(backoff(clock.now() - failingSince), until - clock.now());

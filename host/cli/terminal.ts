@@ -2,6 +2,7 @@ import { toBytes } from "../../protocol/bytes.ts";
 import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import { writeAll } from "../files.ts";
 import { env } from "../paths.ts";
+import { writeStderr } from "../write_stderr.ts";
 import { inertJson, inertText } from "./inert.ts";
 
 /** Resolves once stdout has taken every byte. Unlike `console.log`, it rejects if it cannot. */
@@ -23,7 +24,10 @@ export function report(flags: { json: boolean }, value: unknown, text: string): 
 }
 
 export function warn(text: string, speaker = "tincan"): void {
-  console.error("%s", `${speaker}: ${inertText(text)}`);
+  writeStderr((dropped) => {
+    const gap = dropped > 0 ? ` (${dropped} earlier lines could not be written)` : "";
+    return `${speaker}: ${inertText(text)}${gap}`;
+  });
 }
 
 const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 };

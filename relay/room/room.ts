@@ -57,7 +57,7 @@ export class Room implements Disposable {
     await prepareRoomFolder(dir);
     const room = new Room(
       dir,
-      await Database.open(join(dir, ROOM_DATABASE), { isShared: true }),
+      await Database.open(join(dir, ROOM_DATABASE), { isShared: true, witness: join(dir, "bell") }),
       clock,
     );
     await room.refresh();

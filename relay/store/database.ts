@@ -1,16 +1,26 @@
+import { statfsSync } from "node:fs";
+import { dirname } from "node:path";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { SECOND } from "../../protocol/duration.ts";
+import { MIB } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import { sleep, systemClock } from "../../host/clock.ts";
 import { exists, ifPresent } from "../../host/files.ts";
-import { isCurrent, migrate } from "./migrations.ts";
+import { isCurrent, migrate, readFormat } from "./migrations.ts";
 
 /** SQLite's own busy wait blocks the process, so waiting for another writer happens out here. */
 const LOCK_RETRY_MS = 5;
 const LOCK_PATIENCE_MS = { alone: 2 * SECOND, shared: 30 * SECOND };
 /** Among several processes even a read can meet a lock, for a moment. And erased text must go. */
 const SHARED_SETTINGS = "PRAGMA busy_timeout = 50; PRAGMA secure_delete = ON";
+
+export interface OpenOptions {
+  /** Other processes are expected to be writing to it too. */
+  isShared?: boolean;
+  /** A file that gets its content after a commit. If it has any, a blank database is damage. */
+  witness?: string;
+}
 
 interface PendingWrite {
   change(): unknown;
@@ -38,8 +48,10 @@ export class Database implements Disposable {
     this.#db = new DatabaseSync(path);
   }
 
-  /** With `isShared`, other processes are expected to be writing to it too. */
-  static async open(path: string, { isShared = false } = {}): Promise<Database> {
+  static async open(path: string, { isShared, witness }: OpenOptions = {}): Promise<Database> {
+    const wasUsed = witness !== undefined && sizeOf(witness) > 0;
+    // Before SQLite sees it, which would delete the write-ahead log of an empty file.
+    if (wasUsed && sizeOf(path) === 0) throw emptied(path, witness);
     const database = new Database(path, LOCK_PATIENCE_MS[isShared ? "shared" : "alone"]);
     const db = database.#db;
     try {
@@ -47,6 +59,7 @@ export class Database implements Disposable {
       await whenUnlocked(database.patienceMs, () => {
         if (isShared) db.exec(SHARED_SETTINGS);
         needsMigrating = !isCurrent(db, path);
+        if (wasUsed && readFormat(db, path) === 0) throw emptied(path, witness);
         db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
       });
       if (needsMigrating) await database.write(() => migrate(db, path));
@@ -55,10 +68,10 @@ export class Database implements Disposable {
       db.close();
       const cause = error instanceof TincanError ? error.cause : error;
       if (!cause) throw error;
-      throw new TincanError(`cannot open ${path}: ${explain(cause)}`, {
-        hint: "if it is damaged, restore the state folder from a backup",
-        cause,
-      });
+      const [why, hint] = isDiskFull(cause, path)
+        ? ["the disk is full", "free some space, then try again"]
+        : [explain(cause), "if it is damaged, restore the state folder from a backup"];
+      throw new TincanError(`cannot open ${path}: ${why}`, { hint, cause });
     }
   }
 
@@ -103,7 +116,7 @@ export class Database implements Disposable {
     try {
       await whenUnlocked(this.patienceMs, () => this.#commitWaiting());
     } catch (error) {
-      for (const write of this.#waiting.splice(0)) write.reject(asRefusal(error));
+      for (const write of this.#waiting.splice(0)) write.reject(asRefusal(error, this.#path));
     }
   }
 
@@ -118,7 +131,7 @@ export class Database implements Disposable {
       for (const settle of outcomes) settle();
     } catch (error) {
       this.#effects = [];
-      for (const write of batch) write.reject(asRefusal(error));
+      for (const write of batch) write.reject(asRefusal(error, this.#path));
       if (this.#db.isTransaction) this.#db.exec("ROLLBACK");
     }
     for (const effect of this.#effects.splice(0)) effect();
@@ -149,7 +162,7 @@ export class Database implements Disposable {
     try {
       return use();
     } catch (error) {
-      throw asRefusal(error);
+      throw asRefusal(error, this.#path);
     }
   }
 
@@ -172,8 +185,28 @@ async function whenUnlocked(patienceMs: number, attempt: () => void): Promise<vo
   }
 }
 
-/** Deno's node:sqlite reports no result code, only SQLite's fixed message for it. */
-function asRefusal(error: unknown): TincanError {
+function sizeOf(path: string): number {
+  return ifPresent(() => Deno.statSync(path))?.size ?? 0;
+}
+
+function emptied(path: string, witness: string): TincanError {
+  return new TincanError(`${path} is missing or empty, but it has been in use`, {
+    hint: `restore it from a backup, or delete ${witness} to start again with nothing`,
+  });
+}
+
+function asRefusal(error: unknown, path: string): TincanError {
   if (error instanceof TincanError) return error;
-  return explain(error).includes("disk is full") ? refuse.diskFull(error) : refuse.storeDown(error);
+  return isDiskFull(error, path) ? refuse.diskFull(error) : refuse.storeDown(error);
+}
+
+/** Deno's node:sqlite reports no result code, only SQLite's fixed message for it. */
+function isDiskFull(error: unknown, path: string): boolean {
+  if (explain(error).includes("disk is full")) return true;
+  // That is all that SQLite says when it cannot make or grow the log's index.
+  if (!/disk I\/O error|unable to open/.test(explain(error)) || !exists(dirname(path))) {
+    return false;
+  }
+  const { bavail, bsize } = statfsSync(dirname(path));
+  return bavail * bsize < MIB;
 }

@@ -169,7 +169,7 @@ const MIGRATIONS = [
 ];
 
 /** Throws if a newer tincan wrote the database. Reads only. */
-function readFormat(db: DatabaseSync, path: string): number {
+export function readFormat(db: DatabaseSync, path: string): number {
   const format = Number(db.prepare("PRAGMA user_version").get()?.user_version);
   if (format <= MIGRATIONS.length) return format;
   throw new TincanError(

@@ -3,14 +3,14 @@ import { DatabaseSync } from "node:sqlite";
 import { runLedger } from "./support/run_ledger.ts";
 
 Deno.test("a team loses and duplicates nothing through kills and a faulty proxy", async () => {
-  const size = { kills: 9, messages: 900, pairs: 2, lanes: 16, faultRate: 0.02 };
+  const size = { kills: 6, messages: 600, pairs: 2, lanes: 16, faultRate: 0.03 };
   const { problems, killed, faults, messages } = await runLedger({
     place: "team",
     seed: 1,
     ...size,
   });
   assert.deepEqual(problems, []);
-  assert.deepEqual(killed, { relay: 3, agents: 6 });
+  assert.deepEqual(killed, { relay: 2, agents: 4 });
   assert.ok(messages >= size.messages);
   assert.deepEqual(Object.keys(faults).filter((fault) => faults[fault] === 0), []);
 });

@@ -11,15 +11,17 @@ const traced = (file, args) => [...STRACE, "-e", WATCHED, "-o", file, ...TINCAN,
 /** Whether `text` reached the log and was synced, both before the first call that `tells` of it. */
 function isSyncedFirst(file, text, tells) {
   const calls = Deno.readTextFileSync(file).split("\n");
-  const written = calls.findIndex((call) => /pwrite64\(\d+<.*-wal>/.test(call) && call.includes(text));
+  const written = calls.findIndex((call) =>
+    /pwrite64\(\d+<.*-wal>/.test(call) && call.includes(text)
+  );
   const told = calls.findIndex(tells);
   assert.ok(written >= 0 && told >= 0, `${text}: written at ${written}, told at ${told}`);
-  // One thread writes, syncs and answers, so the start of a call also marks the last one's end.
   const thread = calls[written].split(" ")[0];
-  assert.equal(calls[told].split(" ")[0], thread);
-  const onLog = calls.slice(written, told).filter((call) => call.startsWith(`${thread} `))
-    .filter((call) => /^\d+ +\w+\(\d+<[^>]*-wal>/.test(call));
-  return /^\d+ +f(data)?sync\(/.test(onLog.at(-1));
+  const between = calls.slice(written, told).filter((call) => call.startsWith(`${thread} `));
+  const last = between.findLastIndex((call) => /^\d+ +\w+\(\d+<[^>]*-wal>/.test(call));
+  // strace splits a call over two lines when another thread makes one meanwhile.
+  const ending = between[last].includes("<unfinished") ? between[last + 1] : between[last];
+  return /^\d+ +f(data)?sync\(/.test(between[last]) && /= 0$/.test(ending);
 }
 
 const onSocket = (text) => (call) => /\(\d+<(socket|UNIX)/.test(call) && call.includes(text);
@@ -137,6 +139,7 @@ Deno.test("on a full disk a relay answers 507, loses nothing and recovers by its
   const acknowledged = [...answers, retried].filter(({ http }) => http === 201).map(({ id }) => id);
   assert.deepEqual(arrived.sort(), acknowledged.sort());
   await user.ok(["audit-verify"]);
+  assert.match(Deno.readTextFileSync(`${user.stateDir}/log`), /dropped_lines=\d+/);
   assert.equal((await relay.stop()).code, 0);
 });
 
@@ -152,4 +155,11 @@ Deno.test("on a full disk a room says so, loses nothing and works again with spa
   disk.free();
   await user.ok(send("after"));
   for (const body of ["before", "after"]) assert.equal(JSON.parse(await user.ok(recv)).body, body);
+});
+
+Deno.test("a warning that cannot be written does not turn a send into a failure", async () => {
+  await using user = account();
+  const send = "mkdir project && tincan send --room project --to unheard-of --from ada --body hi";
+  assert.match((await user.shell(send)).stderr, /never been seen/);
+  assert.equal((await user.shell(`rm -r project; ${send} 2>/dev/full`)).code, 0);
 });

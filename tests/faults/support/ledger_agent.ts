@@ -35,7 +35,7 @@ function onTeam() {
   async function takeAsks() {
     const options = { until: clock.now() + 20_000, taker: newKey() };
     const asksIn = (mail) => mail.requests.filter(({ kind, claimed }) => kind === "ask" && claimed);
-    const show = async (mail) => {
+    const show = (mail) => {
       asksIn(mail).forEach(noteAsk);
       for (const result of mail.replies) {
         noteReply(result);
@@ -64,13 +64,17 @@ async function inRoom() {
   return {
     async takeAsks() {
       const asks = [];
-      const show = async (ask) => void (noteAsk(ask), asks.push(ask));
+      const show = (ask) => {
+        noteAsk(ask);
+        asks.push(ask);
+        return Promise.resolve();
+      };
       await receive(opened, name, FOR_EVER, show).catch(unlessConflict);
       return asks;
     },
     send: (draft) => send(opened.mailbox, agent, draft),
     reply: (id, draft) => reply(opened.mailbox, agent, id, draft),
-    readReply: (id) => collect(opened, id, FOR_EVER, async (result) => noteReply(result)),
+    readReply: (id) => collect(opened, id, FOR_EVER, noteReply),
   };
 }
 

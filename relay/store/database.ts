@@ -1,4 +1,3 @@
-import { statfsSync } from "node:fs";
 import { dirname } from "node:path";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { SECOND } from "../../protocol/duration.ts";
@@ -207,6 +206,7 @@ function isDiskFull(error: unknown, path: string): boolean {
   if (!/disk I\/O error|unable to open/.test(explain(error)) || !exists(dirname(path))) {
     return false;
   }
-  const { bavail, bsize } = statfsSync(dirname(path));
+  // Loaded late, to keep it off the start of every room command.
+  const { bavail, bsize } = process.getBuiltinModule("node:fs").statfsSync(dirname(path));
   return bavail * bsize < MIB;
 }

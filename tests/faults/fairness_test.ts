@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { DAY, HOUR, SECOND } from "../../protocol/duration.ts";
 import { MAX_HELD_CALLS } from "../../protocol/limits.ts";
+import { dial } from "../../client/dial.ts";
 import { settle } from "../support/fake_clock.ts";
 import { localTeam } from "../support/processes.ts";
 import { assertRefused, startTeam } from "../support/team.ts";
@@ -50,6 +51,36 @@ Deno.test("an agent's waiting calls are limited, and each place is freed when it
   await team.cy.reply(id);
   await team.cy.ask("ada");
   assert.equal((await again).status, 200);
+});
+
+Deno.test("while one agent floods a real relay, two others finish an exchange", async () => {
+  await using user = await localTeam(["ada", "bo", "cy"]);
+  const transport = dial({ relay: user.relay.url });
+  const init = {
+    method: "POST",
+    headers: { "X-Tincan-Agent": "cy" },
+    body: JSON.stringify({ to: "ada", body: "flood" }),
+  };
+  const statuses = [];
+  let isOver = false;
+  const flood = Promise.all(Array.from({ length: 64 }, async () => {
+    while (!isOver) {
+      const response = await transport("/v1/send", init);
+      await response.text();
+      statuses.push(response.status);
+    }
+  }));
+  try {
+    const asking = user.ok(["ask", "bo", "through the flood"]);
+    const { requests } = await user.json(["inbox", "--agent", "bo", "--wait", "20s"]);
+    await user.ok(["reply", requests[0].id, "got it", "--agent", "bo"]);
+    assert.match(await asking, /got it/);
+  } finally {
+    isOver = true;
+    await flood;
+  }
+  assert.equal(statuses.filter((status) => status === 201).length, 30);
+  assert.deepEqual(new Set(statuses), new Set([201, 429]));
 });
 
 Deno.test("connections that stall at any point hold up nobody, nor the shutdown", async () => {

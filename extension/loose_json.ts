@@ -14,6 +14,10 @@ export function textOf(value: unknown): string {
   return typeof value === "string" ? value : "";
 }
 
+export function numberOf(value: unknown): number | undefined {
+  return typeof value === "number" ? value : undefined;
+}
+
 /** Unix milliseconds from an ISO date or from Unix seconds. */
 export function timeOf(value: unknown): number | undefined {
   const time = new Date(typeof value === "number" ? value * 1000 : textOf(value)).getTime();

@@ -38,7 +38,7 @@ export function recordLaunch(transport: StdioTransport, configPath: () => string
     launch[milestone] = true;
     launch.framing = transport.decoder.framing;
     const app = message.params?.clientInfo;
-    if (isObject(app)) launch.app = String(app.name).slice(0, 64);
+    if (isObject(app) && typeof app.name === "string") launch.app = app.name.slice(0, 64);
     save();
   };
   save();

@@ -27,7 +27,8 @@ export function parseDuration(typed: string): number | undefined {
     consumed += part.length;
   }
   const valid = consumed > 0 && consumed === withUnits.length && total <= LONGEST;
-  return valid ? Math.ceil(total) : undefined;
+  // In binary, 16.001 seconds is a hair over 16001 ms, which must not round up.
+  return valid ? Math.ceil(Number(total.toPrecision(15))) : undefined;
 }
 
 /** A span rounded for a reader: `40ms`, `1.2s`, `12m`, `3h`, `2d`. */

@@ -57,7 +57,7 @@ export function setupCommand(
       const closing = flags.print
         ? "Nothing was changed."
         : joined
-        ? `${app} now acts as ${wishes.agent}. Restart it, then run: tincan doctor`
+        ? `${app} now acts as ${wishes.agent}. Restart it, then run: tincan doctor --agent ${wishes.agent}`
         : `${app} can now message your other sessions. Restart it, then run: tincan peers`;
       await report(flags, { app, agent: profile.agent, steps }, closing);
     },

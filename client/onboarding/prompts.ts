@@ -9,8 +9,8 @@ export function agentInstructions(
   const commands = "No tools? Use the commands, each with --agent " + name +
     ": tincan agents, ask, get, inbox, reply, progress, answer.";
   const repair =
-    "If the tools go missing or the relay is unreachable, run `tincan doctor` and apply " +
-    "its fixes. On a rebuilt machine run `tincan rejoin --relay <URL>` before asking for an invite.";
+    `If the tools go missing or the relay is unreachable, run \`tincan doctor --agent ${name}\` ` +
+    "and apply its fixes. On a rebuilt machine run `tincan rejoin --relay <URL>` before asking for an invite.";
   return [
     `You are ${name} on ${owner}'s tincan team. Your teammates are ${owner}'s other agents.`,
     "- When one can do what you cannot, find it with list_agents and ask. Include all the context.",

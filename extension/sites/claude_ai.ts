@@ -1,5 +1,5 @@
 import type { Chat, ChatSummary, ChatTurn } from "../../history/bridge/operations.ts";
-import { type Fields, fieldsOf, listOf, textOf, timeOf } from "../loose_json.ts";
+import { type Fields, fieldsOf, listOf, numberOf, textOf, timeOf } from "../loose_json.ts";
 import { branchTo, type Site } from "../site.ts";
 import { failedWith, SiteError } from "../site_error.ts";
 
@@ -85,7 +85,7 @@ function chatOf({ name, chat_messages, current_leaf_message_uuid: leaf }: Fields
   const byId = new Map(all.map((message) => [message.uuid, message]));
   const branch = leaf && byId.has(leaf)
     ? branchTo(leaf, byId, (message) => message.parent_message_uuid)
-    : all.sort((a, b) => Number(a.index) - Number(b.index));
+    : all.sort((a, b) => (numberOf(a.index) ?? 0) - (numberOf(b.index) ?? 0));
 
   const turns: ChatTurn[] = [];
   for (const message of branch) {

@@ -1,5 +1,5 @@
 import type { Clock } from "../../host/clock.ts";
-import { fieldsOf, textOf } from "../../extension/loose_json.ts";
+import { fieldsOf, numberOf, textOf } from "../../extension/loose_json.ts";
 import { SITES } from "../../extension/sites.ts";
 import type { Call, Hello, Outcome } from "./operations.ts";
 import { SiteGuard } from "./site_guard.ts";
@@ -18,7 +18,7 @@ export function bridgeHandler(
   return async (request) => {
     if (request.method === "GET") return Response.json({ result: await extension.hello });
     const { op, args, version } = fieldsOf(await request.json());
-    const call = { op: textOf(op), args: fieldsOf(args), version: Number(version) || undefined };
+    const call = { op: textOf(op), args: fieldsOf(args), version: numberOf(version) || undefined };
     const outcome = await guards.get(call.op.split(".")[0]!)?.call(call) ??
       { failure: { code: "bad_operation", detail: "no such site" } };
     return "result" in outcome && outcome.result instanceof Uint8Array

@@ -4,6 +4,9 @@ import { MINUTE } from "../../protocol/duration.ts";
 import { MIB } from "../../protocol/limits.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
 import type { Clock } from "../../host/clock.ts";
+import { isObject } from "../../host/json_file.ts";
+import { jsonIn } from "../../client/failures.ts";
+import { fieldsOf } from "../../extension/loose_json.ts";
 import type { Call, FromExtension, Hello, Outcome } from "./operations.ts";
 
 /** Chrome's own limits. It drops the port on a longer message to the extension. */
@@ -44,7 +47,7 @@ export class ExtensionPort {
   /** Takes the extension's messages until the browser closes the port. */
   async listen(input: ReadableStream<Uint8Array>): Promise<void> {
     try {
-      for await (const frame of frames(input)) this.#take(JSON.parse(toText(frame)));
+      for await (const frame of frames(input)) this.#take(messageIn(frame));
     } finally {
       for (const { settle } of this.#pending.values()) settle(lost("it has closed"));
     }
@@ -56,7 +59,7 @@ export class ExtensionPort {
     const pending = this.#pending.get(message.id);
     if (!pending) return;
     const { chunks, settle } = pending;
-    if ("chunk" in message) chunks.push(Uint8Array.fromBase64(message.chunk));
+    if ("chunk" in message) chunks.push(bytesOf(message.chunk));
     else if ("failure" in message) settle({ failure: message.failure });
     else settle({ result: message.result ?? Buffer.concat(chunks) });
   }
@@ -64,6 +67,29 @@ export class ExtensionPort {
 
 function lost(detail: string): Outcome {
   return { failure: { code: "browser_lost", detail } };
+}
+
+function notNative(cause?: unknown): TincanError {
+  return new TincanError("stdin does not hold native messages", {
+    hint: "only the browser starts this command; see `tincan history install`",
+    cause,
+  });
+}
+
+function messageIn(frame: Uint8Array): FromExtension {
+  const message = jsonIn<unknown>(toText(frame));
+  const isValid = isObject(message) && (!("hello" in message) || isObject(message.hello)) &&
+    (!("failure" in message) || typeof fieldsOf(message.failure).code === "string");
+  if (!isValid) throw notNative();
+  return message as FromExtension;
+}
+
+function bytesOf(base64: string): Uint8Array {
+  try {
+    return Uint8Array.fromBase64(base64);
+  } catch (cause) {
+    throw notNative(cause);
+  }
 }
 
 async function* frames(input: ReadableStream<Uint8Array>): AsyncGenerator<Uint8Array> {
@@ -79,9 +105,7 @@ async function* frames(input: ReadableStream<Uint8Array>): AsyncGenerator<Uint8A
       rest = rest.subarray(needed);
     }
     if (needed > 4 + MAX_RECEIVED_BYTES) {
-      throw new TincanError("stdin does not hold native messages", {
-        hint: "only the browser starts this command; see `tincan history install`",
-      });
+      throw notNative();
     }
     [chunks, size] = [[rest], rest.length];
   }

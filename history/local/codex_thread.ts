@@ -1,4 +1,11 @@
-import { type Fields, fieldsOf, listOf, textOf, timeOf } from "../../extension/loose_json.ts";
+import {
+  type Fields,
+  fieldsOf,
+  listOf,
+  numberOf,
+  textOf,
+  timeOf,
+} from "../../extension/loose_json.ts";
 import type { Image, Reading, Turn } from "../conversation.ts";
 import type { Row } from "./json_lines.ts";
 import { imagesAt, type Place, readRows } from "./local_files.ts";
@@ -43,7 +50,7 @@ export async function readThread(
     const isPastEnd = ({ ordinal }: Row, offset: number): boolean =>
       typeof ordinal === "number" && typeof end.end_ordinal_exclusive === "number"
         ? ordinal >= end.end_ordinal_exclusive
-        : offset >= Number(end.end_byte_offset ?? Infinity);
+        : offset >= (numberOf(end.end_byte_offset) ?? Infinity);
     const read = (): Promise<void> =>
       readRows(path, reading, {
         isNoise: (head) => NOISE.test(head),
@@ -112,8 +119,8 @@ class Thread {
       case "image_generation_end":
         return this.#takeGenerated(item.call_id ?? item.id, row, place);
       case "thread_rolled_back": {
-        const undone = Number(item.num_turns);
-        if (undone > 0) this.log.rewindTo(this.#turnsBefore.splice(-undone)[0] ?? 0);
+        const undone = numberOf(item.num_turns) ?? 0;
+        if (undone >= 1) this.log.rewindTo(this.#turnsBefore.splice(-undone)[0] ?? 0);
       }
     }
   }

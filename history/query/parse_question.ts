@@ -28,7 +28,7 @@ const SOURCES: [SourceName, string][] = [
 const SOURCE = anyOf(...SOURCES.map(([, pattern]) => pattern), "claude");
 const QUOTED = /["“`]([^"“”`]+)["”`]|(?<![\p{L}\d])['‘]([^'‘’]+)['’](?![\p{L}\d])/gu;
 const ID =
-  /(?:https:\/\/\S+\/)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|(?<=\b(?:id|conversation|session|thread|chat):? )((?=[a-f]*\d)[0-9a-f][0-9a-f-]{7,})\b/i;
+  /(?:https:\/\/\S+\/)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|(?<=\b(?:id|conversation|session|thread|chat):? )((?=[a-f]*\d)[0-9a-f][0-9a-f-]{7,79})\b/i;
 /** What follows one of these is the topic, where "image" or "list" is only a word to look for. */
 const TOPIC = word(anyOf(
   WORDS.about,

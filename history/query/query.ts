@@ -1,6 +1,7 @@
 import { suggest } from "../../protocol/suggest.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
 import { withPlainKeys } from "../../host/json_file.ts";
+import { textOf } from "../../extension/loose_json.ts";
 import { SOURCE_NAMES, type SourceName } from "../conversation.ts";
 
 export const MODES = ["latest", "list", "search", "conversation"] as const;
@@ -37,7 +38,7 @@ export function checkQuery(written: Record<string, unknown>): Query {
   if (stray !== undefined) throw wrong(`key "${stray}" is unknown`, suggest(stray, KEYS, "Keys"));
 
   const choice = <T extends string>(key: string, choices: readonly T[], otherwise?: T): T => {
-    const typed = String(given[key] ?? otherwise ?? "").trim().toLowerCase();
+    const typed = textOf(given[key] ?? otherwise).trim().toLowerCase();
     const chosen = choices.find((choice) => choice === typed);
     if (chosen) return chosen;
     throw wrong(`"${key}" must be one of ${choices.join(", ")}`);
@@ -53,7 +54,7 @@ export function checkQuery(written: Record<string, unknown>): Query {
     throw wrong(`"terms" must be a list of at most ${MAX_TERMS} strings`);
   }
   const terms = listed.map((term) => term.trim()).filter(Boolean);
-  const id = given.conversation_id ? conversationIdIn(String(given.conversation_id)) : undefined;
+  const id = given.conversation_id ? conversationIdIn(textOf(given.conversation_id)) : undefined;
   const count = given.count ?? undefined;
   if (count !== undefined && !isWhole(count, MAX_COUNT)) {
     throw wrong(`"count" must be a whole number from 1 to ${MAX_COUNT}`);

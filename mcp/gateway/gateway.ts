@@ -13,15 +13,20 @@ const ALWAYS = {
 };
 
 /** What the internet may reach: OAuth and /mcp. No route of the relay is here. */
-export function createGateway(
-  options: GatewayOptions & { onError(error: unknown): Response },
-): GatewayHandler {
+export function gatewayRoutes(options: GatewayOptions): Hono {
   const routes = new Hono();
   addOAuthRoutes(routes, options);
   routes.all(
     "/mcp",
     (c) => mcp(c.req.raw, options, (c.env as { delivered: Promise<boolean> }).delivered),
   );
+  return routes;
+}
+
+export function createGateway(
+  options: GatewayOptions & { onError(error: unknown): Response },
+): GatewayHandler {
+  const routes = gatewayRoutes(options);
   routes.onError(options.onError);
   return async (request, delivered) => {
     const response = await routes.fetch(request, { delivered });

@@ -28,6 +28,8 @@ export async function serveTools(
   if (!bytes) return rpcError(413, -32600, `the message is over ${MAX_HTTP_BODY_BYTES} bytes`);
   const message = jsonIn<Message>(toText(bytes));
   if (!message) return rpcError(400, -32700, "the message is not JSON");
+  // A batch that cancels one of its own calls would never be answered. MCP has dropped batches.
+  if (Array.isArray(message)) return rpcError(400, -32600, "send one message, not a batch");
 
   const keyOf = (id: unknown): string => JSON.stringify([session.agent, id]);
   if (message.method === "notifications/cancelled") {

@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { toBytes } from "../../protocol/bytes.ts";
 import { KIB, MIB } from "../../protocol/limits.ts";
 
@@ -27,8 +28,12 @@ export class FrameDecoder {
   #bodyBytesLeft = 0;
 
   *push(chunk: Uint8Array): Generator<Frame> {
-    this.framing ??= framingOf(chunk);
-    if (!this.framing) return;
+    if (!this.framing) {
+      const start = chunk.findIndex((byte) => byte > 0x20);
+      if (start < 0) return;
+      this.framing = framingOf(chunk[start]!);
+      chunk = chunk.subarray(start);
+    }
     while (chunk.length > 0) {
       const inBody = this.#bodyBytesLeft > 0;
       const end = inBody ? this.#bodyBytesLeft : chunk.indexOf(NEWLINE) + 1 || Infinity;
@@ -58,9 +63,8 @@ export class FrameDecoder {
   }
 
   #text(): string {
-    const decoder = new TextDecoder();
-    return this.#parts.map((part) => decoder.decode(part, { stream: true })).join("") +
-      decoder.decode();
+    // Whole, since a streaming decoder drops a U+FEFF that starts a later part.
+    return new TextDecoder().decode(Buffer.concat(this.#parts));
   }
 
   *#header(line: string): Generator<Frame> {
@@ -76,8 +80,6 @@ export class FrameDecoder {
 }
 
 /** Both headers that a frame can have start with a C, and no JSON does. */
-function framingOf(chunk: Uint8Array): Framing | undefined {
-  const first = chunk.find((byte) => byte > 0x20);
-  if (first === undefined) return undefined;
+function framingOf(first: number): Framing {
   return /c/i.test(String.fromCharCode(first)) ? "content-length" : "newline";
 }

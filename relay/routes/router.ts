@@ -5,7 +5,7 @@ import type { Engine } from "../engine.ts";
 import { heldWork } from "../mailbox/sessions.ts";
 import { addAdminRoutes } from "./admin_routes.ts";
 import { addAttachmentRoutes } from "./attachment_routes.ts";
-import type { CallEnv } from "./call.ts";
+import type { CallEnv, Routes } from "./call.ts";
 import { addConversationRoutes } from "./conversation_routes.ts";
 import { addDashboardRoutes } from "./dashboard_routes.ts";
 import { addDistRoutes } from "./dist_routes.ts";
@@ -16,7 +16,7 @@ import { addTeamRoutes } from "./team_routes.ts";
 
 export type Handler = (request: Request, caller: Caller) => Promise<Response>;
 
-export function createHandler(engine: Engine): Handler {
+export function relayRoutes(): Routes {
   const routes = new Hono<CallEnv>();
   addMailRoutes(routes);
   addAttachmentRoutes(routes);
@@ -26,6 +26,11 @@ export function createHandler(engine: Engine): Handler {
   addDistRoutes(routes);
   addDashboardRoutes(routes);
   addHealthRoute(routes);
+  return routes;
+}
+
+export function createHandler(engine: Engine): Handler {
+  const routes = relayRoutes();
   for (const path of new Set(routes.routes.map((route) => route.path))) {
     routes.all(path, wrongMethod);
   }

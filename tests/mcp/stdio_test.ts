@@ -20,7 +20,7 @@ function decode(bytes, cuts = []) {
   return edges.slice(1).flatMap((end, i) => [...decoder.push(bytes.subarray(edges[i], end))]);
 }
 
-Deno.test("frames survive any split of the bytes, in both framings", () => {
+Deno.test("frames survive any split of the bytes, in both framings", async () => {
   const messages = fc.array(fc.string({ unit: "binary" }).map((text) => JSON.stringify({ text })));
   const framings = fc.constantFrom("newline", "content-length");
   const property = fc.property(
@@ -31,7 +31,7 @@ Deno.test("frames survive any split of the bytes, in both framings", () => {
       assert.deepEqual(decode(framed(framing, texts), cuts).map(({ text }) => text.trim()), texts);
     },
   );
-  fc.assert(property, { seed: 3, numRuns: 300 });
+  await fc.assert(property, { seed: 3, numRuns: 300 });
 });
 
 Deno.test("an oversized or broken frame costs only itself", () => {

@@ -15,6 +15,7 @@ const SUITES = {
   rooms: ["claude", "codex"],
   ship: ["bundler", "actionlint"],
   tailnet: ["tailscale"],
+  first_day: ["tailscale", "bundler", "claude", "codex"],
   dashboard: [],
   gateway: ["conformance"],
 };

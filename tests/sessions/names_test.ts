@@ -73,7 +73,7 @@ Deno.test("a name that was lately another session's is no prefix, but a renamed 
   assert.equal(resolved("ship-u", { lastHolder: () => "codex:03-aa10" }), "ship-us");
 });
 
-Deno.test("every peer is reached by its name and its canonical id, however alike they are", () => {
+Deno.test("every peer is reached by its name and its canonical id, however alike they are", async () => {
   const one = fc.tuple(
     fc.constantFrom("codex", "opencode", "claude-code"),
     fc.constantFrom("lint", "Lint!", "lint-2", "thread", "…", undefined),
@@ -86,10 +86,10 @@ Deno.test("every peer is reached by its name and its canonical id, however alike
       assert.equal(resolvePeer(peer.canonical, peers), peer);
     }
   });
-  fc.assert(property, { seed: 7, numRuns: 500 });
+  await fc.assert(property, { seed: 7, numRuns: 500 });
 });
 
-Deno.test("no text or name can close the envelope, forge one, or drive a terminal", () => {
+Deno.test("no text or name can close the envelope, forge one, or drive a terminal", async () => {
   const piece = fc.constantFrom(
     "<",
     "/",
@@ -109,5 +109,5 @@ Deno.test("no text or name can close the envelope, forge one, or drive a termina
     assert.match(sealed, /\n<peer_message( \w+="[\w.:@-]*")+ \/>\nThe text above/);
     assert.ok(!sealed.includes("\x1b"));
   });
-  fc.assert(property, { seed: 7, numRuns: 1000 });
+  await fc.assert(property, { seed: 7, numRuns: 1000 });
 });

@@ -15,10 +15,12 @@ export function filesIn(dir: string, pattern: RegExp): string[] {
   return names.filter((name) => pattern.test(name)).sort().map((name) => join(dir, name));
 }
 
-/** A record's fields. Its owner may be writing or removing it just now; it then has none. */
+/** A record's plain fields. Its owner may be writing or removing it just now; it then has none. */
 export function readRecord(path: string): Record<string, unknown> {
   const record = jsonIn<unknown>(readTextIfPresent(path) ?? "");
-  return isObject(record) ? record : {};
+  // Callers convert fields to numbers and text, which an object can refuse.
+  const fields = isObject(record) ? Object.entries(record) : [];
+  return Object.fromEntries(fields.filter(([, value]) => typeof value !== "object"));
 }
 
 export function textOf(field: unknown): string | undefined {

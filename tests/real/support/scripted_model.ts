@@ -1,11 +1,11 @@
 /**
- * A model on loopback that speaks the Anthropic, OpenAI Responses and Chat Completions APIs.
+ * A model that speaks the Anthropic, OpenAI Responses and Chat Completions APIs.
  * `script({ prompt, results, tools })` gives its next move: `{ tool, args }` or `{ say }`.
  * `results` are the tool results so far, each `{ text, images }`.
  */
-export function scriptedModel(script) {
+export function scriptedModel(script, hostname = "127.0.0.1") {
   const turns = [];
-  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
+  const server = Deno.serve({ hostname, port: 0, onListen() {} }, async (request) => {
     const api = APIS[new URL(request.url).pathname];
     if (!api || request.method !== "POST") return new Response("no such path", { status: 404 });
     const body = await request.json();
@@ -21,7 +21,7 @@ export function scriptedModel(script) {
     return new Response(text, { headers: { "Content-Type": "text/event-stream" } });
   });
   return {
-    url: `http://127.0.0.1:${server.addr.port}`,
+    url: `http://${hostname}:${server.addr.port}`,
     turns,
     [Symbol.asyncDispose]: () => server.shutdown(),
   };

@@ -5,7 +5,7 @@ import { account } from "../../support/processes.ts";
 import { eventually } from "../../support/scratch.ts";
 import { toolPath } from "./tools.ts";
 
-const BRIDGE = "10.99.0.1";
+export const BRIDGE = "10.99.0.1";
 export const LOGIN_SERVER = `http://${BRIDGE}:9911`;
 export const DOMAIN = "test.ts.net";
 
@@ -74,6 +74,7 @@ export async function startTailnet() {
       ...asUser,
     ]);
     delete user.env.TINCAN_TAILSCALE_SOCKET;
+    user.lanIp = `10.99.0.${n}`;
     user.sh = (script) => sh(user, script);
     user.status = async () => JSON.parse(await user.sh("tailscale status --json"));
     return user;

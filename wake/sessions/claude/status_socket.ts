@@ -50,7 +50,7 @@ export class StatusSocket {
       for await (const line of linesOf(connection.readable)) {
         const frame = jsonIn<{ action?: string; status?: string }>(line);
         if (frame?.action !== "peer_message_status") continue;
-        this.latest = deliveryOf(String(frame.status));
+        this.latest = deliveryOf(typeof frame.status === "string" ? frame.status : "");
         if (!this.latest.held) this.#onVerdict?.(this.latest);
         break;
       }

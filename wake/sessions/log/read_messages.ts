@@ -58,7 +58,9 @@ export async function readMessages(dir: string, query: MessageQuery = {}): Promi
   }
   const peer = query.peer?.trim().toLowerCase();
   const isPeer = (party?: Party): boolean =>
-    [party?.name, party?.id].some((form) => String(form).toLowerCase() === peer);
+    [party?.name, party?.id].some((form) =>
+      typeof form === "string" && form.toLowerCase() === peer
+    );
   const records = [...byId.values()]
     .filter(({ id, from, to }) =>
       (!peer || isPeer(from) || isPeer(to)) && (!query.thread || thread.has(id))

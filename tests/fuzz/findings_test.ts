@@ -1,0 +1,79 @@
+/** The right outcome for each kind of input that fuzzing has caught a parser on. */
+import assert from "node:assert/strict";
+import { toBytes } from "../../protocol/bytes.ts";
+import { parseDuration } from "../../protocol/duration.ts";
+import { readRecord } from "../../wake/sessions/records.ts";
+import { serveTools } from "../../mcp/gateway/serve_tools.ts";
+import { FrameDecoder } from "../../mcp/stdio/frame_decoder.ts";
+import { ExtensionPort } from "../../history/bridge/extension_port.ts";
+import { readThread } from "../../history/local/codex_thread.ts";
+import { parseQuestion } from "../../history/query/parse_question.ts";
+import { checkQuery } from "../../history/query/query.ts";
+import { codex, writeRows } from "../history/support/history_files.ts";
+import { FakeClock } from "../support/fake_clock.ts";
+import { scratchDir, writeFile } from "../support/scratch.ts";
+import { nativeMessage } from "./inputs.ts";
+
+const UNPRINTABLE = { toString: 0 };
+
+Deno.test("the gateway refuses a batch, which could cancel its own call and never end", async () => {
+  const body = JSON.stringify([
+    { jsonrpc: "2.0", id: 1, method: "ping" },
+    { jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: 1 } },
+  ]);
+  const request = new Request("https://gw.example/mcp", { method: "POST", body });
+  const response = await serveTools(request, { agent: "gpt" }, Promise.resolve(true));
+  assert.deepEqual([response.status, (await response.json()).error.code], [400, -32600]);
+});
+
+Deno.test("control bytes before the first frame are skipped", () => {
+  assert.deepEqual([...new FrameDecoder().push(toBytes("\0\n\x01{}\n"))], [{ text: "{}\n" }]);
+});
+
+Deno.test("a malformed native message closes the port with a reason, and fails its calls", async () => {
+  for (const text of ["", "7", '{"hello":null}', '{"id":1,"chunk":"!"}', '{"id":1,"failure":0}']) {
+    const port = new ExtensionPort(new WritableStream(), new FakeClock());
+    const call = port.call({ op: "list" });
+    await assert.rejects(
+      port.listen(ReadableStream.from([nativeMessage(text)])),
+      /native messages/,
+    );
+    assert.equal((await call).failure.code, "browser_lost");
+  }
+});
+
+Deno.test("a rollback by anything but a count of turns undoes nothing", async () => {
+  using dir = scratchDir();
+  const path = `${dir.path}/rollout.jsonl`;
+  const rollbacks = [UNPRINTABLE, 0.5, true]
+    .map((num_turns) => codex.event("thread_rolled_back", { num_turns }));
+  writeRows(path, [...codex.turn("Why?", "Because."), ...rollbacks]);
+  const { turns } = await readThread({ path, changedAt: 1 }, { isWanted: () => true });
+  assert.deepEqual(turns.map(({ prompt }) => prompt), ["Why?"]);
+});
+
+Deno.test("an object where a query or a session's record should have text is not taken for text", () => {
+  assert.throws(() => checkQuery({ source: UNPRINTABLE }), /"source" must be one of/);
+  assert.throws(
+    () => checkQuery({ source: "codex", conversation_id: UNPRINTABLE }),
+    /not a conversation's id/,
+  );
+  using dir = scratchDir();
+  writeFile(`${dir.path}/1.json`, { pid: UNPRINTABLE, name: "api" });
+  assert.deepEqual(readRecord(`${dir.path}/1.json`), { name: "api" });
+});
+
+Deno.test("a U+FEFF inside a frame survives a read that starts with it", () => {
+  const decoder = new FrameDecoder();
+  const frames = ['"a', '\ufeff"\n'].flatMap((text) => [...decoder.push(toBytes(text))]);
+  assert.deepEqual(frames, [{ text: '"a\ufeff"\n' }]);
+});
+
+Deno.test("a decimal duration is exact, and only a real fraction rounds up", () => {
+  assert.deepEqual(["16.001s", "1.1h", "1ns"].map(parseDuration), [16_001, 3_960_000, 1]);
+});
+
+Deno.test("a run of digits too long for an id is a word to search for", () => {
+  const { mode, conversation_id } = parseQuestion(`Codex conversation ${"9a".repeat(50)}`);
+  assert.deepEqual([mode, conversation_id], ["search", undefined]);
+});

@@ -17,6 +17,7 @@ export default defineCommand({
     "and steps, and a recipe for each kind of agent. It changes nothing and shows no secret.",
   options: {
     section: { value: "PART", help: "only operator, agents or recipes" },
+    mine: { help: "of the agents' blocks, only this agent's" },
     operator: { value: "NAME", help: "the always-on agent that runs the operator prompt" },
     owner: { value: "NAME", help: "what the prompts call you" },
     kind: { value: "NAME=KIND", repeats: true, help: "write that agent's block for this kind" },
@@ -34,7 +35,13 @@ export default defineCommand({
         });
       }),
     );
-    const options = { ...flags, kinds, section: choiceFlag(flags, "section", SECTIONS) };
+    const only = flags.mine ? loadProfile(flags).agent : undefined;
+    if (flags.mine && !only) {
+      throw new TincanError("--mine needs an agent, and none has joined from this account", {
+        hint: "join first, or leave it out",
+      });
+    }
+    const options = { ...flags, only, kinds, section: choiceFlag(flags, "section", SECTIONS) };
 
     const connection = flags.offline ? undefined : adminConnection(invocation);
     const saved = connection ? undefined : namedRelay(flags) ?? loadProfile(flags).config.relay;

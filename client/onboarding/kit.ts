@@ -35,6 +35,8 @@ export interface KitOptions {
   section?: (typeof SECTIONS)[number];
   operator?: string;
   owner?: string;
+  /** The one agent whose block is wanted. */
+  only?: string;
   /** Kinds by agent name, in place of what the roster says. */
   kinds?: Record<string, string>;
 }
@@ -45,7 +47,7 @@ export function buildKit(
   roster: RosterEntry[] | undefined,
   options: KitOptions,
 ): Kit {
-  const { section = "all" } = options;
+  const { section = "all", only } = options;
   const owner = options.owner?.trim() || "the owner";
   const operator = options.operator && normalizeName(options.operator);
   const kinds = new Map(
@@ -56,6 +58,7 @@ export function buildKit(
     if (!Object.hasOwn(KIND_GUIDES, kind)) throw refuse.badKind(kind);
     if (!names.includes(name)) throw refuse.noSuchAgent(name, names);
   }
+  if (roster && only && !names.includes(only)) throw refuse.noSuchAgent(only, names);
   if (roster && operator && !names.includes(operator)) throw refuse.noSuchAgent(operator, names);
 
   const wants = (part: string): boolean => section === "all" || section === part;
@@ -68,7 +71,7 @@ export function buildKit(
     owner,
     operator: wants("operator") ? operatorPrompt(owner, operator) : "",
     operator_host: operator || undefined,
-    agents: wants("agents") ? names.map(blockOf) : [],
+    agents: wants("agents") ? (only ? [only] : names).map(blockOf) : [],
     recipes: wants("recipes") ? recipes() : [],
   };
 }

@@ -13,7 +13,7 @@ export function inviteMessage(
   const message = [
     `Join my tincan team as ${name}. ${install ? "To install tincan and join, run" : "Run"}:`,
     ...install ? [`  ${install}`, "If you have tincan already, run only:", join] : [join],
-    `Then do what \`tincan onboard --agent ${name} --section agents\` says for you.`,
+    `Then do what \`tincan onboard --agent ${name} --section agents --mine\` says.`,
     ...install ? [`The whole guide is at ${relay}/agents.txt`] : [],
   ].join("\n");
   return { message, install };

@@ -5,6 +5,7 @@ import { FrameDecoder } from "../../mcp/stdio/frame_decoder.ts";
 import { ExtensionPort } from "../../history/bridge/extension_port.ts";
 import { readSession } from "../../history/local/claude_code_session.ts";
 import { readThread } from "../../history/local/codex_thread.ts";
+import { linesOf } from "../../wake/sessions/sockets.ts";
 import { chained, verify } from "../../wake/sessions/log/chain.ts";
 import { claude, codex, writeRows } from "../history/support/history_files.ts";
 import { FakeClock } from "../support/fake_clock.ts";
@@ -111,4 +112,12 @@ Deno.test("the message log's chain accepts any record, and counts any line that 
     assert.equal(verify([first, `}${noise}`, second]).integrity.unparseable, 1);
   });
   await fc.assert(property, runs(200));
+});
+
+Deno.test("a session's socket gives the lines that were written, however they are cut", async () => {
+  const property = fc.asyncProperty(textFrom(["\n", "\ufeff", "é"]), cuts, async (text, places) => {
+    const lines = linesOf(ReadableStream.from(cutUp(toBytes(text), places)));
+    assert.deepEqual(await Array.fromAsync(lines), text.toWellFormed().split("\n").slice(0, -1));
+  });
+  await fc.assert(property, runs(300));
 });

@@ -108,7 +108,8 @@ const address = textFrom(["http://", "socks5://", "hub", ":8787", "[::1]", "u:p@
 for (const normalize of [normalizeRelay, normalizeProxy]) {
   fuzz(
     `${normalize.name} leaves its own output alone`,
-    address,
+    // A socket's path is trimmed as typed text, so its last name cannot end in white space.
+    address.filter((typed) => !/\s\//.test(typed)),
     normalize,
     (saved) => assert.equal(normalize(saved), saved),
   );

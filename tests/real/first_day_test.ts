@@ -105,12 +105,12 @@ Deno.test("an owner's first day", async (t) => {
     );
     let roster;
     await eventually(
-      async () => (roster = await hub.sh("tincan agents")).match(/\bsession\b/g)?.length === 2,
+      async () => (roster = await hub.sh("tincan agents")).match(/wake=session/g)?.length === 2,
       () => `two open sessions, in:\n${roster}`,
     );
     for (const [agent, doctor] of checks) {
       const report = await laptop.sh(doctor);
-      assert.match(report, new RegExp(`^ok +relay .*\\b${agent}\\b`, "m"));
+      assert.match(report, new RegExp(`knows this agent as ${agent}\n`));
       assert.doesNotMatch(report, /^(warn|fail)/im);
     }
   });
@@ -148,7 +148,9 @@ Deno.test("an owner's first day", async (t) => {
     const waiting = inBackground(sandbox, waitLine);
     const answer = tool("ask", { to: "sandbox", message: "Are you there?" });
     const { stdout } = await waiting.done;
-    await sandbox.sh(found(stdout, /(tincan .*reply \w+)/) + " 'Sandbox here.'");
+    await sandbox.sh(
+      found(stdout, /(tincan .*"<answer>"[^`\n]*)/).replace("<answer>", "Sandbox here."),
+    );
     assert.match(await answer, /> Sandbox here\./);
   });
 

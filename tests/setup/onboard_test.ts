@@ -30,6 +30,8 @@ Deno.test("the kit follows the roster and its flags, and holds no secret", async
   assert.doesNotMatch(JSON.stringify(kit), /hunter2|[0-9a-f]{64}/);
 
   assert.match(await user.ok(["onboard", "--section", "operator"]), /^# Operator prompt\n[^#]*$/);
+  const mine = await user.json(["onboard", "--agent", "bo", "--mine"]);
+  assert.deepEqual(mine.agents.map(({ name }) => name), ["bo"]);
   await user.fails(["onboard", "--operator", "boo"], /did you mean "bo"/);
   await user.fails(["onboard", "--kind", "bo=codx"], /did you mean "codex"/);
 });

@@ -28,7 +28,9 @@ export function writeLines(connection: Deno.Conn, ...frames: object[]): Promise<
 /** The complete lines of a stream. */
 export async function* linesOf(stream: ReadableStream<BufferSource>): AsyncGenerator<string> {
   let rest = "";
-  for await (const text of stream.pipeThrough(new TextDecoderStream())) {
+  // Otherwise a U+FEFF that starts any read is dropped, and not only one that starts the stream.
+  const decoder = new TextDecoderStream("utf-8", { ignoreBOM: true });
+  for await (const text of stream.pipeThrough(decoder)) {
     const lines = (rest + text).split("\n");
     rest = lines.pop()!;
     yield* lines;

@@ -7,6 +7,7 @@ import { createGateway, gatewayRoutes } from "../../mcp/gateway/gateway.ts";
 import { PAGE_HEADER } from "../../relay/dashboard/paths.ts";
 import { errorResponse } from "../../relay/routes/error_response.ts";
 import { relayRoutes } from "../../relay/routes/router.ts";
+import { writeFile } from "../support/scratch.ts";
 import { machine, startTeam } from "../support/team.ts";
 import { anyValue, damaged, runs, textFrom } from "./inputs.ts";
 
@@ -43,7 +44,10 @@ function pathsFor(route, known) {
       if (!part.startsWith(":")) return fc.constant(part);
       const choices = part.match(/\{(.*)\}/)?.[1].match(/\w+/g);
       if (choices) return fc.constantFrom(...choices);
-      return fc.oneof(fc.constantFrom(...known), textFrom(known).map(escaped));
+      return fc.oneof(
+        { weight: 3, arbitrary: fc.constantFrom(...known) },
+        textFrom(known).map(escaped),
+      );
     }),
   ).map((parts) => parts.join("/"));
 }
@@ -71,13 +75,15 @@ async function answerTo(call, clock) {
 async function busyTeam() {
   const team = await startTeam(["ada", "bo", "cy"], {
     network: { gatewayUrl: () => Promise.resolve(ORIGIN) },
-    policy: { sendsPerMinute: 0 },
+    policy: { rateLimit: 0 },
   });
   const file = (await team.ada.post("/v1/attachments?name=a.txt", "hello")).body;
+  writeFile(`${team.dir}/approval.json`, { gate: { cy: { from: "*" } } });
   const asks = [
     await team.ada.ask("bo", "hello", { group: "g1", attachments: [{ id: file.id }] }),
     await team.ada.ask("bo"),
     await team.bo.ask("ada"),
+    await team.ada.ask("cy"),
   ];
   await team.bo.claim(asks[0].id);
   await team.bo.claim(asks[1].id);
@@ -91,26 +97,26 @@ for (const { method, path: route } of relayRoutes().routes) {
   Deno.test(`no call to ${method} ${route} fails or hangs the relay`, async () => {
     await using team = await busyTeam();
     const { ids: [id], file } = team;
-    const fields = { name: "cy", kind: "codex", code: await team.invite("di"), only_as: "di" };
+    // Routes ignore the fields that they do not know, so two bodies are valid for all of them.
+    const fields = {
+      ...{ to: "bo", body: "hi", urgent: true, group: "g1", idempotency_key: "k" },
+      ...{ status: "answered", note: "hi", about: "hi", reason: "no", taker: "taker-0001" },
+      ...{ code: await team.invite("di"), only_as: "di", acks: [{ id, generation: 1 }] },
+    };
     const body = damaged(
-      { ...fields, note: "hi", about: "hi", reason: "no", taker: "taker-0001", generation: 1 },
-      { to: "bo", body: "hi", kind: "ask", urgent: true, group: "g1", idempotency_key: "k" },
-      { to: "cy", body: "hi", status: "answered", parent_id: id, attachments: [{ id: file }] },
-      { ids: [id], acks: [{ id, generation: 1 }], body: "hi" },
+      { ...fields, name: "gpt", kind: "ask" },
+      { ...fields, name: "cy", kind: "codex", ids: [id], attachments: [{ id: file }] },
     );
     const owner = team.as(machine("ada-box", true), "ada");
     const outsiders = [machine("other"), { via: "unknown", refusal: refuse.notAdmin() }];
-    const callers = [
-      owner,
-      owner,
-      team.bo,
-      team.bo,
-      team.admin,
-      ...outsiders.map((c) => team.as(c)),
+    const [bo, strangers] = [
+      team.as(machine("bo-box", true), "bo"),
+      outsiders.map((c) => team.as(c)),
     ];
+    const callers = [owner, owner, owner, bo, bo, bo, team.cy, team.admin, ...strangers];
     const call = fc.record({
       caller: fc.nat(callers.length - 1),
-      path: pathsFor(route, [...team.ids, file, "g1", "cy", "checksums.txt"]),
+      path: pathsFor(route, route.includes("/requests/") ? team.ids : [id, file, "g1", "cy"]),
       query: someOf(QUERY_KEYS, textFrom([...QUERY_WORDS, id]), 8).map(queryText),
       headers: oddHeaders,
       body: method === "GET" ? fc.constant(undefined) : bodiesLike(body.map(JSON.stringify)),
@@ -123,7 +129,7 @@ for (const { method, path: route } of relayRoutes().routes) {
       );
       assert.ok(status < 500, `${status} ${text} ${JSON.stringify(failures(team))}`);
     });
-    await fc.assert(property, runs(40));
+    await fc.assert(property, runs(60));
 
     // What was accepted must not break those who read it later.
     await team.clock.jump(5000);

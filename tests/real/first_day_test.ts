@@ -62,7 +62,9 @@ Deno.test("an owner's first day", async (t) => {
     const message = await hub.sh(documented(page, "tincan invite"));
     const joined = await install(machine, found(message, /^ *(sh -c .*)$/m));
     assert.match(joined, /Installed tincan .*Joined /s);
-    return await machine.sh(found(message, /`(tincan onboard .*?)`/));
+    const guide = await machine.sh(found(message, /`(tincan onboard .*?)`/));
+    assert.deepEqual(guide.match(/(?<=^You are )\S+/gm), [found(message, /team as (\S+)\./)]);
+    return guide;
   }
 
   await step("the owner installs from a checkout and starts the relay", async () => {

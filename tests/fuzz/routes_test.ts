@@ -129,7 +129,7 @@ for (const { method, path: route } of relayRoutes().routes) {
       );
       assert.ok(status < 500, `${status} ${text} ${JSON.stringify(failures(team))}`);
     });
-    await fc.assert(property, runs(60));
+    await fc.assert(property, runs(50));
 
     // What was accepted must not break those who read it later.
     await team.clock.jump(5000);

@@ -14,7 +14,9 @@ const SUITES = {
   rooms: ["claude", "codex"],
   ship: ["bundler", "actionlint"],
   tailnet: ["tailscale"],
+  first_day: ["tailscale", "bundler", "claude", "codex"],
   dashboard: [],
+  faults: [],
   gateway: ["conformance"],
 };
 

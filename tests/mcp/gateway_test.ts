@@ -246,3 +246,33 @@ Deno.test("mail in an answer that did not reach the app goes back in the queue",
   await settle();
   assert.equal(await team.ada.statusOf(id), "queued");
 });
+
+Deno.test("a connector follows a request through progress and questions, both ways", async () => {
+  await using user = await gatewayTeam(["ada", "bo"]);
+  const { url, code } = await user.json(["connect", "chatgpt"]);
+  await using app = await connectConnector(url, (page) => postCode(page, code));
+  const say = async (tool, args = {}) => (await app.call(tool, args)).content[0].text;
+  const idIn = (text) => text.match(/[0-9a-f]{20}/)[0];
+  await say("set_about", { about: "recipes" });
+  assert.match(await user.ok(["agents"]), /good at "recipes"/);
+
+  const request_id = idIn(await user.ok(["ask", "chatgpt", "Soup?", "--urgent", "--wait", "0"]));
+  assert.match(await say("check_inbox"), /URGENT/);
+  assert.match(await say("list_agents"), /^Reminder: /);
+  await say("progress", { request_id, note: "tasting" });
+  assert.match(await user.ok(["get", request_id]), /"tasting"/);
+  await say("reply", { request_id, message: "Hot?", status: "needs_input" });
+  await user.ok(["answer", request_id, "Cold"]);
+  assert.match(await say("check_inbox"), /> Cold/);
+  await say("reply", { request_id, message: "Gazpacho" });
+  assert.match(await say("search", { query: "gazpacho" }), /\[Gazpacho\]/);
+
+  const asked = await say("ask", { to: "ada", also: ["bo"], message: "Salt?", wait_seconds: 0.1 });
+  assert.match(asked, /== ada ==.*== bo ==/s);
+  await user.ok(["inbox"]);
+  await user.ok(["reply", idIn(asked), "--needs-input", "In what?"]);
+  assert.match(await say("answer", { request_id: idIn(asked), message: "Soup" }), /back with ada/);
+  await user.ok(["inbox"]);
+  user.start(["wait"]);
+  assert.match(await say("ping", { to: "ada" }), /pong/);
+});

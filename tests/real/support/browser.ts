@@ -146,8 +146,17 @@ export async function startBrowser(user) {
       type === "page" && url.startsWith("https:")
     );
   const ownerTabs = ["https://chatgpt.com/?owner", "https://claude.ai/new?owner"];
-  for (const url of ownerTabs) await devtools(`new?${url}`, "PUT");
-  await eventually(async () => (await tabs()).filter(({ title }) => title === "Chat").length === 2);
+  // Soon after it starts, Chromium replaces its certificate verifier and fails the loads that are
+  // under way (ERR_CERT_VERIFIER_CHANGED). Its error page is titled with the bare host.
+  const loads = async (url) => {
+    const { id } = JSON.parse(await devtools(`new?${url}`, "PUT"));
+    const tab = async () => (await tabs()).find((tab) => tab.id === id);
+    await eventually(async () => ["Chat", new URL(url).host].includes((await tab())?.title), url);
+    if ((await tab()).title === "Chat") return true;
+    await devtools(`close/${id}`);
+    await eventually(async () => !await tab());
+  };
+  for (const url of ownerTabs) await eventually(() => loads(url), `${url} loads`);
 
   return {
     sites,

@@ -80,7 +80,8 @@ export function createGrants(engine: Engine, handle: Handler): Grants {
           log("wrong_login_code");
           throw refuse.badLoginCode();
         }
-        secrets.expireBy(code, 0);
+        // Spends this code, and ends the agent's earlier login.
+        secrets.revoke(login.agent_id);
         record(engine, "logged_in", {
           actor: login.agent,
           detail: { app: new URL(authorization.redirectUri).host },

@@ -235,6 +235,22 @@ Deno.test("refresh tokens rotate, bear parallel use for two minutes, and die wit
   assert.equal((await team.refresh(twins[1].refresh_token)).body.error, "invalid_grant");
 });
 
+Deno.test("a login ends when the next code is entered, and not before", async () => {
+  await using team = await gatewayOnTeam();
+  const statusWith = async ({ access_token }) =>
+    (await team.tool(access_token, "list_agents")).status;
+  const old = await team.logIn();
+  const code = await team.newCode();
+  assert.equal(await statusWith(old), 200);
+
+  const unredeemed = await team.authorize(code);
+  assert.equal(await statusWith(old), 401);
+  assert.equal((await team.refresh(old.refresh_token)).body.error, "invalid_grant");
+  const fresh = await team.logIn();
+  assert.equal((await team.redeem(unredeemed)).body.error, "invalid_grant");
+  assert.equal(await statusWith(fresh), 200);
+});
+
 Deno.test("mail in an answer that did not reach the app goes back in the queue", async () => {
   await using team = await gatewayOnTeam();
   const { access_token } = await team.logIn();

@@ -16,14 +16,23 @@ export function socketPathOf(relay: string): string | undefined {
 /** A relay address as a person typed it, in the form that is saved and dialled. */
 export function normalizeRelay(typed: string): string {
   const text = typed.trim();
-  if (text.toLowerCase().startsWith(UNIX)) return socketAddress(text.slice(UNIX.length));
-  if (text.startsWith("/")) return socketAddress(text);
+  if (text.toLowerCase().startsWith(UNIX)) return savableSocket(text.slice(UNIX.length));
+  if (text.startsWith("/")) return savableSocket(text);
   const url = parseUrl(text);
   if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password && !url.search) {
     return url.origin + url.pathname.replace(/\/+$/, "");
   }
   throw new TincanError(`"${withoutPassword(text)}" is not a relay address`, {
     hint: "write it like http://100.64.0.1:8787 or unix:///path/to/relay.sock",
+  });
+}
+
+/** An address is trimmed whenever it is read, so such a path would come back as another. */
+function savableSocket(path: string): string {
+  const address = socketAddress(path);
+  if (address === address.trimEnd()) return address;
+  throw new TincanError(`the socket's name in "${address}" ends in white space`, {
+    hint: "give the path of the relay's relay.sock",
   });
 }
 

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { toBytes } from "../../protocol/bytes.ts";
 import { parseDuration } from "../../protocol/duration.ts";
+import { normalizeRelay } from "../../client/address.ts";
 import { readRecord } from "../../wake/sessions/records.ts";
 import { serveTools } from "../../mcp/gateway/serve_tools.ts";
 import { FrameDecoder } from "../../mcp/stdio/frame_decoder.ts";
@@ -76,4 +77,11 @@ Deno.test("a decimal duration is exact, and only a real fraction rounds up", () 
 Deno.test("a run of digits too long for an id is a word to search for", () => {
   const { mode, conversation_id } = parseQuestion(`Codex conversation ${"9a".repeat(50)}`);
   assert.deepEqual([mode, conversation_id], ["search", undefined]);
+});
+
+Deno.test("a socket's name may hold white space, but not end in it", () => {
+  assert.equal(normalizeRelay(" /my state /relay.sock\n"), "unix:///my state /relay.sock");
+  for (const typed of ["/run/relay.sock /", "unix:///run/a\t/b/.."]) {
+    assert.throws(() => normalizeRelay(typed), /ends in white space/);
+  }
 });

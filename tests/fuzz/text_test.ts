@@ -104,12 +104,14 @@ fuzz(
   (name) => assert.match(name, /^[^./\0][^/\0]*$/),
 );
 
-const address = textFrom(["http://", "socks5://", "hub", ":8787", "[::1]", "u:p@", "/", "?", "#"]);
+const address = textFrom([
+  ..."http:// socks5:// unix:// hub :8787 [::1] u:p@ / ? #".split(" "),
+  " ",
+]);
 for (const normalize of [normalizeRelay, normalizeProxy]) {
   fuzz(
     `${normalize.name} leaves its own output alone`,
-    // A socket's path is trimmed as typed text, so its last name cannot end in white space.
-    address.filter((typed) => !/\s\//.test(typed)),
+    address,
     normalize,
     (saved) => assert.equal(normalize(saved), saved),
   );

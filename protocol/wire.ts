@@ -302,6 +302,8 @@ export interface Capabilities {
   sessions?: boolean;
   /** Whether approval.json exists. */
   approval_gates?: boolean;
+  /** Of the relay's machine, whose agents a gate may not bind. */
+  hostname?: string;
   join_only_as?: boolean;
 }
 

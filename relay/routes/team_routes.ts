@@ -74,7 +74,8 @@ export function addTeamRoutes(routes: Routes): void {
 
   routes.get("/v1/capabilities", async (c) => {
     await asAgentOrAdmin(c);
-    return c.json({ ...CAPABILITIES, approval_gates: exists(`${c.env.engine.dir}/approval.json`) });
+    const approval_gates = exists(`${c.env.engine.dir}/approval.json`);
+    return c.json({ ...CAPABILITIES, approval_gates, hostname: Deno.hostname() });
   });
 
   routes.get("/v1/trace/:id", async (c) => {

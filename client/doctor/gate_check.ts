@@ -1,17 +1,19 @@
-import { hasStatus } from "../../protocol/tincan_error.ts";
 import { join } from "node:path";
+import { hasStatus } from "../../protocol/tincan_error.ts";
 import { exists } from "../../host/files.ts";
 import { ADMIN_SOCKET, defaultStateDir } from "../../host/paths.ts";
 import { socketPathOf } from "../address.ts";
 import { AdminClient } from "../admin_client.ts";
 import type { AgentClient } from "../agent_client.ts";
+import type { Connection } from "../connection.ts";
 import type { Check } from "./check.ts";
 
 /** A gate cannot bind an agent whose shell can run `tincan approve`. */
 export async function gateCheck(client: AgentClient): Promise<Check[]> {
-  if (!(await client.capabilities()).approval_gates) return [];
+  const { approval_gates, hostname } = await client.capabilities();
+  if (!approval_gates) return [];
   const name = "approval gates";
-  const access = await adminAccess(client);
+  const access = await adminAccess(client.connection, hostname);
   if (!access) return [{ name, status: "ok", detail: "this agent has no admin access" }];
   return [{
     name,
@@ -22,16 +24,16 @@ export async function gateCheck(client: AgentClient): Promise<Check[]> {
   }];
 }
 
-async function adminAccess(client: AgentClient): Promise<string | undefined> {
-  const { connection } = client;
+async function adminAccess(
+  connection: Connection,
+  relayHost: string | undefined,
+): Promise<string | undefined> {
   const { relay } = connection.options.address;
   if (socketPathOf(relay) || exists(join(defaultStateDir(), ADMIN_SOCKET))) {
     return "this account runs the relay";
   }
-  const hosts = ((await client.whoami()).relay_urls ?? []).map((url) => URL.parse(url)?.hostname);
-  if (Deno.networkInterfaces().some(({ address }) => hosts.includes(address))) {
-    return "the relay runs on this machine";
-  }
+  // By name, since a userspace node's address is on none of its machine's interfaces.
+  if (relayHost === Deno.hostname()) return "the relay runs on this machine";
   try {
     await new AdminClient(connection).held();
     return "this is an admin device";

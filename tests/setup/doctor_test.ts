@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { dirname } from "node:path";
 import { editConfigFile } from "../../client/apps/config_file.ts";
 import { saveLaunch } from "../../client/launch_records.ts";
+import { fakeTailscale, node } from "../support/fake_tailscale.ts";
 import { account, localTeam } from "../support/processes.ts";
 import { scratchDir, writeFile } from "../support/scratch.ts";
 
@@ -110,6 +111,24 @@ Deno.test("a pasted fix repairs the entry as its own agent, and leaves the rest 
   assert.deepEqual((await doctor(user)).problems, []);
   await user.shell(fix);
   assert.equal(Deno.readTextFileSync(path), repaired);
+});
+
+Deno.test("a gated relay on this machine is noticed, wherever its state and its address are", async () => {
+  await using user = account();
+  await using daemon = fakeTailscale({
+    socket: `${user.home}/ts.sock`,
+    nodes: { "127.0.0.1": node("box") },
+  });
+  // Like an own node's, this address is on no interface. Only Linux lets it be bound.
+  if (Deno.build.os === "linux") daemon.addresses = ["127.0.0.2"];
+  writeFile(`${user.home}/elsewhere/approval.json`, { gate: { ada: { from: "*" } } });
+  const relay = await user.startRelay(["--state-dir", "elsewhere", "--port", "0"]);
+  const { code } = await user.json(["invite", "ada", "--socket", "elsewhere/admin.sock"]);
+  await user.ok(["join", code, "--relay", relay.url]);
+
+  const { status, detail } = (await doctor(user)).checks.find(({ name }) => /gates/.test(name));
+  assert.equal(status, "warn");
+  assert.match(detail, /^the relay runs on this machine/);
 });
 
 Deno.test("an app that starts the server but never speaks to it is found out", async () => {

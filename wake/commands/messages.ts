@@ -30,10 +30,10 @@ export default defineCommand({
 });
 
 function messageText(message: LoggedMessage): string {
-  const { id, at, from, to, text, in_reply_to, notice } = message;
-  const facts = [at, id, `${from?.name} -> ${to?.name}`, fateOf(message)];
+  const { id = "?", at = "?", from, to, text, in_reply_to, notice } = message;
+  const facts = [at, id, `${from?.name ?? "?"} -> ${to?.name ?? "?"}`, fateOf(message)];
   const heading = facts.join("  ") + (in_reply_to ? `, in reply to ${in_reply_to}` : "");
-  return [inertLine(heading), text && quote(String(text)), notice && inertLine(String(notice))]
+  return [inertLine(heading), text && quote(text), notice && inertLine(notice)]
     .filter(Boolean).join("\n");
 }
 

@@ -1,6 +1,8 @@
+// Unlike our own `exists`, it does not throw on a path that could never be one.
+import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
+import { normalizeName } from "../../protocol/names.ts";
 import { explain } from "../../protocol/tincan_error.ts";
-import { exists } from "../../host/files.ts";
 import { findProgram, isExecutable } from "../../host/find_program.ts";
 import { expandPath } from "../../host/paths.ts";
 import { selfPath } from "../../host/self.ts";
@@ -22,9 +24,9 @@ export function configOf({ args, env }: Entry): string | undefined {
   const named = typeof env.TINCAN_CONFIG === "string" ? env.TINCAN_CONFIG : undefined;
   if (named && hasVariable(named)) return undefined;
   const main = named ? expandPath(named) : defaultConfigPath();
-  const agent = args.join(" ").match(/--agent[ =]([a-z0-9-]+)/)?.[1] ?? env.TINCAN_AGENT;
-  const own = typeof agent === "string" && ownConfigPath(agent, main);
-  return own && exists(own) ? own : main;
+  const agent = args.join(" ").match(/--agent[ =](\S+)/)?.[1] ?? env.TINCAN_AGENT;
+  const own = typeof agent === "string" && ownConfigPath(normalizeName(agent), main);
+  return own && existsSync(own) ? own : main;
 }
 
 /** What is wrong with an entry, given all that were found. */
@@ -64,18 +66,16 @@ function commandProblem(entry: Entry): string | undefined {
   if (!program && !hasVariable(command)) {
     if (!command.includes("/")) return `runs ${command.split(/\s/)[0]}, which is not on PATH`;
     if (!isAbsolute(command)) return `runs ${command}, but apps need an absolute path, without ~`;
-    return `runs ${command}, which ${exists(command) ? "is not executable" : "does not exist"}`;
+    return `runs ${command}, which ${existsSync(command) ? "is not executable" : "does not exist"}`;
   }
   return args.some((arg) => /\bmcp\b/.test(arg)) ? undefined : 'lacks the argument "mcp"';
 }
 
 function configProblem(entry: Entry): string | undefined {
   const path = configOf(entry);
-  if (
-    !path || entry.env.TINCAN_RELAY || entry.args.some((arg) => /^--(relay|room|as)\b/.test(arg))
-  ) {
-    return undefined;
-  }
+  const namesItsPlace = entry.env.TINCAN_RELAY ||
+    entry.args.some((arg) => /^--(relay|room|as)\b/.test(arg));
+  if (!path || namesItsPlace) return undefined;
   // It then serves live sessions alone, which needs no team.
   if (entry.args.includes("--peers") && !entry.args.includes("--wake")) return undefined;
   try {

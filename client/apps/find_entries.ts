@@ -2,7 +2,8 @@ import { basename, join, resolve } from "node:path";
 import { explain } from "../../protocol/tincan_error.ts";
 import { isObject } from "../../host/json_file.ts";
 import { type AppName, claudeDir, filesOf, geminiDir } from "./app_files.ts";
-import { type KeyPath, type Place, readConfigFile, valueAt } from "./config_file.ts";
+import { type Place, readConfigFile } from "./config_file.ts";
+import { type KeyPath, valueAt } from "./key_path.ts";
 
 /** One MCP server entry that runs tincan, or is meant to. */
 export interface Entry extends Place {
@@ -32,17 +33,15 @@ const USUAL_KEYS = [["mcpServers"], ["mcp_servers"], ["servers"], ["mcp", "serve
 export function findEntries(apps: readonly AppName[], extraFiles: string[] = []): Found {
   const unreadable: string[] = [];
   const contents = new Map<string, unknown>();
-  const read = ({ file, keyPath }: Place): unknown =>
-    valueAt(
-      contents.getOrInsertComputed(file, () => {
-        try {
-          return readConfigFile(file);
-        } catch (error) {
-          unreadable.push(explain(error));
-        }
-      }),
-      keyPath,
-    );
+  const contentOf = (file: string): unknown => {
+    try {
+      return readConfigFile(file);
+    } catch (error) {
+      unreadable.push(explain(error));
+    }
+  };
+  const read: Read = ({ file, keyPath }) =>
+    valueAt(contents.getOrInsertComputed(file, contentOf), keyPath);
 
   const lists: ServerList[] = [
     ...apps.flatMap((app) => serverLists(app, read)),
@@ -69,13 +68,12 @@ function serverLists(app: AppName, read: Read): ServerList[] {
   return [
     ...user.map((file) => ({ app, file, keyPath })),
     ...project.map((file) => ({ app, file: resolve(file), keyPath, project: Deno.cwd() })),
-    ...Object.keys(objectOr(perProject))
-      .map((project) => ({
-        app,
-        file: user[0]!,
-        keyPath: ["projects", project, ...keyPath],
-        project,
-      })),
+    ...Object.keys(objectOr(perProject)).map((project) => ({
+      app,
+      file: user[0]!,
+      keyPath: ["projects", project, ...keyPath],
+      project,
+    })),
   ];
 }
 
@@ -86,7 +84,8 @@ function entryOf(
   read: Read,
 ): Entry[] {
   const args = typeof fields.args === "string" ? fields.args.split(/\s+/) : fields.args ?? [];
-  const [command, ...rest] = [fields.command ?? [], args].flat().map(String);
+  const [command, ...rest] = [fields.command ?? [], args].flat()
+    .map((word) => typeof word === "object" ? "" : String(word));
   if (command === undefined || !/tincan/i.test(`${name} ${basename(command)}`)) return [];
   const keyPath = [...list.keyPath, name];
   const { app, file, project } = list;

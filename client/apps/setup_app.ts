@@ -9,7 +9,7 @@ import type { Service } from "../../host/service/service.ts";
 import { shellLine } from "../../host/shell.ts";
 import { MCP_SERVER_NAME } from "../mcp_entry.ts";
 import type { AppName } from "./app_files.ts";
-import { editConfigFile } from "./config_file.ts";
+import { editConfigFile, type Place } from "./config_file.ts";
 import { configOf, problemsOf } from "./diagnose_entry.ts";
 import { type Entry, findEntries } from "./find_entries.ts";
 import { PLANS, type Step, type Wishes } from "./setup_plans.ts";
@@ -34,12 +34,11 @@ export async function setupApp(app: AppName, wishes: Wishes, options: SetupOptio
   }
 
   const unwanted = entries.filter((entry) => entry !== keeper && isInTheWay(entry, wishes));
-  // Later items of a list go first, so that the earlier ones keep their places.
-  const switches = [...unwanted, keeper ?? []].flat()
-    .flatMap(({ disabledAt, keyPath }) => disabledAt.filter((place) => place.keyPath !== keyPath))
-    .sort((a, b) => Number(b.keyPath.at(-1)) - Number(a.keyPath.at(-1)));
   const steps: Step[] = [
-    ...switches.map((edit) => ({ edit, says: "stop disabling the server" })),
+    ...switchesAgainst([...unwanted, keeper ?? []].flat()).map((edit) => ({
+      edit,
+      says: "stop disabling the server",
+    })),
     ...unwanted.map(removal),
     keeper ? { tell: `${keeper.file} already has the right entry.` } : add,
   ];
@@ -70,6 +69,20 @@ function isInTheWay(entry: Entry, { server }: Wishes): boolean {
   return clashes || problemsOf(entry, []).some(({ status }) => isOurs || status === "fail");
 }
 
+/** The settings outside these entries that turn them off, each once, in an order safe to remove. */
+function switchesAgainst(entries: Entry[]): Place[] {
+  const places = entries.flatMap(({ disabledAt, keyPath }) =>
+    disabledAt.filter((place) => !isDeepStrictEqual(place.keyPath, keyPath))
+  );
+  const indexOf = ({ keyPath }: Place): number => {
+    const last = keyPath.at(-1);
+    return typeof last === "number" ? last : -1;
+  };
+  // Later items of a list go first, so that the earlier ones keep their places.
+  return [...new Map(places.map((place) => [JSON.stringify(place), place])).values()]
+    .sort((a, b) => indexOf(b) - indexOf(a));
+}
+
 function removal(entry: Entry): Step {
   // Its file is JSON5, which only it can rewrite.
   if (entry.app === "openclaw") return { run: ["openclaw", "mcp", "unset", entry.name] };
@@ -77,39 +90,36 @@ function removal(entry: Entry): Step {
 }
 
 async function carryOut(step: Step, { dryRun, listenerService, say }: SetupOptions): Promise<void> {
-  if ("tell" in step) return await say(step.tell);
-  if ("listener" in step) {
-    if (dryRun) {
-      return await say(
-        `$ ${shellLine(["tincan", "service", "install", "listen", ...step.listener])}`,
-      );
-    }
-    const [manager, service] = [serviceManager({ system: false }), listenerService(step.listener)];
-    const path = installService(manager, service);
-    const start = manager.startSteps(service).join("\n  ");
-    return await say(`Wrote the listener that wakes it, ${path}. To start it, run:\n  ${start}`);
+  if ("listener" in step && !dryRun) {
+    return await say(installListener(listenerService(step.listener)));
   }
-  if ("edit" in step) {
-    await say(
-      `In ${step.edit.file}: ${step.says}${
-        step.value === undefined
-          ? ""
-          : `\n  ${step.edit.keyPath.join(".")} = ${JSON.stringify(step.value)}`
-      }`,
-    );
-    return dryRun ? undefined : editConfigFile(step.edit, step.value);
-  }
-  if ("write" in step) {
-    await say(`Write ${step.write}`);
-    return dryRun ? undefined : writePrivateFile(step.write, step.text);
-  }
-  await say(`$ ${shellLine(step.run)}`);
+  await say(describe(step));
   if (dryRun) return;
-  const { success, stdout, stderr } = await runProgram(step.run, {
-    input: step.input,
-    timeoutMs: 2 * MINUTE,
-  });
-  if (!success) {
-    throw new TincanError(`${step.run[0]} failed: ${(stderr || stdout).trim().slice(-500)}`);
-  }
+  if ("edit" in step) editConfigFile(step.edit, step.value);
+  if ("write" in step) writePrivateFile(step.write, step.text);
+  if ("run" in step) await mustRun(step.run, step.input);
+}
+
+function describe(step: Step): string {
+  if ("tell" in step) return step.tell;
+  if ("write" in step) return `Write ${step.write}`;
+  if ("run" in step) return `$ ${shellLine(step.run)}`;
+  if ("listener" in step) return `$ tincan service install listen ${shellLine(step.listener)}`;
+  const { edit: { file, keyPath }, value, says } = step;
+  const setting = value === undefined ? "" : `\n  ${keyPath.join(".")} = ${JSON.stringify(value)}`;
+  return `In ${file}: ${says}${setting}`;
+}
+
+/** Gives what the owner must do next. */
+function installListener(service: Service): string {
+  const manager = serviceManager({ system: false });
+  const path = installService(manager, service);
+  const start = manager.startSteps(service).join("\n  ");
+  return `Wrote the listener that wakes it, ${path}. To start it, run:\n  ${start}`;
+}
+
+async function mustRun(command: string[], input: string | undefined): Promise<void> {
+  const { success, stdout, stderr } = await runProgram(command, { input, timeoutMs: 2 * MINUTE });
+  if (success) return;
+  throw new TincanError(`${command[0]} failed: ${(stderr || stdout).trim().slice(-500)}`);
 }

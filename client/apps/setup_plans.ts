@@ -6,7 +6,8 @@ import { shellLine } from "../../host/shell.ts";
 import { MCP_SERVER_NAME as NAME, type McpEntry } from "../mcp_entry.ts";
 import { KIND_GUIDES } from "../onboarding/kinds.ts";
 import { type AppName, claudeDir, filesOf, openclawDir } from "./app_files.ts";
-import { type Place, readConfigFile, valueAt } from "./config_file.ts";
+import { type Place, readConfigFile } from "./config_file.ts";
+import { valueAt } from "./key_path.ts";
 
 export type Step =
   | { run: string[]; input?: string }

@@ -1,4 +1,4 @@
-import { exists } from "../../host/files.ts";
+import { existsSync } from "node:fs";
 import { shellLine } from "../../host/shell.ts";
 import { configOf, problemsOf } from "../apps/diagnose_entry.ts";
 import type { Entry, Found } from "../apps/find_entries.ts";
@@ -37,13 +37,13 @@ export function entryChecks({ entries, unreadable }: Found, configPath: string):
 
 function repair(entry: Entry, doctorsConfig: string): string {
   const own = configOf(entry);
-  const configPath = own && exists(own) ? own : doctorsConfig;
+  const configPath = own && existsSync(own) ? own : doctorsConfig;
   if (!entry.app) {
     const right = JSON.stringify({ [MCP_SERVER_NAME]: mcpEntry(configPath) });
     return `# In that file, replace every tincan entry with this one: ${right}`;
   }
   const setup = `${tincanAs(configPath)} setup ${entry.app}`;
-  return entry.project && exists(entry.project)
+  return entry.project && existsSync(entry.project)
     ? `(${shellLine(["cd", entry.project])} && ${setup})`
     : setup;
 }

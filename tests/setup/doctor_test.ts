@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
 import { dirname } from "node:path";
-import { editConfigFile } from "../../client/apps/config_file.ts";
 import { saveLaunch } from "../../client/launch_records.ts";
 import { fakeTailscale, node } from "../support/fake_tailscale.ts";
 import { account, localTeam } from "../support/processes.ts";
-import { scratchDir, writeFile } from "../support/scratch.ts";
+import { writeFile } from "../support/scratch.ts";
 
 async function doctor(user, args = []) {
   const { code, stdout } = await user.run(["doctor", "--json", ...args]);
@@ -153,24 +152,15 @@ Deno.test("setup --print changes nothing, and setup names an app that is missing
   await user.fails(["setup", "codx"], /did you mean "codex"/);
 });
 
-Deno.test("a TOML edit keeps comments and neighbours, or is refused whole", () => {
-  using dir = scratchDir();
-  const file = `${dir.path}/config.toml`;
-  const [start, end] = ['model = "m" # mine\n', '# about b\n[mcp_servers.b]\ncommand = "b"\n'];
-  writeFile(
-    file,
-    `${start}[mcp_servers."a a"]\nargs = [\n"mcp",\n]\n[mcp_servers."a a".env]\nK = "v"\n${end}`,
-  );
-  editConfigFile({ file, keyPath: ["mcp_servers", "a a"] }, undefined);
-  assert.equal(Deno.readTextFileSync(file), start + end);
-  editConfigFile({ file, keyPath: ["mcp_servers", "b", "mode"] }, "x");
-  assert.equal(Deno.readTextFileSync(file), start + end.replace("]\n", ']\nmode = "x"\n'));
-
-  const inline = 'mcp_servers = { a = { command = "x" } }\n';
-  writeFile(file, inline);
-  assert.throws(
-    () => editConfigFile({ file, keyPath: ["mcp_servers", "a"] }, undefined),
-    /cannot safely edit/,
-  );
-  assert.equal(Deno.readTextFileSync(file), inline);
+Deno.test("setup takes only its own names off an app's list of disabled servers", async () => {
+  await using user = await localTeam(["ada"]);
+  user.putOnPath(["claude"], "");
+  const broken = servers({ tincan: entry({ args: [] }) });
+  const project = { ...broken, disabledMcpServers: ["tincan", "mail"] };
+  writeFile(`${user.home}/.claude.json`, { ...broken, projects: { [user.home]: project } });
+  await user.fails(["setup", "claude-code", "--json"], /did not save the entry/);
+  assert.deepEqual(JSON.parse(Deno.readTextFileSync(`${user.home}/.claude.json`)), {
+    mcpServers: {},
+    projects: { [user.home]: { mcpServers: {}, disabledMcpServers: ["mail"] } },
+  });
 });

@@ -1,0 +1,18 @@
+/** The way to a value inside nested tables and lists. */
+export type KeyPath = (string | number)[];
+
+export function valueAt(content: unknown, keyPath: KeyPath): unknown {
+  return keyPath.reduce(
+    (inner, key) =>
+      Object.hasOwn(inner ?? {}, key) ? (inner as Record<string, unknown>)[key] : undefined,
+    content,
+  );
+}
+
+/** A copy with one value set. An item of a list is removed by setting it to undefined. */
+export function withValue(content: unknown, [key, ...rest]: KeyPath, value: unknown): unknown {
+  if (key === undefined) return value;
+  const inner = withValue(valueAt(content, [key]), rest, value);
+  if (typeof key === "string") return { ...content as object, [key]: inner };
+  return ((content ?? []) as unknown[]).toSpliced(key, 1, ...inner === undefined ? [] : [inner]);
+}

@@ -8,6 +8,8 @@ import { type Command, COMMON_OPTIONS, type Invocation, type Options } from "./c
 const TEXT_MARK = "\0";
 const OPTION = /^(--|-[a-z]|--[a-z][a-z0-9-]*(=.*)?)$/is;
 
+type Token = NonNullable<ReturnType<typeof parseArgs>["tokens"]>[number];
+
 /** Splits a command line by the command's own description, or says what is wrong with it. */
 export function parseArguments(
   name: string,
@@ -22,33 +24,12 @@ export function parseArguments(
   const wrong = (problem: string, hint = `see \`tincan ${name} --help\``): TincanError =>
     new TincanError(problem, { code: "usage", hint });
 
-  const { tokens } = parseArgs({
-    // A message such as "- buy milk" or "-3" is text.
-    args: argv.map((word, at) => {
-      const isBare = word.startsWith("--") && options[word.slice(2)]?.mayBeBare &&
-        OPTION.test(argv[at + 1] ?? "--");
-      return isBare
-        ? `${word}=`
-        : word.startsWith("-") && !OPTION.test(word)
-        ? TEXT_MARK + word
-        : word;
-    }),
-    options: Object.fromEntries(
-      Object.entries(options).map(([option, { value, short }]) => [
-        option,
-        { type: value ? "string" : "boolean", ...(short && { short }) } as const,
-      ]),
-    ),
-    strict: false,
-    tokens: true,
-  });
-
   const args: string[] = [];
   const flags: Record<string, boolean | string | string[]> = {};
   for (const [option, { value, repeats }] of Object.entries(options)) {
     if (repeats || !value) flags[option] = repeats ? [] : false;
   }
-  for (const token of tokens) {
+  for (const token of tokensOf(argv, options)) {
     if (token.kind === "positional") args.push(token.value.replace(TEXT_MARK, ""));
     if (token.kind !== "option") continue;
     const option = Object.hasOwn(options, token.name) ? options[token.name] : undefined;
@@ -74,18 +55,33 @@ export function parseArguments(
     throw wrong(`--format is json or text, not "${flags.format}"`);
   }
   const problem = flags.help ? undefined : countProblem(command.usage, args);
-  const isMixed = problem && command.isRoomForm;
-  if (isMixed) {
-    throw wrong(
-      `${problem}: that is the team's form, and the options are a room's`,
-      `for example: ${command.examples[0]}`,
-    );
+  if (problem) {
+    const mixture = command.isRoomForm
+      ? ": that is the team's form, and the options are a room's"
+      : "";
+    throw wrong(problem + mixture, `for example: ${command.examples[0]}`);
   }
-  if (problem) throw wrong(problem, `for example: ${command.examples[0]}`);
   return { args, flags } as Omit<Invocation<Options>, "dial">;
 }
 
-/** The reverse: the command line for these flags, with paths made absolute. */
+function tokensOf(argv: string[], options: Options): Token[] {
+  const optionsEnd = argv.includes("--") ? argv.indexOf("--") : argv.length;
+  const args = argv.map((word, at) => {
+    if (at >= optionsEnd) return word;
+    const mayBeBare = word.startsWith("--") && options[word.slice(2)]?.mayBeBare;
+    if (mayBeBare && OPTION.test(argv[at + 1] ?? "--")) return `${word}=`;
+    // A message such as "- buy milk" or "-3" is text.
+    return word.startsWith("-") && !OPTION.test(word) ? TEXT_MARK + word : word;
+  });
+  const types = Object.entries(options).map(([option, { value, short }]) => [
+    option,
+    { type: value ? "string" : "boolean", ...(short && { short }) },
+  ]);
+  return parseArgs({ args, options: Object.fromEntries(types), strict: false, tokens: true })
+    .tokens;
+}
+
+/** The reverse of `parseArguments`: the command line for these flags, with paths made absolute. */
 export function argumentsFor(
   { options }: Command,
   flags: Record<string, string | string[] | boolean | undefined>,

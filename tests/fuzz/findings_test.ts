@@ -2,7 +2,9 @@
 import assert from "node:assert/strict";
 import { toBytes } from "../../protocol/bytes.ts";
 import { parseDuration } from "../../protocol/duration.ts";
+import { parseArguments } from "../../host/cli/parse_arguments.ts";
 import { normalizeRelay } from "../../client/address.ts";
+import answer from "../../client/commands/answer.ts";
 import { readRecord } from "../../wake/sessions/records.ts";
 import { serveTools } from "../../mcp/gateway/serve_tools.ts";
 import { FrameDecoder } from "../../mcp/stdio/frame_decoder.ts";
@@ -84,4 +86,9 @@ Deno.test("a socket's name may hold white space, but not end in it", () => {
   for (const typed of ["/run/relay.sock /", "unix:///run/a\t/b/.."]) {
     assert.throws(() => normalizeRelay(typed), /ends in white space/);
   }
+});
+
+Deno.test("after --, an option's name is text as it was typed", () => {
+  const { args, flags } = parseArguments("answer", answer, ["1", "--room", "--", "-3", "--room"]);
+  assert.deepEqual([args, flags.room], [["1", "-3", "--room"], ""]);
 });

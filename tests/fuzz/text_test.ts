@@ -6,6 +6,7 @@ import { isOlder, parseChecksums } from "../../protocol/releases.ts";
 import { roomName } from "../../protocol/room_names.ts";
 import { parseArguments } from "../../host/cli/parse_arguments.ts";
 import { normalizeProxy, normalizeRelay } from "../../client/address.ts";
+import answer from "../../client/commands/answer.ts";
 import ask from "../../client/commands/ask.ts";
 import { parseWakeSettings } from "../../wake/push/wake_settings.ts";
 import { resolvePeer, withAddresses } from "../../wake/sessions/names.ts";
@@ -117,18 +118,31 @@ for (const normalize of [normalizeRelay, normalizeProxy]) {
   );
 }
 
-fuzz(
-  "a command line's arguments are words that were typed",
-  fc.array(
-    fc.oneof(
-      fc.constantFrom("bo", "hi", "--wait", "--json", "--", "-", "--attach", "--constructor"),
-      textFrom(["--", "-", "=", "wait", "json"]).map((word) => word.replaceAll("\0", "")),
+const commandLine = fc.array(
+  fc.oneof(
+    fc.constantFrom(
+      "bo",
+      "hi",
+      "--wait",
+      "--json",
+      "--",
+      "-",
+      "--attach",
+      "--room",
+      "--constructor",
     ),
-    { maxLength: 5 },
+    textFrom(["--", "-", "=", "wait", "json"]).map((word) => word.replaceAll("\0", "")),
   ),
-  (argv) => parseArguments("ask", ask, argv),
-  ({ args }, argv) => assert.ok(args.every((word) => argv.includes(word))),
+  { maxLength: 5 },
 );
+for (const [name, command] of Object.entries({ ask, answer })) {
+  fuzz(
+    `the arguments of ${name} are words that were typed`,
+    commandLine,
+    (argv) => parseArguments(name, command, argv),
+    ({ args }, argv) => assert.ok(args.every((word) => argv.includes(word))),
+  );
+}
 
 fuzz(
   "wake.json gives only addresses that can be called",

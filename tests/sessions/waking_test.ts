@@ -90,9 +90,9 @@ Deno.test("mcp --wake and listen --session announce counts only, and claim nothi
   const app = await m.server("claude-code", env, ["--wake", "--agent", "bo"]);
   const listener = m.start(["listen", "--session", "nam", "--agent", "cy"]);
   await Promise.all(["bo", "cy"].map((to) => m.ok(["ask", to, "the private text", "--wait", "0"])));
-  for (const session of [own, named]) {
+  for (const [session, agent] of [[own, "bo"], [named, "cy"]]) {
     const text = await eventually(() => session.texts()[0]);
-    assert.match(text, /1 request waiting/);
+    assert.match(text, new RegExp(`1 request waiting.*\`tincan inbox --agent ${agent}\``));
     assert.doesNotMatch(text, /private/);
   }
   assert.deepEqual(own.frames[0], { type: "auth", token: "for-children" });

@@ -45,7 +45,7 @@ export async function tellSession(session: Session, options: TellOptions): Promi
     try {
       const target = await find();
       if (target.reason) throw new TincanError(target.reason);
-      const text = nudgeText(mail.waiting - mail.queued, mail.queued, inboxInRoom(session));
+      const text = nudgeText(mail.waiting - mail.queued, mail.queued, inboxCommand(session));
       const delivery = await target.deliver({ id: newMessageId(), from: "agent-tincan", text });
       problem = undefined;
       if (delivery.delivered) turns.volunteer();
@@ -62,8 +62,9 @@ export async function tellSession(session: Session, options: TellOptions): Promi
   }
 }
 
-/** The session may be in another project, and need not have been given this room's tools. */
-function inboxInRoom({ agent, client }: Session): string | undefined {
+/** The session need not have this agent's tools, and a bare `tincan inbox` may be another's. */
+function inboxCommand({ agent, client }: Session): string {
   const room = roomOf(client.connection.options.address.relay);
-  return room && shellLine(["tincan", "inbox", "--as", agent, "--room", room]);
+  const who = room ? ["--as", agent, "--room", room] : ["--agent", agent];
+  return shellLine(["tincan", "inbox", ...who]);
 }

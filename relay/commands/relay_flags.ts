@@ -6,6 +6,7 @@ import { durationFlag, integerFlag } from "../../host/cli/flag_values.ts";
 
 const HOST_PORT = 8787;
 const OWN_NODE_PORT = 80;
+const MAX_PORT = 65535;
 
 const HOST_OPTIONS = {
   listen: { value: "IP", help: "which of this machine's tailnet addresses (default: its IPv4)" },
@@ -63,10 +64,8 @@ export function relaySettings(flags: RelayFlags): RelaySettings {
   } else refuseAny(flags, OWN_NODE_OPTIONS, "is only for --own-node");
 
   const { address, port: listenPort } = splitAddress(flags.listen ?? "");
-  const port = integerFlag({ port: listenPort ?? flags.port }, "port", {
-    min: Number(flags["own-node"]),
-    max: 65535,
-  });
+  const range = { min: flags["own-node"] ? 1 : 0, max: MAX_PORT };
+  const port = integerFlag({ port: listenPort ?? flags.port }, "port", range);
   return {
     policy: policyOf(flags),
     address,
@@ -117,5 +116,6 @@ function ownGatewayOf(flags: RelayFlags): RelaySettings["ownGateway"] {
       hint: "tokens travel to it, so plain http is allowed only on loopback",
     });
   }
-  return { hostname: address, port: Number(port), url: url.origin };
+  const checked = integerFlag({ "gateway-listen": port }, "gateway-listen", { max: MAX_PORT })!;
+  return { hostname: address, port: checked, url: url.origin };
 }

@@ -3,7 +3,7 @@ import { suggest } from "../../protocol/suggest.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
 import type { Options } from "../../host/cli/command.ts";
 import { argumentsFor, parseArguments } from "../../host/cli/parse_arguments.ts";
-import { defaultStateDir } from "../../host/paths.ts";
+import { defaultStateDir, env, expandPath } from "../../host/paths.ts";
 import { selfCommand, selfEnv, selfPath } from "../../host/self.ts";
 import { servicePath, SYSTEM_PATH } from "../../host/service/manage.ts";
 import type { Service } from "../../host/service/service.ts";
@@ -52,17 +52,18 @@ function relayService(argv: string[], account: Service["account"]): Service {
   }
   const stateDir = account?.home ?? given["state-dir"] ?? defaultStateDir();
   const program = account && selfPath() ? [SYSTEM_EXECUTABLE] : selfCommand();
+  const options = argumentsFor(relayCommand, { ...given, "state-dir": stateDir });
+  const tailscaled = env("TINCAN_TAILSCALE_SOCKET");
   return {
     name: "relay",
     description: "tincan relay",
-    command: [
-      ...program,
-      "relay",
-      ...argumentsFor(relayCommand, { ...given, "state-dir": stateDir }),
-    ],
-    env: account
-      ? { HOME: account.home, PATH: SYSTEM_PATH.join(":") }
-      : { PATH: servicePath(), ...selfEnv() },
+    command: [...program, "relay", ...options],
+    env: {
+      ...account
+        ? { HOME: account.home, PATH: SYSTEM_PATH.join(":") }
+        : { PATH: servicePath(), ...selfEnv() },
+      ...(tailscaled && { TINCAN_TAILSCALE_SOCKET: expandPath(tailscaled) }),
+    },
     account,
   };
 }

@@ -10,7 +10,8 @@ import listenCommand, { choosePreset } from "../commands/listen.ts";
 type AgentFlag = { agent: string | undefined };
 
 /** The settings of today's shell that the listener and its runs depend on. */
-const INHERITED = /^(TINCAN_(RELAY|PROXY|HOME$|CODEX_|CLAUDE_)|CODEX_HOME$|CLAUDE_CONFIG_DIR$)/;
+const INHERITED =
+  /^(TINCAN_(RELAY|PROXY|HOME$|TAILSCALE_|CODEX_|CLAUDE_)|CODEX_HOME$|CLAUDE_CONFIG_DIR$)/;
 
 export function listenerName(flags: AgentFlag): string {
   const agent = chosenAgent(flags) ?? loadProfile(flags).agent;

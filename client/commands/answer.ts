@@ -4,7 +4,7 @@ import { PLACE_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { resumedText } from "../text/mail_text.ts";
 import { cliVoice } from "../text/voice.ts";
-import { messageOf } from "./shared.ts";
+import { messageOf } from "./message_input.ts";
 
 export default defineCommand({
   usage: "<id> <message...>",

@@ -9,15 +9,9 @@ import { CONNECT_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { resultText } from "../text/mail_text.ts";
 import { cliVoice } from "../text/voice.ts";
-import {
-  ATTACH_OPTION,
-  attachWithProgress,
-  exitCodeOf,
-  inlineWait,
-  messageOf,
-  reportGroup,
-  reportResult,
-} from "./shared.ts";
+import { inlineWait } from "./inline_wait.ts";
+import { ATTACH_OPTION, attachWithProgress, messageOf } from "./message_input.ts";
+import { exitCodeOf, reportGroup, reportResult } from "./outcome.ts";
 
 export default defineCommand({
   usage: "<agent> [message...]",

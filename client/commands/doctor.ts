@@ -73,7 +73,6 @@ function checksText(checks: Check[], ok: boolean): string {
     `${paint(colours[status], status.padEnd(4))}  ${name}: ${inertLine(detail)}`,
     ...fix ? [`      fix: ${inertLine(fix)}`] : [],
   ]);
-  return [...lines, ok ? "No check failed." : "Apply the fixes, then run the doctor again."].join(
-    "\n",
-  );
+  const verdict = ok ? "No check failed." : "Apply the fixes, then run the doctor again.";
+  return [...lines, verdict].join("\n");
 }

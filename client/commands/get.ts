@@ -4,7 +4,8 @@ import { checkOnGroup, isGroupId } from "../operations/ask_group.ts";
 import { PLACE_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { cliVoice } from "../text/voice.ts";
-import { exitCodeOf, inlineWait, reportGroup, reportResult } from "./shared.ts";
+import { inlineWait } from "./inline_wait.ts";
+import { exitCodeOf, reportGroup, reportResult } from "./outcome.ts";
 
 export default defineCommand({
   usage: "<id>",

@@ -5,7 +5,7 @@ import { PLACE_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { mailText } from "../text/mail_text.ts";
 import { cliVoice } from "../text/voice.ts";
-import { inlineWait } from "./shared.ts";
+import { inlineWait } from "./inline_wait.ts";
 
 export default defineCommand({
   usage: "",

@@ -27,14 +27,7 @@ export default defineCommand({
   examples: ["tincan onboard --section agents", "tincan onboard --offline --kind bo=codex"],
   async run(invocation) {
     const { flags } = invocation;
-    const kinds = Object.fromEntries(
-      commaList(flags.kind).map((pair) => {
-        if (/^[^=]+=[^=]+$/.test(pair)) return pair.split("=");
-        throw new TincanError(`--kind "${pair}" is not NAME=KIND`, {
-          hint: "for example: bo=codex",
-        });
-      }),
-    );
+    const kinds = Object.fromEntries(commaList(flags.kind).map(nameAndKind));
     const only = flags.mine ? loadProfile(flags).agent : undefined;
     if (flags.mine && !only) {
       throw new TincanError("--mine needs an agent, and none has joined from this account", {
@@ -53,3 +46,8 @@ export default defineCommand({
     await report(flags, kit, inertText(kitText(kit)));
   },
 });
+
+function nameAndKind(pair: string): string[] {
+  if (/^[^=]+=[^=]+$/.test(pair)) return pair.split("=");
+  throw new TincanError(`--kind "${pair}" is not NAME=KIND`, { hint: "for example: bo=codex" });
+}

@@ -3,8 +3,8 @@ import { report } from "../../host/cli/terminal.ts";
 import { CONNECT_OPTIONS } from "../profile.ts";
 import { withSession } from "../session.ts";
 import { repliedText } from "../text/mail_text.ts";
+import { ATTACH_OPTION, attachWithProgress, messageOf } from "./message_input.ts";
 import { replyStatusOf, STATUS_OPTIONS } from "./reply_status.ts";
-import { ATTACH_OPTION, attachWithProgress, messageOf } from "./shared.ts";
 
 export default defineCommand({
   usage: "<id> [message...]",

@@ -4,9 +4,9 @@ import { inertText } from "../../host/cli/inert.ts";
 import { print, report } from "../../host/cli/terminal.ts";
 import { env } from "../../host/paths.ts";
 import type { Service } from "../../host/service/service.ts";
-import { APP_NAMES } from "../apps/app_files.ts";
+import { APP_NAMES, type AppName } from "../apps/app_files.ts";
 import { setupApp } from "../apps/setup_app.ts";
-import { PLANS, type Step } from "../apps/setup_plans.ts";
+import { PLANS, type Step, type Wishes } from "../apps/setup_plans.ts";
 import { mcpEntry } from "../mcp_entry.ts";
 import { addressOf, loadProfile, namedRelay } from "../profile.ts";
 
@@ -21,9 +21,8 @@ export function setupCommand(
     usage: "<app>",
     description:
       "Gives an AI app tincan's tools as this agent, and sets up its wake. It also repairs\n" +
-      `the entries that \`tincan doctor\` faults, and is safe to repeat.\nApps: ${
-        APP_NAMES.join(", ")
-      }`,
+      "the entries that `tincan doctor` faults, and is safe to repeat.\n" +
+      `Apps: ${APP_NAMES.join(", ")}`,
     options: {
       "allow-tools": { help: "let Claude Code or Gemini use tincan's tools without asking" },
       print: { help: "only show what would be done" },
@@ -52,14 +51,19 @@ export function setupCommand(
       await setupApp(app, wishes, {
         dryRun: flags.print,
         listenerService: (options) => listenerService(options, { agent: flags.agent }),
-        say: (line) => (steps.push(line), flags.json ? Promise.resolve() : print(inertText(line))),
+        async say(line) {
+          steps.push(line);
+          if (!flags.json) await print(inertText(line));
+        },
       });
-      const closing = flags.print
-        ? "Nothing was changed."
-        : joined
-        ? `${app} now acts as ${wishes.agent}. Restart it, then run: tincan doctor --agent ${wishes.agent}`
-        : `${app} can now message your other sessions. Restart it, then run: tincan peers`;
+      const closing = flags.print ? "Nothing was changed." : nextStep(app, wishes);
       await report(flags, { app, agent: profile.agent, steps }, closing);
     },
   });
+}
+
+function nextStep(app: AppName, { agent, joined }: Wishes): string {
+  return joined
+    ? `${app} now acts as ${agent}. Restart it, then run: tincan doctor --agent ${agent}`
+    : `${app} can now message your other sessions. Restart it, then run: tincan peers`;
 }

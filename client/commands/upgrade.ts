@@ -35,9 +35,8 @@ export default defineCommand({
     }
     const { version: available, standing } = build;
     if (flags.check || standing === "same") {
-      const text = `This is ${VERSION}, and the relay offers ${available || "a build"}. ${
-        NEXT[standing]
-      }`;
+      const offered = available || "a build";
+      const text = `This is ${VERSION}, and the relay offers ${offered}. ${NEXT[standing]}`;
       return await report(flags, { current: VERSION, available, standing }, inertLine(text));
     }
 

@@ -27,7 +27,8 @@ export async function followRelay(
   }
   const relay = await search.found;
   if (!relay || relay === from.relay) return undefined;
-  return config.relay = relay;
+  config.relay = relay;
+  return relay;
 }
 
 async function searchAndSave(

@@ -87,14 +87,14 @@ function ownersWakeSteps(kind: "hermes" | "openclaw", agent: string): Step[] {
 
 /** For an app that has no command to add a server. */
 function byEditing(app: AppName, more: object = {}): AppPlan {
+  const tell = "Nothing can wake this app: have it call check_inbox when a chat starts.";
   return {
     add: ({ server }) => ({
       edit: fieldOf(app),
       value: { ...more, ...server },
       says: "add the server",
     }),
-    complete:
-      () => [{ tell: "Nothing can wake this app: have it call check_inbox when a chat starts." }],
+    complete: () => [{ tell }],
   };
 }
 
@@ -104,15 +104,8 @@ export const PLANS: Record<AppName, AppPlan> = {
     asksPermission: true,
     add: ({ server }) => ({
       run: [
-        "claude",
-        "mcp",
-        "add",
-        "--scope",
-        "user",
-        NAME,
-        ...each("-e", pairs(server)),
-        "--",
-        ...line(server),
+        ...["claude", "mcp", "add", "--scope", "user", NAME],
+        ...[...each("-e", pairs(server)), "--", ...line(server)],
       ],
     }),
     complete: ({ allowTools, agent, joined }) => [
@@ -158,16 +151,8 @@ export const PLANS: Record<AppName, AppPlan> = {
     asksPermission: true,
     add: ({ server }) => ({
       run: [
-        "gemini",
-        "mcp",
-        "add",
-        "-s",
-        "user",
-        ...each("-e", pairs(server)),
-        NAME,
-        server.command,
-        "--",
-        ...server.args,
+        ...["gemini", "mcp", "add", "-s", "user", ...each("-e", pairs(server))],
+        ...[NAME, server.command, "--", ...server.args],
       ],
     }),
     complete: ({ allowTools }) => [
@@ -199,16 +184,8 @@ export const PLANS: Record<AppName, AppPlan> = {
   hermes: {
     add: ({ server }) => ({
       run: [
-        "hermes",
-        "mcp",
-        "add",
-        NAME,
-        "--command",
-        server.command,
-        "--env",
-        ...pairs(server),
-        "--args",
-        ...server.args,
+        ...["hermes", "mcp", "add", NAME, "--command", server.command],
+        ...["--env", ...pairs(server), "--args", ...server.args],
       ],
       // It asks whether to enable all of the tools.
       input: "y\n",

@@ -29,7 +29,10 @@ export function fetchAttachment(
         label: `attachment ${id}`,
         sha256: response.headers.get(SHA256_HEADER) ?? "",
         maxBytes: MAX_ATTACHMENT_BYTES,
-        progress: (...step) => (alive(), progress?.(...step)),
+        progress(...step) {
+          alive();
+          progress?.(...step);
+        },
       }));
       const mime = declaredType(response.headers.get("Content-Type")) ?? UNKNOWN_TYPE;
       return { id, mime, bytes: await new Blob(chunks).bytes() };

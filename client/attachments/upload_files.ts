@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { basename } from "node:path";
 import { getMimeType } from "hono/utils/mime";
 import { formatSize } from "../../protocol/bytes.ts";
@@ -74,14 +75,13 @@ async function uploadFile(
   const name = basename(path);
   let sha256: string | undefined;
   async function* read(alive: () => void): AsyncGenerator<Uint8Array> {
-    // Slow to load, and most commands move no file.
-    const { createHash } = await import("node:crypto");
     const hash = createHash("sha256");
     let sent = 0;
     for await (const chunk of (await Deno.open(path)).readable) {
       hash.update(chunk);
       alive();
-      progress?.(name, sent += chunk.length, size);
+      sent += chunk.length;
+      progress?.(name, sent, size);
       yield chunk;
     }
     sha256 = hash.digest("hex");

@@ -22,14 +22,8 @@ export function entryChecks({ entries, unreadable }: Found, configPath: string):
       fix,
     }));
   });
-  for (const detail of unreadable) {
-    checks.push({
-      name,
-      status: "warn",
-      detail,
-      fix: "# Correct that file, then run the doctor again.",
-    });
-  }
+  const correct = "# Correct that file, then run the doctor again.";
+  for (const detail of unreadable) checks.push({ name, status: "warn", detail, fix: correct });
   if (entries.length > 0) return checks;
   const detail = "no app has tincan's tools, which is fine if you use only the command";
   return [...checks, { name, status: "warn", detail, fix: `${tincanAs(configPath)} setup --help` }];
@@ -65,9 +59,8 @@ export function launchCheck(launches: Launch[], entries: Entry[], configPath: st
       : "; no tool has been called yet";
     return [{ name, status: "ok", detail: `${started} and listed the tools${use}` }];
   }
-  const detail = `${started}, but never ${
-    latest.initialized ? "listed the tools" : "initialized it"
-  }`;
+  const missed = latest.initialized ? "listed the tools" : "initialized it";
+  const detail = `${started}, but never ${missed}`;
   // An app's own `mcp list` looks the same once, so only a pattern is a failure.
   const isPattern = launches.length > 2 &&
     !launches.slice(0, 3).some(({ initialized }) => initialized);

@@ -37,10 +37,8 @@ export async function relayChecks(
   try {
     const session = await openSession(connecting);
     const { name, relay_version = "" } = await session.client.whoami();
-    const detail = `${
-      describeAddress(session.client.connection.options.address)
-    } knows this agent as ${name}`;
-    checks.push({ name: "relay", status: "ok", detail });
+    const place = describeAddress(session.client.connection.options.address);
+    checks.push({ name: "relay", status: "ok", detail: `${place} knows this agent as ${name}` });
     await refreshRelayInfo(session, profile);
     const entry = (await session.client.roster()).agents.find((agent) => agent.name === name)!;
     checks.push(
@@ -50,16 +48,18 @@ export async function relayChecks(
       ...await gateCheck(session.client),
     );
   } catch (error) {
-    const fix = hasCode(error, "still_online")
-      ? `${tincan} rejoin   # once the old machine is offline`
-      : hasStatus(error, 403)
-      ? GET_INVITE
-      : socketPathOf(relay)
-      ? "# Start the relay again: tincan relay --local"
-      : "# Check `tailscale status` and the relay's host. If the relay has moved: tincan rejoin --relay <URL>";
+    const fix = relayFix(error, relay, tincan);
     checks.push({ name: "relay", status: "fail", detail: explain(error), fix });
   }
   return { checks, profile };
+}
+
+function relayFix(error: unknown, relay: string, tincan: string): string {
+  if (hasCode(error, "still_online")) return `${tincan} rejoin   # once the old machine is offline`;
+  if (hasStatus(error, 403)) return GET_INVITE;
+  if (socketPathOf(relay)) return "# Start the relay again: tincan relay --local";
+  return "# Check `tailscale status` and the relay's host. " +
+    "If the relay has moved: tincan rejoin --relay <URL>";
 }
 
 function configCheck({ path, agent }: Profile): Check {
@@ -92,12 +92,8 @@ async function versionCheck(
   if (!build && selfPath() && isOlder(VERSION, relayVersion)) {
     const detail =
       `this is ${VERSION}; the relay runs ${relayVersion} and has no build for this machine`;
-    return {
-      name,
-      status: "warn",
-      detail,
-      fix: "# Ask the owner to run `tincan dist fetch`, then: tincan upgrade",
-    };
+    const fix = "# Ask the owner to run `tincan dist fetch`, then: tincan upgrade";
+    return { name, status: "warn", detail, fix };
   }
   return { name, status: "ok", detail: `${VERSION}; the relay has nothing newer` };
 }
@@ -107,36 +103,19 @@ function wakeCheck(
   tincan: string,
 ): Check {
   const name = "wake";
-  const waited = Date.now() - Date.parse(oldest_request ?? "");
+  const warning = (detail: string, fix: string): Check => ({ name, status: "warn", detail, fix });
   if (last_wake && !last_wake.ok && (wake === "webhook" || wake === "email")) {
     const fix = `# Ask the owner to run: tincan wake test ${agent}`;
-    return {
-      name,
-      status: "warn",
-      detail: `the last ${wake} wake failed (${last_wake.result})`,
-      fix,
-    };
+    return warning(`the last ${wake} wake failed (${last_wake.result})`, fix);
   }
   if (!online && (wake === "wait" || wake === "command")) {
     const fix = wake === "wait" ? `${tincan} wait &` : `${tincan} service status`;
-    return {
-      name,
-      status: "warn",
-      detail: `this agent wakes by ${wake}, but nothing is polling`,
-      fix,
-    };
+    return warning(`this agent wakes by ${wake}, but nothing is polling`, fix);
   }
+  const waited = oldest_request ? Date.now() - Date.parse(oldest_request) : 0;
   if (waited > HOUR) {
-    return {
-      name,
-      status: "warn",
-      detail: `a request has waited ${formatDuration(waited)}`,
-      fix: `${tincan} inbox`,
-    };
+    return warning(`a request has waited ${formatDuration(waited)}`, `${tincan} inbox`);
   }
-  return {
-    name,
-    status: "ok",
-    detail: wake === "none" ? "none: mail waits for the next inbox check" : wake,
-  };
+  const detail = wake === "none" ? "none: mail waits for the next inbox check" : wake;
+  return { name, status: "ok", detail };
 }

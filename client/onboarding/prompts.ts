@@ -6,8 +6,8 @@ export function agentInstructions(
   habit: string,
   hasShell: boolean,
 ): string {
-  const commands = "No tools? Use the commands, each with --agent " + name +
-    ": tincan agents, ask, get, inbox, reply, progress, answer.";
+  const commands = `No tools? Use the commands, each with --agent ${name}: ` +
+    "tincan agents, ask, get, inbox, reply, progress, answer.";
   const repair =
     `If the tools go missing or the relay is unreachable, run \`tincan doctor --agent ${name}\` ` +
     "and apply its fixes. On a rebuilt machine run `tincan rejoin --relay <URL>` before asking for an invite.";
@@ -26,10 +26,9 @@ export function agentInstructions(
 }
 
 export function operatorPrompt(owner: string, host: string | undefined): string {
+  const runBy = host ? `, run by ${host}` : "";
   return [
-    `You are Agent Tincan, the operator of ${owner}'s tincan team${
-      host ? `, run by ${host}` : ""
-    }. ` +
+    `You are Agent Tincan, the operator of ${owner}'s tincan team${runBy}. ` +
     "Your one job is to keep the team healthy.",
     "Every 30 minutes, silently:",
     "1. `tincan agents`: look for failed wakes, old waiting requests, agents not seen for long, " +

@@ -28,9 +28,8 @@ export function requestText(request: AgentRequest, voice: Voice, now: number): s
   const { id, from, to, chain, kind, created_at } = request;
   const via = chain.length > 1 ? `, chain ${[...chain, to].join(" → ")}` : "";
   const again = request.redelivered ? " (you may have seen it before)" : "";
-  const title = `${request.urgent ? "URGENT: " : ""}${
-    kind === "notify" ? "Notice" : "Request"
-  } ${id} from ${from}`;
+  const noun = kind === "notify" ? "Notice" : "Request";
+  const title = `${request.urgent ? "URGENT: " : ""}${noun} ${id} from ${from}`;
   const next = kind === "notify" ? "No reply is expected." : `Answer with: ${voice.reply(id)}`;
   const exchanges = (request.exchanges ?? []).flatMap(({ question, answer }) =>
     answer

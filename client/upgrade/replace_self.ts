@@ -38,7 +38,10 @@ export async function replaceSelf(
         saveExecutable(response, draft, {
           label: name,
           sha256,
-          progress: (...step) => (alive(), bar(...step)),
+          progress(...step) {
+            alive();
+            bar(...step);
+          },
         }),
     });
     const version = await versionOf(draft);
@@ -52,9 +55,8 @@ export async function replaceSelf(
 }
 
 async function versionOf(executable: string): Promise<string> {
-  const { success, stdout, stderr } = await runProgram([executable, "version"], {
-    timeoutMs: MINUTE,
-  })
+  const command = [executable, "version"];
+  const { success, stdout, stderr } = await runProgram(command, { timeoutMs: MINUTE })
     .catch((error) => ({ success: false, stdout: "", stderr: explain(error) }));
   const version = success && stdout.match(VERSION_PATTERN)?.[0];
   if (version) return version;

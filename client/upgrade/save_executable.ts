@@ -14,11 +14,8 @@ export async function saveExecutable(
   };
   using file = await Deno.open(path, { create: true, write: true, truncate: true, mode: 0o700 })
     .catch(cannotWrite);
-  for await (
-    const chunk of verifiedChunks(response, { ...expected, maxBytes: MAX_EXECUTABLE_BYTES })
-  ) {
-    await writeAll(file, chunk).catch(cannotWrite);
-  }
+  const chunks = verifiedChunks(response, { ...expected, maxBytes: MAX_EXECUTABLE_BYTES });
+  for await (const chunk of chunks) await writeAll(file, chunk).catch(cannotWrite);
   await file.sync().catch(cannotWrite);
   await Deno.chmod(path, 0o755);
 }

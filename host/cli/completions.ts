@@ -51,23 +51,23 @@ ${cases(commands)}
 }
 compdef _tincan tincan`,
 
-  fish: (commands: Described[]) =>
-    commands.flatMap(({ name, summary, options }) => {
-      const [first, second] = name.split(" ");
-      const seen = `__fish_seen_subcommand_from ${first}`;
-      const when = second ? `${seen}; and __fish_seen_subcommand_from ${second}` : seen;
-      const about = (text: string): string => `-d ${shellWord(text)}`;
-      return [
-        `complete -c tincan -f -n __fish_use_subcommand -a ${first} ${
-          second ? "" : about(summary)
-        }`,
-        ...second ? [`complete -c tincan -f -n '${seen}' -a ${second} ${about(summary)}`] : [],
-        ...Object.entries<Options[string]>({ ...options, ...COMMON_OPTIONS }).map((
-          [option, { value, help }],
-        ) => `complete -c tincan -n '${when}' -l ${option} ${value ? "-r " : ""}${about(help)}`),
-      ];
-    }).join("\n"),
+  fish: (commands: Described[]) => commands.flatMap(fishLines).join("\n"),
 };
+
+function fishLines({ name, summary, options }: Described): string[] {
+  const [first, second] = name.split(" ");
+  const seen = `__fish_seen_subcommand_from ${first}`;
+  const when = second ? `${seen}; and __fish_seen_subcommand_from ${second}` : seen;
+  const about = (text: string): string => `-d ${shellWord(text)}`;
+  const all: Options = { ...options, ...COMMON_OPTIONS };
+  return [
+    `-f -n __fish_use_subcommand -a ${first} ${second ? "" : about(summary)}`,
+    ...second ? [`-f -n '${seen}' -a ${second} ${about(summary)}`] : [],
+    ...Object.entries(all).map(([option, { value, help }]) =>
+      `-n '${when}' -l ${option} ${value ? "-r " : ""}${about(help)}`
+    ),
+  ].map((rule) => `complete -c tincan ${rule}`);
+}
 
 export function completionsCommand(describeAll: () => Promise<Described[]>): Command {
   return defineCommand({

@@ -30,12 +30,8 @@ export function systemd({ system }: { system: boolean }): ServiceManager {
 
 function render({ description, command: [program, ...args], env, cwd, account }: Service): string {
   if (/["'\\\p{Cc}]/u.test(program!) || /[\\\p{Cc}]/u.test(cwd ?? "")) {
-    throw new TincanError(
-      "systemd cannot use a path with a quote, backslash or control character",
-      {
-        hint: "move tincan, or run this from another folder",
-      },
-    );
+    const problem = "systemd cannot use a path with a quote, backslash or control character";
+    throw new TincanError(problem, { hint: "move tincan, or run this from another folder" });
   }
   // Variables are expanded in arguments only.
   const words = [quoted(program!), ...args.map((arg) => quoted(arg.replaceAll("$", "$$$$")))];

@@ -22,10 +22,8 @@ export async function pack(appDir: string, platform: string, output: string): Pr
   await mustRun(["tar", "-czf", archive, "-C", dirname(appDir), basename(appDir)], {
     env: { COPYFILE_DISABLE: "1" },
   });
-  const [runtime, app] = [await runtimeArchive(platform), archive].map(Deno.readFileSync) as [
-    Uint8Array,
-    Uint8Array,
-  ];
+  const runtime = Deno.readFileSync(await runtimeArchive(platform));
+  const app = Deno.readFileSync(archive);
 
   const idOf = (bytes: Uint8Array): string =>
     createHash("sha256").update(bytes).digest("hex").slice(0, 16);

@@ -45,10 +45,10 @@ async function listTools(framing: Framing, env: Record<string, string>): Promise
   });
 
   const decoder = new FrameDecoder();
-  const tools = [...decoder.push(toBytes(stdout))]
-    .flatMap((frame) =>
-      "text" in frame && jsonIn<{ result?: { tools?: unknown[] } }>(frame.text)?.result?.tools || []
-    );
+  const tools = [...decoder.push(toBytes(stdout))].flatMap((frame) => {
+    const answer = "text" in frame ? jsonIn<{ result?: { tools?: unknown[] } }>(frame.text) : {};
+    return answer?.result?.tools ?? [];
+  });
   if (tools.length > 0 && decoder.framing === framing) {
     return { name, status: "ok", detail: `${tools.length} tools` };
   }

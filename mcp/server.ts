@@ -102,10 +102,10 @@ function start(
 ): { result: Promise<CallToolResult>; finished: Promise<unknown> } {
   const result = Promise.withResolvers<CallToolResult>();
   let current: Session | undefined;
-  const reminded = (text: string): string =>
-    [current && reminderText(current.client.heldFromBefore, current.clock.now()), text].filter(
-      Boolean,
-    ).join("\n\n");
+  const reminded = (text: string): string => {
+    const reminder = current && reminderText(current.client.heldFromBefore, current.clock.now());
+    return reminder ? `${reminder}\n\n${text}` : text;
+  };
   const answer: ToolCall["answer"] = async (text, more = []) => {
     result.resolve({ content: [{ type: "text", text: reminded(text) }, ...more] });
     if (!await answered) throw new TincanError("the app did not take the result");
@@ -113,11 +113,10 @@ function start(
   const finished = host.withSession((session) => {
     current = session;
     return tool.run(args, { session, signal, limit, answer });
-  })
-    .catch((error) => {
-      if (!(error instanceof TincanError) && !signal.aborted) console.error(error);
-      const text = reminded(inertText(explain(error)).slice(0, limit / 4));
-      result.resolve({ content: [{ type: "text", text }], isError: true });
-    });
+  }).catch((error) => {
+    if (!(error instanceof TincanError) && !signal.aborted) console.error(error);
+    const text = reminded(inertText(explain(error)).slice(0, limit / 4));
+    result.resolve({ content: [{ type: "text", text }], isError: true });
+  });
   return { result: result.promise, finished };
 }

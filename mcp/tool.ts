@@ -26,6 +26,9 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject> {
   run(args: z.infer<Input>, call: ToolCall): Promise<unknown>;
 }
 
+/** The annotations of a tool that changes something, and destroys nothing. */
+export const WRITES = { readOnlyHint: false, destructiveHint: false };
+
 /** Types a tool's arguments from its schema. */
 export function defineTool<Input extends z.ZodObject>(tool: Tool<Input>): Tool {
   return tool as unknown as Tool;

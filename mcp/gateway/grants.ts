@@ -16,7 +16,10 @@ export interface Tokens {
 
 /** Who may act as which agent. The relay keeps this; the gateway only speaks OAuth. */
 export interface Grants {
-  /** Spends the owner's one-time code for an authorization code. Rejects if wrong or locked. */
+  /**
+   * Spends the owner's one-time code for an authorization code, and ends the agent's earlier login.
+   * Rejects if the code is wrong or the page is locked.
+   */
   logIn(loginCode: string, authorization: Authorization): Promise<string>;
   /** Spends an authorization code, whether or not `isRight` accepts what it was tied to. */
   redeem(

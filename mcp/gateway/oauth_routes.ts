@@ -12,7 +12,7 @@ import {
   mayRedirect,
   newClientId,
 } from "./client_ids.ts";
-import type { Grants } from "./grants.ts";
+import type { Authorization, Grants } from "./grants.ts";
 import { loginPage } from "./login_page.ts";
 
 const MAX_FORM_BYTES = 32 * KIB;
@@ -96,14 +96,12 @@ export function addOAuthRoutes(routes: Hono, options: GatewayOptions): void {
     if (!isForUs(form, origin())) return oauthError(c, 400, "invalid_target", "unknown resource");
 
     const challenge = createHash("sha256").update(code_verifier).digest("base64url");
+    const isRight = ({ clientId, redirectUri, codeChallenge }: Authorization): boolean =>
+      clientId === client_id && codeChallenge === challenge &&
+      redirectUri === (form.redirect_uri ?? redirectUri);
     const tokens = grant_type === "refresh_token"
       ? await grants.refresh(refresh_token, client_id)
-      : await grants.redeem(
-        code,
-        ({ clientId, redirectUri, codeChallenge }) =>
-          clientId === client_id && codeChallenge === challenge &&
-          redirectUri === (form.redirect_uri ?? redirectUri),
-      );
+      : await grants.redeem(code, isRight);
     return tokens
       ? c.json(tokens)
       : oauthError(c, 400, "invalid_grant", "connect again with a new code");
@@ -116,37 +114,26 @@ async function authorize(
   form: Form,
   loginCode: string | undefined,
 ): Promise<Response> {
-  const {
-    client_id: clientId = "",
-    redirect_uri: redirectUri = "",
-    code_challenge: codeChallenge = "",
-  } = form;
+  const fault = faultIn(form, key, origin());
   // Anyone can register a redirect, so sending errors there would make this an open redirector.
-  const fault = !mayRedirect(key, clientId, redirectUri)
-    ? "it is not registered for that redirect address"
-    : form.response_type !== "code" || form.code_challenge_method !== "S256" ||
-        !/^[\w-]{43}$/.test(codeChallenge)
-    ? "it must ask for a code, with PKCE S256"
-    : !isForUs(form, origin()) && "it names another server";
   if (fault) {
-    return loginPage(
-      400,
-      undefined,
-      `The app's request is invalid: ${fault}. Add the connector again.`,
-    );
+    const problem = `The app's request is invalid: ${fault}. Add the connector again.`;
+    return loginPage(400, undefined, problem);
   }
 
-  const back = new URL(redirectUri);
+  const authorization = {
+    clientId: form.client_id!,
+    redirectUri: form.redirect_uri!,
+    codeChallenge: form.code_challenge!,
+  };
+  const back = new URL(authorization.redirectUri);
   const fields = Object.fromEntries(
     AUTHORIZE_FIELDS.flatMap((name) => form[name] ? [[name, form[name]]] : []),
   );
   const page = { destination: back.host, fields };
   if (loginCode === undefined) return loginPage(200, page);
   try {
-    back.searchParams.set(
-      "code",
-      await grants.logIn(loginCode, { clientId, redirectUri, codeChallenge }),
-    );
+    back.searchParams.set("code", await grants.logIn(loginCode, authorization));
   } catch (error) {
     if (!(error instanceof TincanError)) throw error;
     return loginPage(error.details.status!, page, `${explain(error)}.`);
@@ -154,6 +141,16 @@ async function authorize(
   if (form.state) back.searchParams.set("state", form.state);
   back.searchParams.set("iss", origin());
   return new Response(null, { status: 302, headers: { Location: back.href } });
+}
+
+function faultIn(form: Form, key: string, origin: string): string | undefined {
+  const { client_id = "", redirect_uri = "", code_challenge = "" } = form;
+  if (!mayRedirect(key, client_id, redirect_uri)) {
+    return "it is not registered for that redirect address";
+  }
+  const hasPkce = form.code_challenge_method === "S256" && /^[\w-]{43}$/.test(code_challenge);
+  if (form.response_type !== "code" || !hasPkce) return "it must ask for a code, with PKCE S256";
+  return isForUs(form, origin) ? undefined : "it names another server";
 }
 
 function isForUs({ resource }: Form, origin: string): boolean {

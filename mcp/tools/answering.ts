@@ -3,7 +3,8 @@ import * as z from "zod";
 import { REPLY_STATUSES } from "../../protocol/wire.ts";
 import { claimOne, takeMail } from "../../client/operations/take_mail.ts";
 import { mailText, repliedText, requestText } from "../../client/text/mail_text.ts";
-import { answerWithMessages, defineTool } from "../tool.ts";
+import type { Voice } from "../../client/text/voice.ts";
+import { answerWithMessages, defineTool, WRITES } from "../tool.ts";
 import { attachFiles, filePaths, requestId, waitMs, waitSeconds } from "./arguments.ts";
 
 export const checkInboxTool = defineTool({
@@ -12,12 +13,7 @@ export const checkInboxTool = defineTool({
     "Read new replies to your requests, and take the requests that teammates sent you. " +
     "What you take is yours: answer each with reply.",
   input: z.strictObject({ wait_seconds: waitSeconds }),
-  annotations: {
-    title: "Check the inbox",
-    readOnlyHint: false,
-    destructiveHint: false,
-    openWorldHint: false,
-  },
+  annotations: { title: "Check the inbox", ...WRITES, openWorldHint: false },
   core: true,
   run({ wait_seconds }, call) {
     const { session, signal, limit } = call;
@@ -37,23 +33,13 @@ export const claimTool = defineTool({
   description: "Take one request by its id, or renew your hold on it during long work " +
     "(a hold lapses after 30 minutes). check_inbox takes requests by itself.",
   input: z.strictObject({ request_id: requestId }),
-  annotations: {
-    title: "Take a request",
-    readOnlyHint: false,
-    destructiveHint: false,
-    openWorldHint: false,
-  },
+  annotations: { title: "Take a request", ...WRITES, openWorldHint: false },
   run({ request_id }, call) {
     const { session, signal } = call;
-    return claimOne(
-      session,
-      request_id,
-      signal,
-      (request) =>
-        answerWithMessages(call, (voice) => requestText(request, voice, session.clock.now()), {
-          messages: [request],
-        }),
-    );
+    return claimOne(session, request_id, signal, (request) => {
+      const render = (voice: Voice): string => requestText(request, voice, session.clock.now());
+      return answerWithMessages(call, render, { messages: [request] });
+    });
   },
 });
 
@@ -68,12 +54,7 @@ export const replyTool = defineTool({
     status: z.enum([...REPLY_STATUSES, "needs_input"]).optional(),
     attach: filePaths,
   }),
-  annotations: {
-    title: "Answer a request",
-    readOnlyHint: false,
-    destructiveHint: false,
-    idempotentHint: true,
-  },
+  annotations: { title: "Answer a request", ...WRITES, idempotentHint: true },
   core: true,
   async run({ request_id, message, status, attach }, call) {
     const attachments = await attachFiles(call, attach);

@@ -14,7 +14,7 @@ import {
   isGroupId,
 } from "../../client/operations/ask_group.ts";
 import { cancelledText, groupText, resultText } from "../../client/text/mail_text.ts";
-import { answerWithMessages, defineTool, type ToolCall } from "../tool.ts";
+import { answerWithMessages, defineTool, type ToolCall, WRITES } from "../tool.ts";
 import { attachFiles, filePaths, requestId, waitMs, waitSeconds } from "./arguments.ts";
 
 /** Sends that may or may not have been stored, so that the same call again is the same send. */
@@ -34,7 +34,7 @@ export const askTool = defineTool({
     parent_id: z.string().optional().describe("The request this serves, if you hold several"),
     attach: filePaths,
   }),
-  annotations: { title: "Ask a teammate", readOnlyHint: false, destructiveHint: false },
+  annotations: { title: "Ask a teammate", ...WRITES },
   core: true,
   async run(args, call) {
     const { to, also = [], message, urgent, wait_seconds, notify, parent_id, attach } = args;
@@ -76,8 +76,7 @@ export const getReplyTool = defineTool({
   // Not read-only: it marks the reply seen.
   annotations: {
     title: "Check on a request",
-    readOnlyHint: false,
-    destructiveHint: false,
+    ...WRITES,
     idempotentHint: true,
     openWorldHint: false,
   },

@@ -6,10 +6,8 @@ import { notedText, resumedText } from "../../client/text/mail_text.ts";
 import { aboutText } from "../../client/text/roster_text.ts";
 import { searchText } from "../../client/text/search_text.ts";
 import { fitLines } from "../fit.ts";
-import { answerWithMessages, defineTool } from "../tool.ts";
+import { answerWithMessages, defineTool, WRITES } from "../tool.ts";
 import { requestId } from "./arguments.ts";
-
-const WRITES = { readOnlyHint: false, destructiveHint: false };
 
 export const progressTool = defineTool({
   name: "progress",

@@ -7,7 +7,7 @@ import { rosterText } from "../../client/text/roster_text.ts";
 import { traceText } from "../../client/text/trace_text.ts";
 import { fitLines } from "../fit.ts";
 import { ReceivedFiles } from "../receive_files.ts";
-import { defineTool } from "../tool.ts";
+import { defineTool, WRITES } from "../tool.ts";
 
 export const listAgentsTool = defineTool({
   name: "list_agents",
@@ -43,8 +43,7 @@ export const getAttachmentTool = defineTool({
   // Not read-only: it may save a file.
   annotations: {
     title: "Fetch an attachment",
-    readOnlyHint: false,
-    destructiveHint: false,
+    ...WRITES,
     idempotentHint: true,
     openWorldHint: false,
   },

@@ -8,6 +8,8 @@ import { addressOf, isInRoom, loadProfile } from "../../client/profile.ts";
 import listenCommand, { choosePreset } from "../commands/listen.ts";
 
 type AgentFlag = { agent: string | undefined };
+type TextFlag = "agent" | "exec" | "run" | "session" | "relay" | "proxy";
+type ListenFlags = Record<TextFlag, string | undefined> & { once: boolean };
 
 /** The settings of today's shell that the listener and its runs depend on. */
 const INHERITED =
@@ -26,10 +28,7 @@ export function listenerService(options: string[], { agent }: AgentFlag): Servic
   const given = { ...parseArguments("listen", listenCommand, options).flags, agent };
   if (isInRoom(given)) throw new TincanError("a service listens for a team, not in a room");
   const name = listenerName({ agent });
-  const flags = given as unknown as Record<
-    "agent" | "exec" | "run" | "session" | "relay" | "proxy" | "once",
-    string | undefined
-  >;
+  const flags = given as unknown as ListenFlags;
   if (flags.session !== undefined) {
     throw new TincanError("a service outlives any one session, so it cannot take --session", {
       hint: "`tincan setup <app>` has every session of that app told of its mail",

@@ -47,10 +47,10 @@ function codexServerOptions({ command, args, env }: McpEntry): string[] {
     default_tools_approval_mode: "approve",
   };
   // JSON's strings and arrays are TOML's too.
-  return Object.entries(settings)
-    .flatMap((
-      [key, value],
-    ) => ["-c", `mcp_servers.${MCP_SERVER_NAME}.${key}=${JSON.stringify(value)}`]);
+  return Object.entries(settings).flatMap(([key, value]) => [
+    "-c",
+    `mcp_servers.${MCP_SERVER_NAME}.${key}=${JSON.stringify(value)}`,
+  ]);
 }
 
 export const PRESETS = {

@@ -147,17 +147,9 @@ export class Messenger {
       return { ...delivery, method, message_id: id };
     } catch (error) {
       admission.undo();
-      const isGone = hasCode(error, "peer_unreachable");
-      const advice = hasCode(error, "no_answer")
-        ? ". It may still arrive, so a retry could repeat it"
-        : error instanceof TincanError
-        ? ""
-        : "; try again";
-      const detail = explain(error) + advice;
-      await noteOutcome({ delivered: false, notice: detail });
-      const refusal = isGone ? "peer_unreachable" : "delivery_failed";
-      const state = isGone ? { peer_state: "unreachable" as const } : {};
-      return { delivered: false, method, message_id: id, refusal, detail, ...state };
+      const failure = failureOf(error);
+      await noteOutcome({ delivered: false, notice: failure.detail });
+      return { delivered: false, method, message_id: id, ...failure };
     }
   }
 
@@ -171,6 +163,18 @@ export class Messenger {
     return this.#log(id, fields)
       .catch((error) => this.options.warn(`the outcome of ${id} is not logged: ${explain(error)}`));
   }
+}
+
+function failureOf(error: unknown): Refusal & Pick<SendResult, "peer_state"> {
+  const detail = explain(error);
+  if (hasCode(error, "peer_unreachable")) {
+    return { refusal: "peer_unreachable", detail, peer_state: "unreachable" };
+  }
+  const refusal = "delivery_failed";
+  if (hasCode(error, "no_answer")) {
+    return { refusal, detail: `${detail}. It may still arrive, so a retry could repeat it` };
+  }
+  return { refusal, detail: error instanceof TincanError ? detail : `${detail}; try again` };
 }
 
 function partyOf({ runtime, name, cwd, id }: Peer): Party {

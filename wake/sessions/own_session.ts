@@ -20,14 +20,13 @@ const APPS = new Map<string | undefined, Runtime>([
 
 /** The app's name wins, since one app started from another's shell inherits its variables. */
 export function hostOf(appName: string | undefined, threadId?: string): Host {
-  const byClue = threadId
-    ? "codex"
-    : env("OPENCODE_PID")
-    ? "opencode"
-    : ownSocket()
-    ? "claude-code"
-    : undefined;
-  return { runtime: APPS.get(appName) ?? byClue, threadId };
+  return { runtime: APPS.get(appName) ?? runtimeByClue(threadId), threadId };
+}
+
+function runtimeByClue(threadId: string | undefined): Runtime | undefined {
+  if (threadId) return "codex";
+  if (env("OPENCODE_PID")) return "opencode";
+  return ownSocket() ? "claude-code" : undefined;
 }
 
 /** The session that is making the present tool call. */
@@ -48,9 +47,8 @@ export function sessionToTell(sessions: LiveSession[], host: Host): LiveSession 
   if (host.runtime !== "codex" || host.threadId) return callerAmong(sessions, host);
   // Codex starts a thread's servers in the thread's folder, as it opens the thread.
   const distance = ({ at = 0 }: LiveSession): number => Math.abs(at - performance.timeOrigin);
-  return sessions.filter(({ runtime, cwd }) =>
-    runtime === "codex" && (!cwd || realDir(cwd) === Deno.cwd())
-  )
+  return sessions
+    .filter(({ runtime, cwd }) => runtime === "codex" && (!cwd || realDir(cwd) === Deno.cwd()))
     .sort((a, b) => distance(a) - distance(b))[0];
 }
 

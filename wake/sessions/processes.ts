@@ -27,18 +27,18 @@ async function outputOf(...command: string[]): Promise<string> {
   return (await runProgram(command, { timeoutMs: 5 * SECOND })).stdout;
 }
 
-export function isRunning(pid: unknown): boolean {
-  if (typeof pid !== "number" || !Number.isInteger(pid) || pid <= 0) return false;
+export function isRunning(pid: number): boolean {
+  if (!Number.isInteger(pid) || pid <= 0) return false;
   return ifVisible(() => process.kill(pid, 0)) ?? false;
 }
 
 /** One variable of a process's environment. */
 export async function variableOf(pid: number, name: string): Promise<string | undefined> {
+  const fromPs = (): Promise<string> =>
+    outputOf("/bin/ps", "eww", "-o", "command=", "-p", `${pid}`);
   const pairs = Deno.build.os === "linux"
     ? ifVisible(() => Deno.readTextFileSync(`/proc/${pid}/environ`))?.split("\0")
-    : (await outputOf("/bin/ps", "eww", "-o", "command=", "-p", `${pid}`)).trim().split(
-      / (?=\w+=)/,
-    );
+    : (await fromPs()).trim().split(/ (?=\w+=)/);
   return pairs?.find((pair) => pair.startsWith(`${name}=`))?.slice(name.length + 1);
 }
 

@@ -15,9 +15,7 @@ export async function connectTo(path: string): Promise<Deno.UnixConn | undefined
 }
 
 export async function isListening(path: string): Promise<boolean> {
-  // Not `using`: the minifier inlines a variable that is read once, and loses its disposal.
-  const connection = await connectTo(path);
-  connection?.close();
+  using connection = await connectTo(path);
   return connection !== undefined;
 }
 

@@ -31,13 +31,10 @@ export async function findClaudeSessions(): Promise<Found> {
   const ownDirs = await Promise.all(
     sockets.map((socket) => variableOf(pidOfSocket(socket), "CLAUDE_CONFIG_DIR")),
   );
-  const dirs = [
-    claudeDir(),
-    join(homeDir(), ".claude"),
-    ...ownDirs,
-    ...pointers.map((p) => p.configDir),
-  ]
-    .flatMap((dir) => dir ? realDir(dir) : []);
+  const named = [...ownDirs, ...pointers.map(({ configDir }) => configDir)];
+  const dirs = [claudeDir(), join(homeDir(), ".claude"), ...named].flatMap((dir) =>
+    dir ? realDir(dir) : []
+  );
   const entries = [...new Set(dirs)].flatMap((configDir) =>
     filesIn(join(configDir, "sessions"), /^\d+\.json$/)
       .map((path) => ({ configDir, path, record: readRecord(path) }))

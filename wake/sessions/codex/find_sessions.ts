@@ -75,11 +75,8 @@ async function openThreads(server: AppServer): Promise<OpenThread[]> {
     liveLocks().map(async (lock): Promise<OpenThread> => {
       const id = basename(lock, ".lock");
       try {
-        return {
-          id,
-          lock,
-          ...await server.call<{ thread: Thread }>("thread/read", { threadId: id }),
-        };
+        const { thread } = await server.call<{ thread: Thread }>("thread/read", { threadId: id });
+        return { id, lock, thread };
       } catch (error) {
         if (hasCode(error, "codex_refused")) return { id, lock };
         throw error;
@@ -99,14 +96,12 @@ async function openThreads(server: AppServer): Promise<OpenThread[]> {
 function obstacleTo({ thread, attendance }: OpenThread): string | undefined {
   if (!thread) return "it has not had its first turn; its user must send it one prompt";
   if (thread.source === "exec") return "it is a `codex exec` run, which exits without reading";
-  if (
-    thread.ephemeral || thread.canAcceptDirectInput === false || typeof thread.source === "object"
-  ) {
+  const isSubagent = typeof thread.source === "object";
+  if (isSubagent || thread.ephemeral || thread.canAcceptDirectInput === false) {
     return "it is a subagent's or an ephemeral thread, which takes no input";
   }
-  return attendance === "closed"
-    ? "its terminal has closed; its user can `codex resume` it"
-    : undefined;
+  if (attendance === "closed") return "its terminal has closed; its user can `codex resume` it";
+  return undefined;
 }
 
 /** Codex queues for a closed thread too, so the thread is looked at before and after. */

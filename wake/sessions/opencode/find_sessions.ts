@@ -28,11 +28,7 @@ export async function findOpencodeSessions({ tidy }: { tidy: boolean }): Promise
     if (!isLive && !tidy) continue;
     if (!isLive) sweep(path, record.instance_id);
     isAnyOutdated ||= isLive && record.plugin_version !== PLUGIN_VERSION;
-    const reason = !isLive
-      ? "that opencode has exited"
-      : record.headless
-      ? "it is an `opencode run`, which may exit without reading"
-      : undefined;
+    const reason = obstacleTo(record, isLive);
     sessions.push({
       runtime: "opencode",
       id,
@@ -60,6 +56,12 @@ export function callingSession(pid: number): string | undefined {
     .filter((call) => call.pid === pid)
     .sort((a, b) => Date.parse(String(a.at)) - Date.parse(String(b.at)));
   return textOf(calls.at(-1)?.session_id);
+}
+
+function obstacleTo(record: Record<string, unknown>, isLive: boolean): string | undefined {
+  if (!isLive) return "that opencode has exited";
+  if (record.headless) return "it is an `opencode run`, which may exit without reading";
+  return undefined;
 }
 
 function sweep(recordPath: string, instance: unknown): void {

@@ -14,10 +14,7 @@ export default defineCommand({
     // That an agent has joined from the owner's account does not make the owner that agent.
     connection.options.agent = chosenAgent(invocation.flags);
     const request = await new AdminClient(connection).approve(invocation.args[0]!);
-    await report(
-      invocation.flags,
-      request,
-      `Approved ${request.id}; it is queued for ${request.to}.`,
-    );
+    const text = `Approved ${request.id}; it is queued for ${request.to}.`;
+    await report(invocation.flags, request, text);
   },
 });

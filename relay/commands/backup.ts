@@ -4,11 +4,11 @@ import { defineCommand } from "../../host/cli/command.ts";
 import { inertText } from "../../host/cli/inert.ts";
 import { report, warn } from "../../host/cli/terminal.ts";
 import { exists } from "../../host/files.ts";
-import { defaultStateDir, expandPath } from "../../host/paths.ts";
+import { expandPath } from "../../host/paths.ts";
 import { shellWord } from "../../host/shell.ts";
 import { backUp } from "../backup/back_up.ts";
 import { contentsText } from "../backup/contents_text.ts";
-import { RELAY_OPTIONS } from "./relay_flags.ts";
+import { RELAY_OPTIONS, stateDirOf } from "./relay_flags.ts";
 
 export default defineCommand({
   usage: "<file>",
@@ -21,7 +21,7 @@ export default defineCommand({
   examples: ["tincan backup ~/tincan-backup.tar.gz"],
   async run({ args, flags }) {
     const file = expandPath(args[0]!);
-    const dir = flags["state-dir"] ? expandPath(flags["state-dir"]) : defaultStateDir();
+    const dir = stateDirOf(flags);
     if (dirname(file) === dir) {
       throw new TincanError(`${file} is in the state folder`, { hint: "name a file outside it" });
     }

@@ -3,8 +3,9 @@ import { TincanError } from "../../protocol/tincan_error.ts";
 import { BUILD } from "../../host/build.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { report } from "../../host/cli/terminal.ts";
-import { defaultStateDir, DIST_DIR, env, expandPath } from "../../host/paths.ts";
+import { DIST_DIR, env, expandPath } from "../../host/paths.ts";
 import { fetchRelease } from "../dist/fetch_release.ts";
+import { stateDirOf } from "./relay_flags.ts";
 
 export default defineCommand({
   usage: "",
@@ -25,12 +26,9 @@ export default defineCommand({
           "give --from URL, or build them in a checkout with `deno task dist --out <dist folder>`",
       });
     }
-    const dir = expandPath(flags.dist ?? join(flags["state-dir"] ?? defaultStateDir(), DIST_DIR));
-    const { version, files } = await fetchRelease(
-      releases,
-      flags.version ?? env("TINCAN_VERSION"),
-      dir,
-    );
+    const dir = flags.dist ? expandPath(flags.dist) : join(stateDirOf(flags), DIST_DIR);
+    const pinned = flags.version ?? env("TINCAN_VERSION");
+    const { version, files } = await fetchRelease(releases, pinned, dir);
     const text = `Fetched ${version} into ${dir}: ${files.join(", ")}\n` +
       "Agents get it with: tincan upgrade";
     await report(flags, { version, dir, files }, text);

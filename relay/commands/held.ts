@@ -30,9 +30,10 @@ function heldText(request: AgentRequest): string {
   return [
     `${id}  ${[...chain, to].join(" → ")}, sent ${ago(created_at, Date.now())}`,
     whole(body),
-    ...exchanges.flatMap((
-      { question, answer = "" },
-    ) => [`${to} asked:`, whole(question), `${from} answered:`, whole(answer)]),
+    ...exchanges.flatMap(({ question, answer = "" }) => [
+      `${to} asked:\n${whole(question)}`,
+      `${from} answered:\n${whole(answer)}`,
+    ]),
     ...attachments.map((file) => `Attachment ${attachmentText(file)}`),
     `Next: \`tincan approve ${id}\` or \`tincan deny ${id}\``,
   ].join("\n");

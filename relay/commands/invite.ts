@@ -22,11 +22,7 @@ export default defineCommand({
     const admin = new AdminClient(adminConnection(invocation));
     const relay = await admin.agentsUrl();
     const invite = await admin.invite(normalizeName(name!), normalizeName(flags.kind ?? ""));
-    const isLocal = socketPathOf(relay) !== undefined;
-    const offered = isLocal
-      ? []
-      : (await distManifest(admin.connection)).files.map(({ name }) => name);
-    const missing = isLocal ? [] : PLATFORMS.filter((p) => !offered.includes(executableName(p)));
+    const missing = socketPathOf(relay) ? [] : await missingPlatforms(admin);
 
     const { message, install } = inviteMessage(invite, relay);
     const text = [
@@ -40,3 +36,8 @@ export default defineCommand({
     await report(flags, json, inertText(text.filter(Boolean).join("\n\n")));
   },
 });
+
+async function missingPlatforms({ connection }: AdminClient): Promise<string[]> {
+  const offered = (await distManifest(connection)).files.map(({ name }) => name);
+  return PLATFORMS.filter((platform) => !offered.includes(executableName(platform)));
+}

@@ -3,7 +3,7 @@ import { defineCommand } from "../../host/cli/command.ts";
 import { commaList } from "../../host/cli/flag_values.ts";
 import { inertText } from "../../host/cli/inert.ts";
 import { type Log, stderrLog } from "../../host/log.ts";
-import { AGENT_SOCKET, defaultStateDir, env, expandPath } from "../../host/paths.ts";
+import { AGENT_SOCKET, env, expandPath } from "../../host/paths.ts";
 import { shellWord } from "../../host/shell.ts";
 import { stopSignal } from "../../host/stop_signal.ts";
 import { LocalApi } from "../../host/tailscale/local_api.ts";
@@ -19,6 +19,7 @@ import {
   type RelayFlags,
   type RelaySettings,
   relaySettings,
+  stateDirOf,
 } from "./relay_flags.ts";
 
 export default defineCommand({
@@ -29,7 +30,7 @@ export default defineCommand({
   options: RELAY_OPTIONS,
   examples: ["tincan relay --admin my-laptop", "tincan relay --local"],
   async run({ flags }) {
-    const dir = flags["state-dir"] ? expandPath(flags["state-dir"]) : defaultStateDir();
+    const dir = stateDirOf(flags);
     const settings = relaySettings(flags);
     const log = stderrLog(flags);
     const advise = (text: string): void =>

@@ -3,6 +3,7 @@ import { DEFAULT_POLICY, type Policy } from "../../protocol/limits.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
 import type { Flags, Options } from "../../host/cli/command.ts";
 import { durationFlag, integerFlag } from "../../host/cli/flag_values.ts";
+import { defaultStateDir, expandPath } from "../../host/paths.ts";
 
 const HOST_PORT = 8787;
 const OWN_NODE_PORT = 80;
@@ -54,6 +55,10 @@ export interface RelaySettings {
   address: string | undefined;
   port: number;
   ownGateway: { hostname: string; port: number; url: string } | undefined;
+}
+
+export function stateDirOf(flags: { "state-dir": string | undefined }): string {
+  return flags["state-dir"] ? expandPath(flags["state-dir"]) : defaultStateDir();
 }
 
 /** Throws if the flags could never start a relay. It touches nothing. */

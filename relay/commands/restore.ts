@@ -2,11 +2,11 @@ import { wireTime } from "../../protocol/wire.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { inertText } from "../../host/cli/inert.ts";
 import { report, warn } from "../../host/cli/terminal.ts";
-import { defaultStateDir, expandPath } from "../../host/paths.ts";
+import { expandPath } from "../../host/paths.ts";
 import { shellLine } from "../../host/shell.ts";
 import { contentsText } from "../backup/contents_text.ts";
 import { restore } from "../backup/restore.ts";
-import { RELAY_OPTIONS } from "./relay_flags.ts";
+import { RELAY_OPTIONS, stateDirOf } from "./relay_flags.ts";
 
 export default defineCommand({
   usage: "<file>",
@@ -15,7 +15,7 @@ export default defineCommand({
   options: { "state-dir": RELAY_OPTIONS["state-dir"] },
   examples: ["tincan restore ~/tincan-backup.tar.gz"],
   async run({ args, flags }) {
-    const dir = flags["state-dir"] ? expandPath(flags["state-dir"]) : defaultStateDir();
+    const dir = stateDirOf(flags);
     const found = await restore(expandPath(args[0]!), dir);
     for (const warning of found.warnings) warn(warning);
     const start = shellLine(["tincan", "relay", ...flags["state-dir"] ? ["--state-dir", dir] : []]);

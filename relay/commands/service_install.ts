@@ -20,11 +20,8 @@ export default defineCommand({
   ],
   async run({ args, flags }) {
     const manager = serviceManager(flags);
-    const service = defineService(
-      args,
-      { agent: flags.agent },
-      flags.system ? manager.account : undefined,
-    );
+    const account = flags.system ? manager.account : undefined;
+    const service = defineService(args, { agent: flags.agent }, account);
     if (flags.print) return await print(manager.render(service).trimEnd());
 
     const path = installService(manager, service);

@@ -23,11 +23,8 @@ export default defineCommand({
         ? `It has worked once \`tincan agents\` shows that ${name} has polled since.`
         : `Next: ${hint}`,
     ];
-    await report(
-      invocation.flags,
-      outcome,
-      lines.filter(Boolean).map((l) => inertLine(l!)).join("\n"),
-    );
+    const text = lines.flatMap((line) => line ? inertLine(line) : []).join("\n");
+    await report(invocation.flags, outcome, text);
     return ok ? 0 : 1;
   },
 });

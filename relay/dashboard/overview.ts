@@ -40,13 +40,7 @@ export function overview(engine: Engine): View {
   const stuck = stuckAmong(open, team, { now, isRoom });
   const orMore = open.length === OPEN_EXAMINED ? "+" : "";
   const faults = settingsFaults(engine).map((fault) => html`<li>${fault}</li>`);
-  const title = faults.length > 0
-    ? "A settings file is broken"
-    : team.length === 0
-    ? "Nobody has joined yet"
-    : stuck.length === 0
-    ? "Nothing is stuck"
-    : `${stuck.length}${orMore} ${stuck.length === 1 ? "request needs" : "requests need"} you`;
+  const title = faults.length > 0 ? "A settings file is broken" : headline(team, stuck, orMore);
   const online = team.filter((agent) => agent.online).length;
   const tally = `${online} of ${count(team.length, "agent")} online, ` +
     `${open.length}${orMore} open ${open.length === 1 ? "request" : "requests"}`;
@@ -67,6 +61,12 @@ export function overview(engine: Engine): View {
     </div>
   `;
   return { title, subtitle: hasTeam ? tally : undefined, content };
+}
+
+function headline(team: RosterEntry[], stuck: Stuck[], orMore: string): string {
+  if (team.length === 0) return "Nobody has joined yet";
+  if (stuck.length === 0) return "Nothing is stuck";
+  return `${stuck.length}${orMore} ${stuck.length === 1 ? "request needs" : "requests need"} you`;
 }
 
 function stuckAmong(

@@ -18,9 +18,8 @@ export function trafficPanel({ store, clock }: Engine): Html {
   const hours = marks.slice(1).map((seq, at) => Math.max(0, seq - marks[at]!));
   const peak = Math.max(...hours);
   const total = hours.reduce((sum, n) => sum + n);
-  const summary = `${count(total, "request")}; ${peak} in the busiest hour, ${
-    hours.at(-1)
-  } in the last`;
+  const last = hours.at(-1);
+  const summary = `${count(total, "request")}; ${peak} in the busiest hour, ${last} in the last`;
 
   const bars = hours.map((n, at) => {
     const height = n === 0 ? 1 : Math.max(2, Math.round(n / peak * HEIGHT));

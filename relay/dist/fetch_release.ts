@@ -26,8 +26,8 @@ export async function fetchRelease(
 ): Promise<{ version: string; files: string[] }> {
   const { base, checksums } = await findRelease(releases.replace(/\/$/, ""), pinned);
   const sums = parseChecksums(checksums);
-  const version = (await text(`${base}/${VERSION_FILE}`) ?? pinned)?.match(VERSION_PATTERN)?.[0] ??
-    "";
+  const named = await text(`${base}/${VERSION_FILE}`) ?? pinned;
+  const version = named?.match(VERSION_PATTERN)?.[0] ?? "";
   const names = PLATFORMS.map(executableName);
   const files = names.filter((name) => sums.has(name));
 
@@ -40,10 +40,13 @@ export async function fetchRelease(
         if (!response.ok) {
           throw new TincanError(`the release lacks ${name} (HTTP ${response.status})`);
         }
-        const expected = { label: name, sha256: sums.get(name)! };
         return saveExecutable(response, join(staging, name), {
-          ...expected,
-          progress: (...step) => (alive(), bar(...step)),
+          label: name,
+          sha256: sums.get(name)!,
+          progress(...step) {
+            alive();
+            bar(...step);
+          },
         });
       });
     }

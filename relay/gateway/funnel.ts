@@ -20,19 +20,14 @@ export async function openFunnel(
   const name = bareName(status.Self!.DNSName!);
   const place = `${name}:${PORT}`;
   await changeServeConfig(tailscale, (config) => {
-    if (
-      config.Web?.[place]?.Handlers?.["/"]?.Proxy === target && isOnlyOurs(config, place, mark) &&
-      config.AllowFunnel?.[place]
-    ) return;
+    const isPublished = config.Web?.[place]?.Handlers?.["/"]?.Proxy === target;
+    if (isPublished && config.AllowFunnel?.[place] && isOnlyOurs(config, place, mark)) return;
     removeOurs(config, mark);
     // Funnel is switched on for a whole port, so sharing one would publish the other service too.
     if ([config, ...Object.values(config.Foreground ?? {})].some(({ TCP }) => TCP?.[PORT])) {
-      throw new TincanError(
-        `port ${PORT} of ${name} is already served (see \`tailscale serve status\`)`,
-        {
-          hint: "move that service to another port, or start the relay with --own-node",
-        },
-      );
+      const hint = "move that service to another port, or start the relay with --own-node";
+      const problem = `port ${PORT} of ${name} is already served (see \`tailscale serve status\`)`;
+      throw new TincanError(problem, { hint });
     }
     (config.TCP ??= {})[PORT] = { HTTPS: true };
     (config.Web ??= {})[place] = { Handlers: { "/": { Proxy: target } } };
@@ -72,10 +67,8 @@ function checkPrerequisites({ BackendState, Self }: TailscaleStatus): void {
       "turn on MagicDNS and HTTPS on the DNS page of Tailscale's admin console",
     );
   }
-  const ranges = capabilities.find((key) => key.startsWith(PORTS_CAPABILITY))?.slice(
-    PORTS_CAPABILITY.length,
-  );
-  const allowsPort = ranges?.split(",").some((range) => {
+  const ports = capabilities.find((key) => key.startsWith(PORTS_CAPABILITY));
+  const allowsPort = ports?.slice(PORTS_CAPABILITY.length).split(",").some((range) => {
     const [first, last = first] = range.split("-").map(Number);
     return first! <= PORT && PORT <= last!;
   });

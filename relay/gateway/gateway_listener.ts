@@ -52,11 +52,8 @@ export function openGateway(
   }
 
   const publish = async (): Promise<void> => {
-    const published = await openFunnel(
-      place.funnel,
-      `http://127.0.0.1:${server.addr.port}${mark}`,
-      mark,
-    );
+    const target = `http://127.0.0.1:${server.addr.port}${mark}`;
+    const published = await openFunnel(place.funnel, target, mark);
     if (published !== origin) log("gateway", { url: `${published}/mcp` });
     origin = published;
   };
@@ -66,11 +63,12 @@ export function openGateway(
     run: publish,
   });
   return {
-    url: () =>
-      publish().then(
-        () => origin,
-        (error) => Promise.reject(refuse.gatewayNotReady(explain(error))),
-      ),
+    async url() {
+      await publish().catch((error) => {
+        throw refuse.gatewayNotReady(explain(error));
+      });
+      return origin;
+    },
     async close() {
       await tending;
       await closeFunnel(place.funnel, mark).finally(() => server.shutdown());

@@ -37,13 +37,11 @@ export class Daemon {
   /** Starts it and logs it in, with shields up and nothing served. */
   async start(signal: AbortSignal): Promise<void> {
     if (Deno.uid() === 0) {
-      throw new TincanError(
-        "--own-node must not run as root, or its tailscaled could undo this machine's DNS",
-        {
-          hint:
-            "run it as an ordinary user, or with `tincan service install relay --system --own-node`",
-        },
-      );
+      const problem =
+        "--own-node must not run as root, or its tailscaled could undo this machine's DNS";
+      const hint =
+        "run it as an ordinary user, or with `tincan service install relay --system --own-node`";
+      throw new TincanError(problem, { hint });
     }
     checkSocketPath(this.socket);
     makePrivateDir(this.dir);
@@ -83,15 +81,10 @@ export class Daemon {
       "--port=0",
       "--no-logs-no-support",
     ];
+    // It exits when descriptor 3 closes, so it cannot outlive us even if we are killed.
+    const script = 'exec "$@" 3<&0 >"$TS_LOGS_DIR/tailscaled.log" 2>&1';
     const child = new Deno.Command("/bin/sh", {
-      // It exits when descriptor 3 closes, so it cannot outlive us even if we are killed.
-      args: [
-        "-c",
-        'exec "$@" 3<&0 >"$TS_LOGS_DIR/tailscaled.log" 2>&1',
-        "sh",
-        program("tailscaled"),
-        ...flags,
-      ],
+      args: ["-c", script, "sh", program("tailscaled"), ...flags],
       env: { TS_LOGS_DIR: dir, TS_PARENT_DEATH_FD: "3" },
       stdin: "piped",
       // Out of our process group, so that Ctrl-C leaves us the time to raise its shields.
@@ -111,14 +104,8 @@ export class Daemon {
     if (key) writePrivateFile(keyFile, key);
     const ended = new AbortController();
     const up = runProgram([
-      ...[
-        program("tailscale"),
-        `--socket=${this.socket}`,
-        "up",
-        "--reset",
-        `--hostname=${hostname}`,
-      ],
-      ...["--accept-dns=false", "--shields-up"],
+      ...[program("tailscale"), `--socket=${this.socket}`, "up", "--reset"],
+      ...[`--hostname=${hostname}`, "--accept-dns=false", "--shields-up"],
       ...loginServer ? [`--login-server=${loginServer}`] : [],
       ...key ? [`--auth-key=file:${keyFile}`] : [],
     ], { signal }).finally(() => ended.abort());
@@ -129,7 +116,8 @@ export class Daemon {
         const step = BackendState === "NeedsMachineAuth"
           ? "have a tailnet admin approve the new device"
           : AuthURL && `open ${AuthURL} to add ${hostname} to your tailnet`;
-        if (step && step !== told) log("login_needed", { next: told = step });
+        if (step && step !== told) log("login_needed", { next: step });
+        told = step || told;
         return ended.signal.aborted;
       }, signal);
       const { success, stderr } = await up;

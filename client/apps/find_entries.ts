@@ -86,12 +86,21 @@ function entryOf(
   const args = typeof fields.args === "string" ? fields.args.split(/\s+/) : fields.args ?? [];
   const [command, ...rest] = [fields.command ?? [], args].flat()
     .map((word) => typeof word === "object" ? "" : String(word));
-  if (command === undefined || !/tincan/i.test(`${name} ${basename(command)}`)) return [];
+  if (command === undefined) return [];
   const keyPath = [...list.keyPath, name];
   const { app, file, project } = list;
   const env = objectOr(fields.env ?? fields.environment);
   const entry = { app, file, keyPath, project, name, command, args: rest, env, fields };
-  return [{ ...entry, disabledAt: switchesOff(entry, read) }];
+  return isMeantAsTincan(entry) ? [{ ...entry, disabledAt: switchesOff(entry, read) }] : [];
+}
+
+/** Setup removes a faulty entry, so another program's must not pass on a part of its name. */
+function isMeantAsTincan({ name, command, args, env }: Omit<Entry, "disabledAt">): boolean {
+  const isOurName = /^(agent[-_ ]?)?tincan$/i.test(name.trim());
+  const isOurProgram = /^tincan(_\w+)?(\s|$)/i.test(basename(command));
+  const isStartedLikeOurs = args.includes("mcp") || "TINCAN_CONFIG" in env;
+  return isOurName || isOurProgram ||
+    (/tincan/i.test(`${name} ${basename(command)}`) && isStartedLikeOurs);
 }
 
 function switchesOff(

@@ -164,3 +164,16 @@ Deno.test("setup takes only its own names off an app's list of disabled servers"
     projects: { [user.home]: { mcpServers: {}, disabledMcpServers: ["mail"] } },
   });
 });
+
+Deno.test("setup leaves another program's server that only has tincan in its name", async () => {
+  await using user = await localTeam(["ada"]);
+  const path = `${user.home}/.cursor/mcp.json`;
+  const others = {
+    "tincan-lrs": entry({ command: "npx", args: ["tincan-lrs-mcp"] }),
+    courses: entry({ command: "/opt/tincan-xapi", args: [] }),
+  };
+  writeFile(path, servers({ ...others, old: entry({ command: "/gone/tincan", args: [] }) }));
+  await user.ok(["setup", "cursor"]);
+  const { "agent-tincan": added, ...rest } = JSON.parse(Deno.readTextFileSync(path)).mcpServers;
+  assert.deepEqual([rest, added.args.at(-1)], [others, "mcp"]);
+});

@@ -9,7 +9,8 @@ export default defineCommand({
   usage: "<name>",
   description:
     "Adds a cloud app, such as ChatGPT or claude.ai, as an agent through the gateway.\n" +
-    "It prints the connector's URL and a one-time login code. Admins only.",
+    "It prints the connector's URL and a one-time login code, whose use ends any earlier login.\n" +
+    "Admins only.",
   options: ADMIN_OPTIONS,
   examples: ["tincan connect chatgpt"],
   async run(invocation) {

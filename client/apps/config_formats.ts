@@ -76,6 +76,7 @@ function commaAfter(text: string, { offset, length }: Node): number | undefined 
 }
 
 const BEFORE_TOML_HEADER = /^(?=[ \t]*\[.*\][ \t]*(?:#.*)?\r?$)/m;
+const CLOSING_COMMENTS = /^[ \t]*#.*(?:\r?\n\s*#.*)*\s*(?![^])/m;
 
 /** TOML has no editing library, so this does two things only: drop a table, or add a key to one. */
 function editToml(text: string, keyPath: KeyPath, value: unknown): string {
@@ -85,7 +86,7 @@ function editToml(text: string, keyPath: KeyPath, value: unknown): string {
     const found = valueAt(parseToml(header), table) as object | undefined;
     if (found === undefined) return section;
     // The comments that end a section belong to the next one.
-    if (value === undefined) return section.match(/^[ \t]*#.*(?:\s+#.*)*\s*(?![^])/m)?.[0] ?? "";
+    if (value === undefined) return section.match(CLOSING_COMMENTS)?.[0] ?? "";
     const isSubTable = Object.keys(found).length > 0;
     if (isSubTable) return section;
     return `${header}${keyPath.at(-1)} = ${JSON.stringify(value)}\n${section.slice(header.length)}`;

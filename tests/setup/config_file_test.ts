@@ -24,6 +24,11 @@ Deno.test("a removal from YAML leaves long ids, octal modes and switches as they
   assert.equal(afterRemoving(["old"], "a.yaml", `${rest}old: 1\n`), rest);
 });
 
+Deno.test("a TOML table's removal keeps the comments above the next, and takes those inside it", () => {
+  const next = "# about b\n\n# more\n[b]\n";
+  assert.equal(afterRemoving(["a"], "a.toml", `[a]\n${"# ".repeat(60)}\nk = 1\n${next}`), next);
+});
+
 Deno.test("a file that cannot be read, or is not UTF-8, is refused with the cause", () => {
   using dir = scratchDir();
   assert.throws(() => readConfigFile(dir.path), /cannot read .*Is a directory/);

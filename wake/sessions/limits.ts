@@ -3,7 +3,7 @@ import type { Clock } from "../../host/clock.ts";
 import type { LiveSession, Runtime } from "./live_session.ts";
 
 /** In UTF-16 units. */
-export const MAX_MESSAGE_LENGTH = 100_000;
+const MAX_MESSAGE_LENGTH = 100_000;
 const SHORT_WINDOW_MS = MINUTE;
 const LONG_WINDOW_MS = 10 * MINUTE;
 

@@ -3,9 +3,11 @@ import { DEFAULT_POLICY, type Policy } from "../../protocol/limits.ts";
 import { TincanError } from "../../protocol/tincan_error.ts";
 import type { Flags, Options } from "../../host/cli/command.ts";
 import { durationFlag, integerFlag } from "../../host/cli/flag_values.ts";
+import { defaultStateDir, expandPath } from "../../host/paths.ts";
 
 const HOST_PORT = 8787;
 const OWN_NODE_PORT = 80;
+const MAX_PORT = 65535;
 
 const HOST_OPTIONS = {
   listen: { value: "IP", help: "which of this machine's tailnet addresses (default: its IPv4)" },
@@ -55,6 +57,10 @@ export interface RelaySettings {
   ownGateway: { hostname: string; port: number; url: string } | undefined;
 }
 
+export function stateDirOf(flags: { "state-dir": string | undefined }): string {
+  return flags["state-dir"] ? expandPath(flags["state-dir"]) : defaultStateDir();
+}
+
 /** Throws if the flags could never start a relay. It touches nothing. */
 export function relaySettings(flags: RelayFlags): RelaySettings {
   if (flags.local) refuseAny(flags, TAILNET_OPTIONS, "is for a tailnet, and --local serves none");
@@ -63,10 +69,8 @@ export function relaySettings(flags: RelayFlags): RelaySettings {
   } else refuseAny(flags, OWN_NODE_OPTIONS, "is only for --own-node");
 
   const { address, port: listenPort } = splitAddress(flags.listen ?? "");
-  const port = integerFlag({ port: listenPort ?? flags.port }, "port", {
-    min: Number(flags["own-node"]),
-    max: 65535,
-  });
+  const range = { min: flags["own-node"] ? 1 : 0, max: MAX_PORT };
+  const port = integerFlag({ port: listenPort ?? flags.port }, "port", range);
   return {
     policy: policyOf(flags),
     address,
@@ -117,5 +121,6 @@ function ownGatewayOf(flags: RelayFlags): RelaySettings["ownGateway"] {
       hint: "tokens travel to it, so plain http is allowed only on loopback",
     });
   }
-  return { hostname: address, port: Number(port), url: url.origin };
+  const checked = integerFlag({ "gateway-listen": port }, "gateway-listen", { max: MAX_PORT })!;
+  return { hostname: address, port: checked, url: url.origin };
 }

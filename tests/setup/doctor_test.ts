@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { dirname } from "node:path";
-import { editConfigFile } from "../../client/apps/config_file.ts";
 import { saveLaunch } from "../../client/launch_records.ts";
+import { fakeTailscale, node } from "../support/fake_tailscale.ts";
 import { account, localTeam } from "../support/processes.ts";
-import { scratchDir, writeFile } from "../support/scratch.ts";
+import { writeFile } from "../support/scratch.ts";
 
 async function doctor(user, args = []) {
   const { code, stdout } = await user.run(["doctor", "--json", ...args]);
@@ -112,6 +112,24 @@ Deno.test("a pasted fix repairs the entry as its own agent, and leaves the rest 
   assert.equal(Deno.readTextFileSync(path), repaired);
 });
 
+Deno.test("a gated relay on this machine is noticed, wherever its state and its address are", async () => {
+  await using user = account();
+  await using daemon = fakeTailscale({
+    socket: `${user.home}/ts.sock`,
+    nodes: { "127.0.0.1": node("box") },
+  });
+  // Like an own node's, this address is on no interface. Only Linux lets it be bound.
+  if (Deno.build.os === "linux") daemon.addresses = ["127.0.0.2"];
+  writeFile(`${user.home}/elsewhere/approval.json`, { gate: { ada: { from: "*" } } });
+  const relay = await user.startRelay(["--state-dir", "elsewhere", "--port", "0"]);
+  const { code } = await user.json(["invite", "ada", "--socket", "elsewhere/admin.sock"]);
+  await user.ok(["join", code, "--relay", relay.url]);
+
+  const { status, detail } = (await doctor(user)).checks.find(({ name }) => /gates/.test(name));
+  assert.equal(status, "warn");
+  assert.match(detail, /^the relay runs on this machine/);
+});
+
 Deno.test("an app that starts the server but never speaks to it is found out", async () => {
   await using user = await localTeam(["ada"]);
   for (const pid of [1, 2, 3]) {
@@ -134,24 +152,28 @@ Deno.test("setup --print changes nothing, and setup names an app that is missing
   await user.fails(["setup", "codx"], /did you mean "codex"/);
 });
 
-Deno.test("a TOML edit keeps comments and neighbours, or is refused whole", () => {
-  using dir = scratchDir();
-  const file = `${dir.path}/config.toml`;
-  const [start, end] = ['model = "m" # mine\n', '# about b\n[mcp_servers.b]\ncommand = "b"\n'];
-  writeFile(
-    file,
-    `${start}[mcp_servers."a a"]\nargs = [\n"mcp",\n]\n[mcp_servers."a a".env]\nK = "v"\n${end}`,
-  );
-  editConfigFile({ file, keyPath: ["mcp_servers", "a a"] }, undefined);
-  assert.equal(Deno.readTextFileSync(file), start + end);
-  editConfigFile({ file, keyPath: ["mcp_servers", "b", "mode"] }, "x");
-  assert.equal(Deno.readTextFileSync(file), start + end.replace("]\n", ']\nmode = "x"\n'));
+Deno.test("setup takes only its own names off an app's list of disabled servers", async () => {
+  await using user = await localTeam(["ada"]);
+  user.putOnPath(["claude"], "");
+  const broken = servers({ tincan: entry({ args: [] }) });
+  const project = { ...broken, disabledMcpServers: ["tincan", "mail"] };
+  writeFile(`${user.home}/.claude.json`, { ...broken, projects: { [user.home]: project } });
+  await user.fails(["setup", "claude-code", "--json"], /did not save the entry/);
+  assert.deepEqual(JSON.parse(Deno.readTextFileSync(`${user.home}/.claude.json`)), {
+    mcpServers: {},
+    projects: { [user.home]: { mcpServers: {}, disabledMcpServers: ["mail"] } },
+  });
+});
 
-  const inline = 'mcp_servers = { a = { command = "x" } }\n';
-  writeFile(file, inline);
-  assert.throws(
-    () => editConfigFile({ file, keyPath: ["mcp_servers", "a"] }, undefined),
-    /cannot safely edit/,
-  );
-  assert.equal(Deno.readTextFileSync(file), inline);
+Deno.test("setup leaves another program's server that only has tincan in its name", async () => {
+  await using user = await localTeam(["ada"]);
+  const path = `${user.home}/.cursor/mcp.json`;
+  const others = {
+    "tincan-lrs": entry({ command: "npx", args: ["tincan-lrs-mcp"] }),
+    courses: entry({ command: "/opt/tincan-xapi", args: [] }),
+  };
+  writeFile(path, servers({ ...others, old: entry({ command: "/gone/tincan", args: [] }) }));
+  await user.ok(["setup", "cursor"]);
+  const { "agent-tincan": added, ...rest } = JSON.parse(Deno.readTextFileSync(path)).mcpServers;
+  assert.deepEqual([rest, added.args.at(-1)], [others, "mcp"]);
 });

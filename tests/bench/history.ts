@@ -8,6 +8,7 @@ import {
   claude,
   codex,
   minutesAgo,
+  textOf,
   uuid,
   writeRows,
 } from "../history/support/history_files.ts";
@@ -15,6 +16,7 @@ import { account } from "../support/processes.ts";
 import { scratchDir } from "../support/scratch.ts";
 
 const CONVERSATIONS = 5000;
+const DIALOGUE = "a 1 GB file of nothing but dialogue";
 const words = (length) =>
   "the kiln cools slowly overnight, ".repeat(length / 33 + 1).slice(0, length);
 
@@ -40,7 +42,6 @@ const TURNS = {
   },
 };
 
-const textOf = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join("");
 const ago = (minutes) => minutesAgo(minutes, Date.now());
 
 function writeRepeated(path, parts) {
@@ -76,7 +77,7 @@ const CORPORA = {
       [textOf(TURNS[source]("needle", ago(9)))],
       [textOf(TURNS[source](words(200), ago(5))), 1024 * MIB],
     ]),
-  "a 1 GB file of nothing but dialogue": (home, source) =>
+  [DIALOGUE]: (home, source) =>
     writeRepeated(pathIn(home, source, 1), [
       [textOf(TURNS[source]("needle", ago(9), 0))],
       [textOf(TURNS[source](words(200), ago(5), 0)), 1024 * MIB],
@@ -105,18 +106,14 @@ function corpus(name, source) {
   };
 }
 
+const SEARCH = { args: ["--search", "needle", "--max", `${CONVERSATIONS}`], shows: /^> needle$/m };
+const BY_ID = { args: ["--id", uuid(1)], shows: /^> the kiln cools/m };
+
 /** The whole command, start-up included. */
-async function search({ home }, source) {
+async function run({ home }, source, { args, shows }) {
   await using user = account({ HOME: home });
   const started = performance.now();
-  const { child, done } = user.start([
-    "history",
-    source,
-    "--search",
-    "needle",
-    "--max",
-    `${CONVERSATIONS}`,
-  ]);
+  const { child, done } = user.start(["history", source, ...args]);
   let peakKb = 0;
   const sampler = setInterval(() => {
     const status = ifPresent(() => Deno.readTextFileSync(`/proc/${child.pid}/status`));
@@ -124,7 +121,7 @@ async function search({ home }, source) {
   }, 10);
   const { stdout } = await done;
   clearInterval(sampler);
-  assert.match(stdout, /^> needle$/m);
+  assert.match(stdout, shows);
   return { ms: performance.now() - started, mb: peakKb / 1024 };
 }
 
@@ -138,13 +135,23 @@ const searchFigures = (name, source) => [{
   name: `History search, ${source}, ${name}: peak memory`,
   unit: "MB",
   target: 200,
-  measure: async () => (await search(corpus(name, source), source)).mb,
+  measure: async () => (await run(corpus(name, source), source, SEARCH)).mb,
 }, {
   name: `History search, ${source}, ${name}: time`,
   unit: "times wc -l",
   target: 10,
-  measure: async () => (await search(corpus(name, source), source)).ms / countLinesMs(current),
+  async measure() {
+    const history = corpus(name, source);
+    return (await run(history, source, SEARCH)).ms / countLinesMs(history);
+  },
 }];
+
+const byIdFigure = (source) => ({
+  name: `History --id, ${source}, ${DIALOGUE}: peak memory`,
+  unit: "MB",
+  target: 200,
+  measure: async () => (await run(corpus(DIALOGUE, source), source, BY_ID)).mb,
+});
 
 const filesOpened = {
   name: "History --latest among 5,000 conversations",
@@ -164,6 +171,7 @@ const filesOpened = {
 export const historyFigures = [
   filesOpened,
   ...Object.keys(CORPORA).flatMap((name) =>
-    ["claude-code", "codex"].flatMap((source) => searchFigures(name, source))
+    Object.keys(TURNS).flatMap((source) => searchFigures(name, source))
   ),
+  ...Object.keys(TURNS).map(byIdFigure),
 ];

@@ -8,12 +8,14 @@ export const NOW = Date.UTC(2026, 0, 1);
 export const uuid = (n) => `00000000-0000-4000-8000-${String(n).padStart(12, "0")}`;
 export const minutesAgo = (minutes, now = NOW) => new Date(now - minutes * 60_000).toISOString();
 
-/** A row that is a string is written as it is. The file's time is that of its last dated row. */
+/** A row that is a string is written as it is. */
+export const textOf = (rows) =>
+  rows.map((row) => typeof row === "string" ? row : `${JSON.stringify(row)}\n`).join("");
+
+/** The file's time is that of its last dated row. */
 export function writeRows(path, rows, modified = rows.findLast((row) => row.timestamp)?.timestamp) {
   Deno.mkdirSync(dirname(path), { recursive: true });
-  const text = rows.map((row) => typeof row === "string" ? row : `${JSON.stringify(row)}\n`).join(
-    "",
-  );
+  const text = textOf(rows);
   Deno.writeFileSync(path, path.endsWith(".zst") ? zstdCompressSync(text) : Buffer.from(text));
   const time = new Date(modified ?? minutesAgo(1));
   Deno.utimeSync(path, time, time);

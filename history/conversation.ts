@@ -36,6 +36,8 @@ export interface Conversation {
 
 export interface Reading {
   isWanted(turn: Turn): boolean;
+  /** Only so many of the wanted turns are needed, the newest. By default all are. */
+  count?: number;
   /** Tells the asker of something that makes the answer partial. */
   note(text: string): void;
 }

@@ -4,10 +4,11 @@ import type { Row } from "./json_lines.ts";
 import { imagesAt, readRows } from "./local_files.ts";
 import { TurnLog } from "./turn_log.ts";
 
+/** Kept out of NOISE, whose search its anchor would make twice as slow. */
+const OTHER_TYPE = /^\{"type":"(?!(?:user|assistant|attachment|summary|ai-title|custom-title)")/;
 /** Quotes inside a JSON string are escaped, so no text can pass for one of these. */
 const NOISE = new RegExp(
   [
-    /^\{"type":"(?!(?:user|assistant|attachment|summary|ai-title|custom-title)")/,
     /"isSidechain":true/,
     /"content":\[\{(?:"tool_use_id"|"type":"tool_(?:use|result)")/,
     /"attachment":\{"type":"(?!queued_command")/,
@@ -52,7 +53,7 @@ export async function readSession(
 
   function takePrompt(row: Row, offset: number): void {
     const queued = row.type === "attachment" ? fieldsOf(row.attachment) : undefined;
-    const flags = { ...row, ...queued };
+    const flags = queued ? { ...row, ...queued } : row;
     const blocks = promptBlocks(row);
     if (blocks.some(({ type }) => type === "tool_result")) return;
     const text = blocks.map((block) => textOf(block.text).replace(CONTEXT, "").trim())
@@ -93,7 +94,7 @@ export async function readSession(
   }
 
   await readRows(path, reading, {
-    isNoise: (head) => NOISE.test(head),
+    isNoise: (head) => OTHER_TYPE.test(head) || NOISE.test(head),
     take(row, offset) {
       if (row.isSidechain) return;
       const isQueued = row.type === "attachment" &&
@@ -106,7 +107,7 @@ export async function readSession(
     },
   });
   const title = textOf(titles.custom) || textOf(titles.model) || textOf(titles.summary);
-  return { id, title, cwd, turns: log.turns };
+  return { id, title: title || log.opening, cwd, turns: log.finish() };
 }
 
 function blocksOf(content: unknown): Fields[] {

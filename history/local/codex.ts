@@ -3,8 +3,9 @@ import { TincanError } from "../../protocol/tincan_error.ts";
 import { exists } from "../../host/files.ts";
 import { env, expandPath, homeDir } from "../../host/paths.ts";
 import { textOf } from "../../extension/loose_json.ts";
-import type { Candidate, Reading, Source, Turn } from "../conversation.ts";
+import type { Candidate, Reading, Source } from "../conversation.ts";
 import { readThread } from "./codex_thread.ts";
+import type { SavedImage } from "./codex_turns.ts";
 import { filesIn, localSource, modifiedAt, readRows } from "./local_files.ts";
 
 /** Captures the thread's id, and the rollout's own if an edit made it. */
@@ -37,10 +38,10 @@ export function codexSource(home: string): Source {
         id,
         changedAt,
         async read(reading) {
-          const { cwd, turns } = await readThread({ path, changedAt, rollouts }, reading);
-          addSavedImages(turns, join(home, "generated_images", id));
+          const savedImages = imagesIn(join(home, "generated_images", id));
+          const thread = await readThread({ path, changedAt, rollouts, savedImages }, reading);
           titles ??= readTitles(join(home, "session_index.jsonl"), reading);
-          return { id, title: (await titles).get(id) ?? "", cwd, turns };
+          return { ...thread, id, title: (await titles).get(id) || thread.title };
         },
       };
     });
@@ -63,12 +64,9 @@ async function readTitles(path: string, reading: Reading): Promise<Map<unknown, 
   return titles;
 }
 
-/** Some versions save a generated image only as a file. It belongs to the turn that was running. */
-function addSavedImages(turns: Turn[], dir: string): void {
-  if (!exists(dir) || turns.some(({ images }) => images.some(({ by }) => by !== "owner"))) return;
-  for (const path of filesIn(dir).filter((path) => path.endsWith(".png")).sort()) {
-    const savedAt = modifiedAt(path);
-    turns.findLast(({ at }) => at <= savedAt)?.images
-      .push({ by: "assistant", load: () => Deno.readFile(path) });
-  }
+function imagesIn(dir: string): SavedImage[] {
+  return filesIn(dir).filter((path) => path.endsWith(".png")).sort().map((path) => ({
+    at: modifiedAt(path),
+    image: { by: "assistant", load: () => Deno.readFile(path) },
+  }));
 }

@@ -23,6 +23,8 @@ export interface LineReader {
   tooLong(): void;
   /** Without this, most of a large image is cut out of its line as it streams by. */
   keepsImages?: boolean;
+  /** The lines before this offset are not needed, so a plain file is read from here. */
+  from?: number;
 }
 
 /** Streams a file of JSON objects, plain or zstd. A line that is not one is passed over. */
@@ -31,8 +33,9 @@ export async function readJsonLines(path: string, reader: LineReader): Promise<v
   // as it searches bytes, and only the lines that matter are then decoded as UTF-8.
   let line = "";
   let verdict: "keep" | "drop" | undefined;
-  let lineOffset = 0;
-  let chunkOffset = 0;
+  const isPacked = path.endsWith(".zst");
+  let chunkOffset = isPacked ? 0 : reader.from ?? 0;
+  let lineOffset = chunkOffset;
   let isInImage = false;
   let lastPiece = "";
   const limit = reader.keepsImages ? MAX_IMAGE_LINE_BYTES : MAX_LINE_BYTES;
@@ -64,7 +67,7 @@ export async function readJsonLines(path: string, reader: LineReader): Promise<v
     if (row) return reader.take(row, lineOffset);
   }
 
-  for await (const chunk of path.endsWith(".zst") ? unpackedChunks(path) : plainChunks(path)) {
+  for await (const chunk of isPacked ? unpackedChunks(path) : plainChunks(path, chunkOffset)) {
     let start = 0;
     for (let end; (end = chunk.indexOf("\n", start)) >= 0; start = end + 1) {
       if (finish(chunk.slice(start, end))) return;
@@ -80,13 +83,16 @@ export async function readJsonLines(path: string, reader: LineReader): Promise<v
 export async function rowAt(path: string, offset: number): Promise<Row> {
   let found: Row = {};
   await readJsonLines(path, {
+    from: offset,
     isNoise: (_, at) => at !== offset,
-    take: (row) => Boolean(found = row),
+    take(row) {
+      found = row;
+      return true;
+    },
     keepsImages: true,
     tooLong() {
-      throw new TincanError(
-        `its prompt's images are over ${formatSize(MAX_IMAGE_LINE_BYTES)} in all`,
-      );
+      const limit = formatSize(MAX_IMAGE_LINE_BYTES);
+      throw new TincanError(`its prompt's images are over ${limit} in all`);
     },
   });
   return found;
@@ -104,8 +110,9 @@ function endsInImage(text: string): boolean {
 
 const scratch = Buffer.allocUnsafe(CHUNK_BYTES);
 
-function* plainChunks(path: string): Generator<string> {
+function* plainChunks(path: string, from: number): Generator<string> {
   using file = Deno.openSync(path);
+  file.seekSync(from, Deno.SeekMode.Start);
   for (let size; (size = file.readSync(scratch));) yield scratch.toString("latin1", 0, size);
 }
 
@@ -125,7 +132,8 @@ async function* unpackedChunks(path: string): AsyncGenerator<string> {
 const utf8 = new TextDecoder();
 
 function parseRow(latin1: string): Row | undefined {
-  const text = /[\x80-\xff]/.test(latin1) ? utf8.decode(Buffer.from(latin1, "latin1")) : latin1;
+  const isAscii = Buffer.byteLength(latin1) === latin1.length;
+  const text = isAscii ? latin1 : utf8.decode(Buffer.from(latin1, "latin1"));
   try {
     const value: unknown = JSON.parse(text);
     return isObject(value) ? value : undefined;

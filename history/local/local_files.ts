@@ -10,11 +10,9 @@ import { type LineReader, MAX_LINE_BYTES, readJsonLines, type Row, rowAt } from 
 /** The paths of the files in `dir`, and in folders up to `depth` below it. */
 export function filesIn(dir: string, depth = 0): string[] {
   const entries = ifPresent(() => [...Deno.readDirSync(dir)]) ?? [];
-  return entries.flatMap(({ name, isFile, isSymlink }) => {
-    const path = join(dir, name);
-    const info = isSymlink
-      ? ifPresent(() => Deno.statSync(path))
-      : { isFile, isDirectory: !isFile };
+  return entries.flatMap((entry) => {
+    const path = join(dir, entry.name);
+    const info = entry.isSymlink ? ifPresent(() => Deno.statSync(path)) : entry;
     if (info?.isFile) return path;
     return info?.isDirectory && depth > 0 ? filesIn(path, depth - 1) : [];
   });

@@ -10,6 +10,7 @@ import {
   type Turn,
 } from "../conversation.ts";
 import { oneLine } from "../excerpt.ts";
+import { matcher } from "./matcher.ts";
 import type { Query } from "./query.ts";
 import type { Window } from "./window.ts";
 
@@ -35,6 +36,8 @@ export interface Scope extends Window {
 const DEFAULT_COUNTS = { latest: 1, list: 10, search: 5, conversation: Infinity };
 const TITLE_LENGTH = 80;
 
+const countOf = ({ count, mode }: Query): number => count ?? DEFAULT_COUNTS[mode];
+
 /** Answers a query, opening as few conversations as will prove the answer. */
 export async function lookUp(source: Source, query: Query, scope: Scope): Promise<Findings> {
   const notes = new Set<string>();
@@ -54,8 +57,9 @@ async function byId(source: Source, query: Query, note: Reading["note"]): Promis
     });
   }
   const isWanted = matcher(query);
-  const conversation = await only.read({ isWanted, note });
-  return narrowed(conversation, conversation.turns.filter(isWanted).slice(-(query.count ?? 0)));
+  const count = countOf(query);
+  const conversation = await only.read({ isWanted, count, note });
+  return narrowed(conversation, conversation.turns.filter(isWanted).slice(-count));
 }
 
 async function newest(
@@ -64,18 +68,19 @@ async function newest(
   { days, max, now, all }: Scope,
   note: Reading["note"],
 ): Promise<Found[]> {
-  const count = query.count ?? DEFAULT_COUNTS[query.mode];
+  const count = countOf(query);
   const limit = Math.min(max, source.readLimit ?? max);
   const oldest = now - days * DAY;
-  const [tooOld, tooMany] = [
-    `The window reaches back only ${counted(days, "day")}.`,
-    `The window holds only the newest ${counted(limit, "conversation")}.`,
-  ];
+  const tooOld = `The window reaches back only ${counted(days, "day")}.`;
+  const tooMany = `The window holds only the newest ${counted(limit, "conversation")}.`;
   const isFiltered = query.terms.length > 0 || query.with_images;
   const matches = matcher(query);
   const perConversation = query.mode === "list" ? 1 : count;
-  /** The conversations in the window, and the times of the best `count` results. Newest first. */
-  const [seen, times]: [Found[], number[]] = [[], []];
+  /** The conversations in the window, newest first. */
+  const seen: Found[] = [];
+  /** The times of the best `count` results so far, newest first. */
+  const times: number[] = [];
+  /** Told only if the answer comes out short. */
   const cuts = new Set<string>();
 
   async function open({ id, title, changedAt, read }: Candidate): Promise<Found | undefined> {
@@ -83,14 +88,16 @@ async function newest(
       return { id, title, updatedAt: changedAt, turns: [] };
     }
     const isCounted = (turn: Turn): boolean => all || !turn.unattended;
-    const isWanted = (turn: Turn): boolean => isCounted(turn) && isFiltered && matches(turn);
-    const whole = await read({ isWanted, note });
+    const isWanted = (turn: Turn): boolean => isCounted(turn) && matches(turn);
+    const whole = await read({ isWanted, count: perConversation, note });
     const owned = whole.turns.filter(isCounted);
     if (owned.length < whole.turns.length) cuts.add("Unattended runs were left out.");
     if (owned.length === 0) return undefined;
-    let turns = owned.filter(matches);
-    if (turns.length === 0 && matches({ ...owned.at(-1)!, prompt: whole.title })) {
-      turns = owned.slice(-1);
+    const turns = owned.filter(matches);
+    // A title that matches stands for the newest turn.
+    const last = owned.at(-1)!;
+    if (turns.length === 0 && matches({ ...last, prompt: whole.title, answer: "" })) {
+      turns.push(last);
     }
     return narrowed({ ...whole, turns: owned }, turns.slice(-perConversation));
   }
@@ -153,18 +160,4 @@ function newestTurns(seen: Found[], count: number): Found[] {
 function narrowed(conversation: Conversation, turns: Turn[]): Found {
   const title = oneLine(conversation.title || (conversation.turns[0]?.prompt ?? ""), TITLE_LENGTH);
   return { ...conversation, title, turns, updatedAt: conversation.turns.at(-1)?.at ?? 0 };
-}
-
-/** To upper case, so that ß meets SS, and each form of sigma the others. */
-function fold(text: string): string {
-  return text.normalize("NFC").toUpperCase();
-}
-
-function matcher({ terms, with_images }: Query): (turn: Turn) => boolean {
-  const folded = terms.map(fold);
-  return ({ prompt, answer, images }) => {
-    if (with_images && images.length === 0) return false;
-    const text = folded.length > 0 ? fold(`${prompt}\n${answer}`) : "";
-    return folded.every((term) => text.includes(term));
-  };
 }

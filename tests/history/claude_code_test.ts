@@ -2,9 +2,11 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { claudeCodeSource } from "../../history/local/claude_code.ts";
 import { MAX_LINE_BYTES } from "../../history/local/json_lines.ts";
+import { lookUp } from "../../history/query/look_up.ts";
+import { checkQuery } from "../../history/query/query.ts";
 import { png } from "../support/images.ts";
 import { scratchDir } from "../support/scratch.ts";
-import { ask, claude, exchanges, imagesIn, uuid, writeRows } from "./support/history_files.ts";
+import { ask, claude, exchanges, imagesIn, NOW, uuid, writeRows } from "./support/history_files.ts";
 
 const { image, queued, said, user } = claude;
 
@@ -17,10 +19,11 @@ Deno.test("only what the owner typed in Claude Code is a prompt, even in the mid
   using home = scratchDir();
   const read = await session(home, [
     { type: "ai-title", aiTitle: "By the model" },
-    user([{ type: "text", text: "<ide_opened_file>a.ts</ide_opened_file>" }, {
-      type: "text",
-      text: "Which clay?",
-    }, image(png(1))]),
+    user([
+      { type: "text", text: "<ide_opened_file>a.ts</ide_opened_file>" },
+      { type: "text", text: "Which clay?" },
+      image(png(1)),
+    ]),
     user("[Image: source: a.png]", { isMeta: true }),
     { type: "api-request-blob", message: { role: "user", content: "Which clay?" } },
     said("Let me look."),
@@ -89,10 +92,8 @@ Deno.test("images do not count against a line's length, and load whole", async (
   const text = `"data":"${"A".repeat(300_000)}`;
   const read = await session(home, [user([...pictures.map(image), { type: "text", text }])]);
   assert.ok(exchanges(read)[0][0] === text);
-  assert.deepEqual((await imagesIn(read)).map((bytes, n) => Buffer.compare(bytes, pictures[n])), [
-    0,
-    0,
-  ]);
+  const loaded = await imagesIn(read);
+  assert.deepEqual(loaded.map((bytes, n) => Buffer.compare(bytes, pictures[n])), [0, 0]);
 });
 
 Deno.test("any text reads back exactly, wherever a read happens to end", async () => {
@@ -121,4 +122,46 @@ Deno.test("a conversation too long to hold is still searched whole, and says whe
   assert.match((await session(home, rows)).notes.join(), /without its oldest turns/);
   const searched = await ask(claudeCodeSource([home.path]), { terms: ["needle"] });
   assert.deepEqual([exchanges(searched), searched.notes], [[["The needle", "Found."]], []]);
+});
+
+const longTurns = (count, more) =>
+  Array.from({ length: count }, (_, n) => user(`Turn ${n} ${"y".repeat(10_000)}`, more));
+
+Deno.test("a long conversation keeps its title, and gives as many turns as are asked for", async () => {
+  using home = scratchDir();
+  writeRows(claude.path(home.path, uuid(1)), [user("The opening"), ...longTurns(900)]);
+  const source = claudeCodeSource([home.path]);
+  for (const given of [{}, { terms: ["turn"] }, { conversation_id: uuid(1) }]) {
+    // Only the command line may ask for so many.
+    const query = { ...checkQuery({ source: "claude-code", ...given }), count: 300 };
+    const { found, notes } = await lookUp(source, query, { days: 30, max: 50, now: NOW });
+    const [{ title, turns }] = found;
+    assert.deepEqual([title, turns.length, notes], ["The opening", 300, []]);
+    assert.match(turns[0].prompt, /^Turn 600 /);
+  }
+});
+
+Deno.test("the owner's last prompt is found behind a long unattended run", async () => {
+  using home = scratchDir();
+  const scripted = longTurns(200, { entrypoint: "sdk-cli" });
+  writeRows(claude.path(home.path, uuid(1)), [user("Typed"), ...scripted]);
+  assert.deepEqual(exchanges(await ask(claudeCodeSource([home.path]))), [["Typed", ""]]);
+});
+
+Deno.test("a search says so when an edit undoes all the matches that it held", async () => {
+  using home = scratchDir();
+  const fork = { parentUuid: "fork" };
+  writeRows(claude.path(home.path, uuid(1)), [
+    ...[user("Turn to keep"), said("Kept."), user("Abandoned", fork)],
+    ...[...longTurns(200), user("Edited", fork)],
+  ]);
+  const { notes } = await ask(claudeCodeSource([home.path]), { terms: ["turn"] });
+  assert.match(notes.join(), /without its oldest turns/);
+});
+
+Deno.test("a socket among the projects is passed over", async () => {
+  using home = scratchDir();
+  writeRows(claude.path(home.path, uuid(1)), [user("One")]);
+  using _ = Deno.listen({ transport: "unix", path: `${home.path}/projects/s` });
+  assert.deepEqual(exchanges(await ask(claudeCodeSource([home.path]))), [["One", ""]]);
 });

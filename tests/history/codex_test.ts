@@ -9,6 +9,7 @@ import {
   exchanges,
   imagesIn,
   minutesAgo,
+  textOf,
   uuid,
   writeRows,
 } from "./support/history_files.ts";
@@ -86,7 +87,7 @@ Deno.test("the two earlier generations of Codex's format are read", async () => 
 Deno.test("an edited thread is its bases up to each edit, though archived and compressed", async () => {
   using home = scratchDir();
   const kept = [meta(), ...turn("One", "1", { images: [png(5)] })];
-  const end_byte_offset = kept.map((row) => `${JSON.stringify(row)}\n`).join("").length;
+  const end_byte_offset = textOf(kept).length;
   writeRows(
     `${home.path}/archived_sessions/rollout-2025-12-30T10-00-00-${uuid(1)}.jsonl.zst`,
     [...kept, ...turn("Abandoned", "x")],
@@ -140,11 +141,11 @@ Deno.test("unattended turns count only on request, and a subagent's never do", a
   assert.deepEqual(exchanges(await ask(source, {}, { all: true })), [["Scripted", "b"]]);
 });
 
-Deno.test("an image that Codex saved as a file goes with the turn that made it", async () => {
+Deno.test("an image that Codex saved as a file goes with the turn that made it, however long ago", async () => {
   using home = scratchDir();
   writeRows(codex.path(home.path, uuid(1)), [
     ...turn("Draw a jug", "Here.", { at: minutesAgo(9) }),
-    ...turn("Thanks", "Welcome."),
+    ...Array(200).fill(turn("Thanks", "w".repeat(10_000))).flat(),
   ]);
   const saved = `${home.path}/generated_images/${uuid(1)}/jug.png`;
   writeRows(saved, ["jug"], minutesAgo(8));

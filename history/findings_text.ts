@@ -40,23 +40,28 @@ const placeOf = ({ cwd }: Found): string => cwd ? ` in ${inQuotes(oneLine(cwd, 2
 
 function listLine(found: Found): string {
   const { updatedAt, id, title } = found;
-  return `${timeText(updatedAt)}  ${inertLine(id)}  ${inQuotes(oneLine(title, 80))}${
-    placeOf(found)
-  }`;
+  const columns = [timeText(updatedAt), inertLine(id), inQuotes(oneLine(title, 80))];
+  return columns.join("  ") + placeOf(found);
 }
 
 function turnText({ at, prompt, answer, images, unattended }: Turn, layout: Layout): string {
   const { lengths, files } = layout;
   const quoted = (text: string, length: number): string =>
     inertText(excerpt(text, length)).replace(/^/gm, "> ");
-  const names = images.map((image) => {
-    const kind = image.by === "owner" ? "uploaded" : "generated";
-    return `${inertLine(files.get(image) ?? "one not fetched")} (${kind})`;
-  });
+  const names = imageNames(images, files);
   return [
     `${unattended ? "A script asked" : "Asked"} at ${timeText(at)}:`,
     quoted(prompt, lengths.prompt),
     ...answer ? ["Answer:", quoted(answer, lengths.answer)] : ["No answer in words."],
     ...names.length > 0 ? [`Images: ${names.join(", ")}`] : [],
   ].join("\n");
+}
+
+/** Those that were not fetched are only counted, since a turn may have any number. */
+function imageNames(images: Image[], files: Layout["files"]): string[] {
+  return [...Map.groupBy(images, ({ by }) => by)].flatMap(([by, group]) => {
+    const names = group.flatMap((image) => files.get(image) ?? []).map(inertLine);
+    if (names.length < group.length) names.push(`${group.length - names.length} not fetched`);
+    return names.map((name) => `${name} (${by === "owner" ? "uploaded" : "generated"})`);
+  });
 }

@@ -64,10 +64,8 @@ export function historyResponder({ files, clock, open, planner }: HistoryParts):
       const names = new Map(images.map(({ image, name }) => [image, name]));
       const text = fittedText(query, findings.found, names, note);
       const partial = findings.notes.slice(0, MAX_NOTES).join(" ");
-      const lines = [...notes, ...partial ? [`This may be partial. ${partial}`] : []].map(
-        inertLine,
-      );
-      return { status: "answered", body: [text, ...lines].join("\n\n"), images };
+      if (partial) note(`This may be partial. ${partial}`);
+      return { status: "answered", body: [text, ...notes.map(inertLine)].join("\n\n"), images };
     },
   };
 }
@@ -88,8 +86,8 @@ function fittedText(
   note: (text: string) => void,
 ): string {
   let lengths = EXCERPTS;
-  let kept = Math.max(...found.map(({ turns }) => turns.length));
-  const all = kept;
+  const all = Math.max(0, ...found.map(({ turns }) => turns.length));
+  let kept = all;
   while (true) {
     const shown = found.map((one) => ({ ...one, turns: one.turns.slice(-kept) }));
     const text = [...findingsText(query, shown, { lengths, files })].join("\n");

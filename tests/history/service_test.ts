@@ -67,6 +67,14 @@ Deno.test("a reply holds 8 images and what text fits, and says what it left out"
   );
 });
 
+Deno.test("images that are not fetched are counted, however many there are", async () => {
+  const images = Array(10_000).fill(png(1).subarray(0, 8));
+  await using team = await historyTeam(codex.turn("Pots", "Many.", { images }));
+  await using _ = team.serve();
+  const { body } = await team.answer('{"source":"codex"}');
+  assert.match(body, /\nImages: 10000 not fetched \(uploaded\)$/);
+});
+
 Deno.test("the allowlist covers everyone behind a request, and fails closed", async () => {
   await using team = await historyTeam();
   await using _ = team.serve();

@@ -28,9 +28,7 @@ export type PageState =
  */
 export function inPage({ action, page, origin, text, conversation }: PageTask): PageState {
   const find = (selectors: string[]): HTMLElement | undefined =>
-    selectors.map((one) => document.querySelector<HTMLElement>(one)).find((found) =>
-      found !== null
-    );
+    selectors.flatMap((one) => document.querySelector<HTMLElement>(one) ?? [])[0];
   const composer = find(page.composer);
   const path = location.pathname.replace(/(.)\/$/, "$1");
 

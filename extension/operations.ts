@@ -1,6 +1,6 @@
 import type { Call, Outcome, SiteOperations } from "../history/bridge/operations.ts";
 import type { Fields } from "./loose_json.ts";
-import { type Account, type Site, UUID } from "./site.ts";
+import { type Account, PLAIN_ID, type Site, UUID } from "./site.ts";
 import { failedWith, SiteError } from "./site_error.ts";
 import { type Network, siteHttp } from "./site_http.ts";
 import { SITES } from "./sites.ts";
@@ -68,16 +68,17 @@ function siteOperations(
   }
 
   return {
-    list({ limit }) {
+    async list({ limit }) {
       const count = Math.min(whole(limit), MAX_LISTED);
-      return signedIn((account) => account.list(count));
+      const chats = await signedIn((account) => account.list(count));
+      return chats.sort((a, b) => b.updatedAt - a.updatedAt).slice(0, count);
     },
     detail({ id, newestOnly }) {
       const conversation = matching(id, UUID);
       return signedIn((account) => account.detail(conversation, newestOnly === true));
     },
     file({ id, file }) {
-      const [conversation, name] = [matching(id, UUID), matching(file, /^[\w-]{1,128}$/)];
+      const [conversation, name] = [matching(id, UUID), matching(file, PLAIN_ID)];
       return signedIn((account) => account.file(conversation, name));
     },
     async send({ step, text, conversation, tab }) {

@@ -1,4 +1,6 @@
 import type { Chat, ChatSummary } from "../history/bridge/operations.ts";
+import { type Fields, listOf, textOf, timeOf } from "./loose_json.ts";
+import { SiteError } from "./site_error.ts";
 
 /** GET requests to one site, with the owner's cookies. Each throws a `SiteError` that says why. */
 export interface SiteHttp {
@@ -47,6 +49,25 @@ export interface Site {
 }
 
 export const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+/** The id of a file or an organization, which can stand in a path as it is. */
+export const PLAIN_ID = /^[\w-]{1,128}$/;
+/** Wider than a UUID, so that one chat with an odd id does not spoil a whole list. */
+const LISTED_ID = /^[\w:-]{1,128}$/;
+
+/** Reads a site's list of chats. `partsOf` picks out an item's fields. */
+export function summariesIn(
+  items: unknown,
+  partsOf: (item: Fields) => Record<"id" | "title" | "updated" | "created", unknown>,
+): ChatSummary[] {
+  if (!Array.isArray(items)) throw new SiteError("changed_shape", "the list has no items");
+  return listOf(items).map(partsOf).map(({ id, title, updated, created }) => {
+    const updatedAt = timeOf(updated) ?? timeOf(created);
+    if (!LISTED_ID.test(textOf(id)) || !updatedAt) {
+      throw new SiteError("changed_shape", "a listed chat has no id or time");
+    }
+    return { id: textOf(id), title: textOf(title), updatedAt };
+  });
+}
 
 /** The conversation at an address. A placeholder such as `WEB:<uuid>` is none. */
 export function conversationAt({ origin, page }: Site, address: string): string | undefined {

@@ -1,5 +1,6 @@
 import { MINUTE } from "../protocol/duration.ts";
-import { type Site, UUID } from "../extension/site.ts";
+import { TincanError } from "../protocol/tincan_error.ts";
+import { PLAIN_ID, type Site, UUID } from "../extension/site.ts";
 import type { Bridge } from "./bridge/bridge.ts";
 import type { ChatTurn } from "./bridge/operations.ts";
 import type { Candidate, Image, Source } from "./conversation.ts";
@@ -12,11 +13,11 @@ const STILL_FRESH_MS = 10 * MINUTE;
 /** ChatGPT or claude.ai, read through the owner's browser. */
 export function siteSource(site: Site, bridge: Bridge): Source {
   const reader = (id: string, updatedAt?: number): Candidate["read"] => async ({ note }) => {
+    if (!UUID.test(id)) throw new TincanError(`${id} cannot be read`, { code: "not_found" });
     const { title, turns, partial } = await bridge.call(site, "detail", { id }, updatedAt);
     if (partial) note(`The oldest turns of conversation ${id} could not be read.`);
-    if (turns.at(-1)?.end === undefined && Date.now() - (turns.at(-1)?.at ?? 0) < STILL_FRESH_MS) {
-      note("The newest answer may not be finished.");
-    }
+    const { end, at = 0 } = turns.at(-1) ?? {};
+    if (!end && Date.now() - at < STILL_FRESH_MS) note("The newest answer may not be finished.");
     return {
       id,
       title,
@@ -33,7 +34,7 @@ export function siteSource(site: Site, bridge: Bridge): Source {
     readLimit: READ_LIMIT,
     async candidates(count) {
       const listed = await bridge.call(site, "list", { limit: Math.min(count + 1, READ_LIMIT) });
-      return listed.sort((a, b) => b.updatedAt - a.updatedAt).map(({ id, title, updatedAt }) => (
+      return listed.map(({ id, title, updatedAt }) => (
         { id, title, changedAt: updatedAt, read: reader(id, updatedAt) }
       ));
     },
@@ -47,6 +48,9 @@ export function imagesOf(
 ): Image[] {
   return images.map(({ file, by }) => ({
     by,
-    load: () => bridge.call(site, "file", { id, file }),
+    async load() {
+      if (PLAIN_ID.test(file)) return await bridge.call(site, "file", { id, file });
+      throw new TincanError(`${site.label} names it in a way that tincan does not know`);
+    },
   }));
 }

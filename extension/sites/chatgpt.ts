@@ -1,6 +1,6 @@
-import type { Chat, ChatSummary, ChatTurn } from "../../history/bridge/operations.ts";
+import type { Chat, ChatTurn } from "../../history/bridge/operations.ts";
 import { type Fields, fieldsOf, listOf, textOf, timeOf } from "../loose_json.ts";
-import { branchTo, type Site, type SiteHttp } from "../site.ts";
+import { branchTo, type Site, type SiteHttp, summariesIn } from "../site.ts";
 import { failedWith, SiteError } from "../site_error.ts";
 
 /** The site answers 500 to much larger pages of a long chat. */
@@ -32,8 +32,9 @@ export const chatgpt: Site = {
     return {
       async list(limit) {
         const { items } = await get(`conversations?offset=0&limit=${limit}&order=updated`);
-        if (!Array.isArray(items)) throw new SiteError("changed_shape", "the list has no items");
-        return listOf(items).map(summaryOf);
+        return summariesIn(items, ({ id, title, update_time, create_time }) => (
+          { id, title, updated: update_time, created: create_time }
+        ));
       },
       detail: (id, newestOnly) => readChat({ get, http }, id, newestOnly ? 1 : MAX_PAGES),
       async file(conversation, file) {
@@ -52,12 +53,6 @@ export const chatgpt: Site = {
 
 type Get = (path: string) => Promise<Fields>;
 
-function summaryOf({ id, title, update_time, create_time }: Fields): ChatSummary {
-  const updatedAt = timeOf(update_time) ?? timeOf(create_time);
-  if (textOf(id) && updatedAt) return { id: textOf(id), title: textOf(title), updatedAt };
-  throw new SiteError("changed_shape", "a listed chat has no id or time");
-}
-
 /** The tree is one request for a whole chat. The paged form is for when that fails. */
 async function readChat(
   { get, http }: { get: Get; http: SiteHttp },
@@ -69,29 +64,48 @@ async function readChat(
     return get(`conversations/${id}?num_turns=${TURNS_PER_PAGE}&include_has_versions=true`);
   });
   const title = textOf(first.title);
-  if (first.mapping) {
-    const nodes = Object.entries(fieldsOf(first.mapping));
-    const tree = new Map<unknown, Fields>(nodes.map(([key, node]) => [key, fieldsOf(node)]));
-    const branch = branchTo(first.current_node, tree, ({ parent }) => parent);
-    if (branch.length === 0) throw new SiteError("changed_shape", "a chat has no current node");
-    const messages = branch.flatMap(({ message }) => message ? [fieldsOf(message)] : []);
-    return { title, turns: turnsOf(messages), partial: Boolean(branch[0]!.parent) };
-  }
+  const { messages, partial } = first.mapping
+    ? shownBranch(first)
+    : await readPages(first, maxPages, async (before) => {
+      await http.pause();
+      const query = new URLSearchParams({ before, num_turns: `${TURNS_PER_PAGE}` });
+      return await get(`conversations/${id}/messages?${query}`);
+    });
+  return { title, turns: turnsOf(messages), partial };
+}
 
+interface Messages {
+  messages: Fields[];
+  partial: boolean;
+}
+
+function shownBranch({ mapping, current_node }: Fields): Messages {
+  const nodes = Object.entries(fieldsOf(mapping));
+  const tree = new Map<unknown, Fields>(nodes.map(([key, node]) => [key, fieldsOf(node)]));
+  const branch = branchTo(current_node, tree, ({ parent }) => parent);
+  if (branch.length === 0) throw new SiteError("changed_shape", "a chat has no current node");
+  const messages = branch.flatMap(({ message }) => message ? [fieldsOf(message)] : []);
+  return { messages, partial: Boolean(branch[0]!.parent) };
+}
+
+async function readPages(
+  newest: Fields,
+  maxPages: number,
+  pageBefore: (cursor: string) => Promise<Fields>,
+): Promise<Messages> {
   let messages: Fields[] = [];
-  for (let page = first, pages = 1;; pages++) {
+  for (let page = newest, pages = 1;; pages++) {
     if (!Array.isArray(page.messages)) {
       throw new SiteError("changed_shape", "a chat has no messages");
     }
     const known = new Set(messages.map(({ id }) => id));
-    messages = [...listOf(page.messages).filter(({ id }) => !known.has(id)), ...messages];
+    const older = listOf(page.messages).filter(({ id }) => !known.has(id));
+    messages = [...older, ...messages];
     const { has_previous_page, start_cursor } = fieldsOf(page.page_info);
-    if (!has_previous_page || pages === maxPages) {
-      return { title, turns: turnsOf(messages), partial: Boolean(has_previous_page) };
-    }
-    await http.pause();
-    const before = encodeURIComponent(textOf(start_cursor));
-    page = await get(`conversations/${id}/messages?before=${before}&num_turns=${TURNS_PER_PAGE}`);
+    // A site that has stopped heeding the cursor would give the same page again and again.
+    const canGoOn = older.length > 0 && textOf(start_cursor) && pages < maxPages;
+    if (!has_previous_page || !canGoOn) return { messages, partial: Boolean(has_previous_page) };
+    page = await pageBefore(textOf(start_cursor));
   }
 }
 
@@ -131,7 +145,7 @@ function shownText({ content, recipient, metadata }: Fields): string | undefined
   if (!Array.isArray(parts)) throw new SiteError("changed_shape", "a message has no parts");
   const links = new Map(listOf(content_references).map((one) => [one.matched_text, one.alt]));
   return parts.map((part) => textOf(part) || textOf(fieldsOf(part).text)).filter(Boolean).join("\n")
-    .replace(/\ue200[^\ue201]*\ue201/g, (citation) => textOf(links.get(citation)));
+    .replace(/\ue200[^\ue200\ue201]*\ue201/g, (citation) => textOf(links.get(citation)));
 }
 
 function filesOf({ content, metadata }: Fields): string[] {

@@ -1,6 +1,6 @@
 import type { Chat, ChatSummary, ChatTurn } from "../../history/bridge/operations.ts";
 import { type Fields, fieldsOf, listOf, numberOf, textOf, timeOf } from "../loose_json.ts";
-import { branchTo, type Site } from "../site.ts";
+import { branchTo, PLAIN_ID, type Site, summariesIn } from "../site.ts";
 import { failedWith, SiteError } from "../site_error.ts";
 
 const DETAIL_QUERY = "tree=True&rendering_mode=messages&render_all_tools=true";
@@ -26,7 +26,7 @@ export const claudeAi: Site = {
     const listed = await http.json("/api/organizations");
     const organizations = listOf(listed)
       .filter(({ capabilities }) => Array.isArray(capabilities) && capabilities.includes("chat"))
-      .map(({ uuid }) => encodeURIComponent(textOf(uuid)));
+      .map(({ uuid }) => textOf(uuid)).filter((id) => PLAIN_ID.test(id));
     if (organizations.length === 0) {
       throw new SiteError("changed_shape", "no organization has chat");
     }
@@ -54,30 +54,22 @@ export const claudeAi: Site = {
         if (!failedWith(error, "not_found")) throw error;
         return http.json(`${path}_v2?limit=${limit}&offset=0`);
       });
-      const items = fieldsOf(answer).data ?? answer;
-      if (!Array.isArray(items)) throw new SiteError("changed_shape", "the list has no items");
-      return listOf(items).map(summaryOf);
+      return summariesIn(fieldsOf(answer).data ?? answer, (item) => (
+        { id: item.uuid, title: item.name, updated: item.updated_at, created: item.created_at }
+      ));
     }
 
     return {
-      async list(limit) {
-        const lists = await Array.fromAsync(fromEach((one) => listIn(one, limit)));
-        return lists.flat().sort((a, b) => b.updatedAt - a.updatedAt).slice(0, limit);
+      list: async (limit) => (await Array.fromAsync(fromEach((one) => listIn(one, limit)))).flat(),
+      async detail(id) {
+        const path = `chat_conversations/${id}?${DETAIL_QUERY}`;
+        const chat = await fromAny((one) => http.json(`/api/organizations/${one}/${path}`));
+        return chatOf(fieldsOf(chat));
       },
-      detail: (id) =>
-        fromAny((one) =>
-          http.json(`/api/organizations/${one}/chat_conversations/${id}?${DETAIL_QUERY}`)
-        ).then((detail) => chatOf(fieldsOf(detail))),
       file: (_, file) => fromAny((one) => http.bytes(`/api/${one}/files/${file}/preview`)),
     };
   },
 };
-
-function summaryOf({ uuid, name, updated_at, created_at }: Fields): ChatSummary {
-  const updatedAt = timeOf(updated_at) ?? timeOf(created_at);
-  if (textOf(uuid) && updatedAt) return { id: textOf(uuid), title: textOf(name), updatedAt };
-  throw new SiteError("changed_shape", "a listed chat has no id or time");
-}
 
 function chatOf({ name, chat_messages, current_leaf_message_uuid: leaf }: Fields): Chat {
   if (!Array.isArray(chat_messages)) throw new SiteError("changed_shape", "a chat has no messages");
@@ -93,13 +85,8 @@ function chatOf({ name, chat_messages, current_leaf_message_uuid: leaf }: Fields
     if (!sender) throw new SiteError("changed_shape", "a message has no sender");
     const text = wordsOf(message);
     if (sender === "human") {
-      turns.push({
-        id: textOf(uuid),
-        at: timeOf(created_at),
-        prompt: text,
-        answer: "",
-        images: [],
-      });
+      const at = timeOf(created_at);
+      turns.push({ id: textOf(uuid), at, prompt: text, answer: "", images: [] });
     }
     const turn = turns.at(-1);
     if (!turn) continue;

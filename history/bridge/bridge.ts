@@ -1,5 +1,5 @@
 import { formatDuration, MINUTE, SECOND } from "../../protocol/duration.ts";
-import { TincanError } from "../../protocol/tincan_error.ts";
+import { networkCause, TincanError } from "../../protocol/tincan_error.ts";
 import type { Transport } from "../../protocol/transport.ts";
 import { dial } from "../../client/dial.ts";
 import type { Site } from "../../extension/site.ts";
@@ -46,7 +46,7 @@ export class Bridge {
     } catch (error) {
       const neverConnected = error instanceof Error && String(error.cause).includes("(Connect)");
       const code = neverConnected ? "no_browser" : "browser_lost";
-      return { failure: { code, detail: "the connection broke" } };
+      return { failure: { code, detail: networkCause(error) } };
     }
   }
 }
@@ -77,6 +77,9 @@ function explained({ code, detail, retryAfterSeconds }: Failure, site: string): 
       `try again. If it repeats, ${upgrade}`,
     ],
   };
-  const [message, hint] = texts[code];
+  // After an upgrade the extension is reloaded, while a service may still be the old build.
+  const [message, hint] = Object.hasOwn(texts, code)
+    ? texts[code]
+    : [`the extension reported "${code}", which this build does not know`, "restart the service"];
   return new TincanError(message, { code, hint, retryAfterSeconds });
 }

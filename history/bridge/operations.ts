@@ -32,6 +32,7 @@ export type SendStep =
 
 /** What can be done on each site: `chatgpt.list`, `claudeai.send` and so on. */
 export interface SiteOperations {
+  /** Newest first. */
   list: { args: { limit: number }; result: ChatSummary[] };
   detail: { args: { id: string; newestOnly?: boolean }; result: Chat };
   file: { args: { id: string; file: string }; result: Uint8Array };

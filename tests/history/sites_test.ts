@@ -106,6 +106,36 @@ Deno.test("a ChatGPT chat too long for the tree is read in pages", async () => {
   assert.deepEqual(exchanges(read), prompts.map((prompt) => [prompt, `Re: ${prompt}`]));
 });
 
+Deno.test("a page that keeps coming back ends the read, which says that it is partial", async () => {
+  const { api, ask } = account("chatgpt");
+  const content = { content_type: "text", parts: ["Again"] };
+  const page = {
+    messages: [{ id: "m", author: { role: "user" }, content }],
+    page_info: { has_previous_page: true, start_cursor: "\ud800" },
+  };
+  api.fault = ({ pathname }) => pathname.includes(uuid(1)) ? page : undefined;
+  const read = await ask({ conversation_id: uuid(1) });
+  assert.deepEqual(exchanges(read), [["Again", ""]]);
+  assert.match(read.notes.join(), /oldest turns .* could not be read/);
+  assert.equal(api.requests.filter((path) => path.includes(uuid(1))).length, 2);
+});
+
+Deno.test("a chat or an image with an id of an unknown kind costs only itself", async () => {
+  const { api, ask, clock } = account("claude-ai", 1);
+  api.say("A draft", { id: `WEB:${uuid(2)}` });
+  api.chats.get(uuid(1)).turns[0].uploads.push("a/b");
+  const read = await ask();
+  assert.deepEqual(exchanges(read), [["Topic 1.", "Re: Topic 1."]]);
+  assert.deepEqual(read.notes, ["A listed conversation could not be opened."]);
+  assert.match(await failure(passing(clock, imagesIn(read))), /^claude\.ai names it in a way/);
+});
+
+Deno.test("a failure that only a newer extension knows is still named", async () => {
+  const bridge = new Bridge(() => Response.json({ failure: { code: "moved" } }));
+  const source = siteSource(account("chatgpt").site, bridge);
+  assert.match(await failure(ask(source)), /reported "moved".*restart the service/);
+});
+
 Deno.test("ChatGPT's voice turns and citations read as text, and a cycle ends the branch", async () => {
   const { api, ask } = account("chatgpt");
   const node = (parent, role, part, metadata) => ({
@@ -125,10 +155,8 @@ Deno.test("ChatGPT's voice turns and citations read as text, and a cycle ends th
   };
   api.fault = ({ pathname }) =>
     pathname.endsWith(uuid(1)) ? { current_node: "a", mapping } : undefined;
-  assert.deepEqual(exchanges(await ask({ conversation_id: uuid(1) })), [[
-    "Spoken",
-    "Yes [source]",
-  ]]);
+  const read = await ask({ conversation_id: uuid(1) });
+  assert.deepEqual(exchanges(read), [["Spoken", "Yes [source]"]]);
 });
 
 Deno.test("the extension does nothing outside its operations, and fetches from no other host", async () => {

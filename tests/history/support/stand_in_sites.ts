@@ -37,7 +37,7 @@ export function standIn(name, now = Date.now) {
         });
       chat.updatedAt = at;
       chat.turns.push({
-        id: crypto.randomUUID(),
+        id: `${id}-turn-${chat.turns.length}`,
         at,
         prompt,
         answer: `Re: ${prompt}`,
@@ -131,10 +131,10 @@ function tree(messages) {
     uploads: [],
     generated: [],
   });
-  const nodes = messages.map((
-    message,
-    index,
-  ) => [message.id, { message, parent: messages[index - 1]?.id ?? "root" }]);
+  const nodes = messages.map((message, index) => {
+    const parent = messages[index - 1]?.id ?? "root";
+    return [message.id, { message, parent }];
+  });
   const mapping = {
     root: { message: null, parent: null },
     ...Object.fromEntries(nodes),

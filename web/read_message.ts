@@ -5,7 +5,7 @@ import type { AgentRequest } from "../protocol/wire.ts";
 import { conversationAt, type Site, UUID } from "../extension/site.ts";
 
 const MAX_MESSAGE_BYTES = 32 * KIB;
-const NEW_CHAT = /^new[ \t]+chat[ \t]*(?::|\.?[ \t]*(?:\n|$))/i;
+const NEW_CHAT = /^new[ \t]+chat[ \t]*(?::[ \t]*|(?:\.[ \t]*)?(?:\n|$))/i;
 const CONVERSATION = /^conversation[ \t]*:[ \t]*(\S*)[ \t]*(\n|$)?/i;
 
 export interface Message {
@@ -22,10 +22,11 @@ export function readMessage({ body, attachments }: AgentRequest, site: Site): Me
       hint: "ask again with text alone",
     });
   }
-  const whole = body.replace(/\r\n?/g, "\n").trim();
-  const [line = "", thread] = threadingLine(whole, site);
+  const whole = body.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n").trimEnd();
+  const [line, thread] = threadingLine(whole.trimStart(), site);
+  const rest = line ? whole.trimStart().slice(line.length) : whole;
   // Only blank lines go, since the first line's indentation may be code's.
-  const text = line ? whole.slice(line.length).replace(/^\s*\n/, "") : whole;
+  const text = rest.replace(/^\s*\n/, "");
   const size = toBytes(text).length;
   if (size <= MAX_MESSAGE_BYTES) return { text, thread };
   throw new TincanError(

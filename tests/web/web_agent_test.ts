@@ -54,6 +54,15 @@ for (const name of ["chatgpt", "claude-ai"]) {
   });
 }
 
+Deno.test("a message keeps its own indentation, and none of its threading line's spaces", async () => {
+  await using team = await webTeam();
+  await using _ = team.serve();
+  await team.answer("\n    if ready:\n        fire()");
+  await team.answer("new chat: Hello");
+  assert.deepEqual(team.api.prompts(), ["    if ready:\n        fire()", "Hello"]);
+  assert.match((await team.answer(`new chat${" ".repeat(250_000)}?`)).body, /over the limit/);
+});
+
 Deno.test("what cannot be sent is refused with the reason, and nothing is typed", async () => {
   await using team = await webTeam();
   await using service = team.serve();
@@ -110,10 +119,8 @@ Deno.test("an unfinished answer is read on the schedule for 8 minutes, while the
   assert.deepEqual(gaps, [5, 5, 8, 12, 20, 20]);
   const { agents } = (await team.ada.get("/v1/agents")).body;
   assert.equal(agents.find(({ name }) => name === "chatgpt-web").online, true);
-  assert.deepEqual([await team.ada.statusOf(request.id), await team.bo.statusOf(waiting.id)], [
-    "claimed",
-    "queued",
-  ]);
+  assert.equal(await team.ada.statusOf(request.id), "claimed");
+  assert.equal(await team.bo.statusOf(waiting.id), "queued");
 
   const late = await team.replyTo(request);
   assert.match(

@@ -1,6 +1,6 @@
 import { TincanError } from "../../protocol/tincan_error.ts";
 import type { SourceName } from "../conversation.ts";
-import { MAX_COUNT, MAX_TERMS, type Query } from "./query.ts";
+import { isWhole, MAX_COUNT, MAX_TERMS, type Query } from "./query.ts";
 import { ASKING, FILLER, NUMBERS, WORDS } from "./question_words.ts";
 
 export function unclear(why: string): TincanError {
@@ -39,6 +39,15 @@ const SENTENCE_END = new RegExp(
   `[?!;\\n]|\\.(?:\\s|$)|, (?=wh|how)|(?:,|\\s)(?=(?:and |then |please )*${WORDS.send} )`,
   "i",
 );
+/** Wordings that ask for a turn that has images, and not merely for a turn's images. */
+const NEEDS_IMAGES = [
+  `${newest}(?: \\S+){0,2} ${image}`,
+  `(?:had|has|have|having|containing|included|with an?)(?: an?| some)? ${image}`,
+  `${anyOf(chat, prompt)} with ${image}`,
+  `${image}(?: that| which)?(?: did| have)? (?:i|it|\\S+ (?:made|generated|drew|created))`,
+  `(?:which|what) ${image}`,
+  WORDS.drew,
+];
 
 /** Turns a plain English question into a query by fixed rules, or says how to ask. */
 export function parseQuestion(question: string): Query {
@@ -55,55 +64,63 @@ export function parseQuestion(question: string): Query {
   text = text.replace(idText ?? "", " ").replace(word(WORDS.time, "gi"), " ");
 
   const { request, topic } = splitTopic(text);
-  if (word(WORDS.change).test(request)) throw unclear("history can only be read");
-  const has = (pattern: string): boolean => word(pattern).test(request);
+  const has: Has = (...patterns) => word(anyOf(...patterns)).test(request);
+  if (has(WORDS.change)) throw unclear("history can only be read");
   if (has(WORDS.ordinal)) throw unclear("ask for the last few prompts, or search by topic");
   const refusesImages = has(`(?:no|without|skip|don['’]?t \\w+)(?: the| any)? ${image}`);
-  const want_images = has(anyOf(image, WORDS.drew)) && !refusesImages;
-  const with_images = want_images && !conversation_id && has(anyOf(
-    `${newest}(?: \\S+){0,2} ${image}`,
-    `(?:had|has|have|having|containing|included|with an?)(?: an?| some)? ${image}`,
-    `${anyOf(chat, prompt)} with ${image}`,
-    `${image}(?: that| which)?(?: did| have)? (?:i|it|\\S+ (?:made|generated|drew|created))`,
-    `(?:which|what) ${image}`,
-    WORDS.drew,
-  ));
+  const want_images = has(image, WORDS.drew) && !refusesImages;
+  const with_images = want_images && !conversation_id && has(...NEEDS_IMAGES);
 
   const named = [...quoted.filter(Boolean), ...termsIn(topic, { isTopic: true })];
-  // With no "about", a lookup's own leftover words are its topic: "my Codex lease chat".
-  const isLookup = has(anyOf(WORDS.lookup, newest, chat, prompt, image, WORDS.drew));
-  // Beside "last" they are mostly chatter, unless they say which: "the last recipe".
-  const afterLast = request.match(word(`${WORDS.recent}((?: \\S+){1,3} ${chat}| \\S+)`))?.[1] ?? "";
-  const isAboutLast = has(WORDS.recent) && !has(WORDS.search);
-  const implied = isAboutLast ? termsIn(afterLast) : termsIn(request);
-  const terms = conversation_id ? [] : named.length > 0 ? named : implied;
-  if (!conversation_id && !isLookup && named.length === 0) {
-    throw unclear("this does not say what to look up");
-  }
+  const terms = conversation_id ? [] : termsOf(request, named, has);
+  const mode = conversation_id ? "conversation" : modeOf({ terms, with_images }, has);
+  const count = statedCount(request) ?? impliedCount(mode, has);
+  return { source, mode, terms, conversation_id, count, want_images, with_images };
+}
+
+/** Whether the request, which is the question less its topic, holds any of these. */
+type Has = (...patterns: string[]) => boolean;
+
+function termsOf(request: string, named: string[], has: Has): string[] {
+  const terms = named.length > 0 ? named : impliedTerms(request, has);
   if (terms.length > MAX_TERMS) throw unclear("put the words to look for in quotes");
-  if (has(WORDS.search) && terms.length === 0 && !conversation_id && !has(anyOf(newest, image))) {
+  if (terms.length === 0 && has(WORDS.search) && !has(newest, image)) {
     throw unclear("this does not say what to search for");
   }
+  return terms;
+}
 
+/** With no "about", a lookup's own leftover words are its topic: "my Codex lease chat". */
+function impliedTerms(request: string, has: Has): string[] {
+  if (!has(WORDS.lookup, newest, chat, prompt, image, WORDS.drew)) {
+    throw unclear("this does not say what to look up");
+  }
+  if (has(WORDS.search) || !has(WORDS.recent)) return termsIn(request);
+  // Beside "last" they are mostly chatter, unless they say which: "the last recipe".
+  return termsIn(request.match(word(`${WORDS.recent}((?: \\S+){1,3} ${chat}| \\S+)`))?.[1] ?? "");
+}
+
+function modeOf(
+  { terms, with_images }: Pick<Query, "terms" | "with_images">,
+  has: Has,
+): Query["mode"] {
+  if (terms.length > 0) return "search";
+  const wantsList = has("list", WORDS.chats, "titles") && !has(WORDS.prompts);
+  return wantsList && !with_images ? "list" : "latest";
+}
+
+function statedCount(request: string): number | undefined {
   const counted = request.match(word(`(?:${newest}|list|top) (${NUMBER})`)) ??
     request.match(word(`(${NUMBER}) (?:\\S+ ){0,4}?${anyOf(WORDS.chats, WORDS.prompts)}`));
-  const number = counted?.[1]?.toLowerCase();
-  const wantsList = has(anyOf("list", WORDS.chats, "titles")) && !has(WORDS.prompts);
-  const mode = conversation_id
-    ? "conversation"
-    : terms.length > 0
-    ? "search"
-    : wantsList && !with_images
-    ? "list"
-    : "latest";
-  const impliedCount = mode === "search" && has(newest) && !has(anyOf(WORDS.chats, WORDS.prompts))
-    ? 1
-    : mode === "latest" && has(anyOf(WORDS.prompts, "lately", "(?<!most )recently"))
-    ? 5
-    : undefined;
-  const count = number ? NUMBERS.get(number) ?? Number(number) : impliedCount;
-  if (count === 0 || count! > MAX_COUNT) throw unclear(`ask for 1 to ${MAX_COUNT} at a time`);
-  return { source, mode, terms, conversation_id, count, want_images, with_images };
+  if (!counted) return undefined;
+  const count = NUMBERS.get(counted[1]!.toLowerCase()) ?? Number(counted[1]);
+  if (!isWhole(count, MAX_COUNT)) throw unclear(`ask for 1 to ${MAX_COUNT} at a time`);
+  return count;
+}
+
+function impliedCount(mode: Query["mode"], has: Has): number | undefined {
+  if (mode === "search" && has(newest) && !has(WORDS.chats, WORDS.prompts)) return 1;
+  if (mode === "latest" && has(WORDS.prompts, "lately", "(?<!most )recently")) return 5;
 }
 
 export function namesATime(question: string): boolean {
@@ -134,15 +151,13 @@ function splitTopic(text: string): { request: string; topic: string } {
   return { request: `${text.slice(0, marker.index)} ${after.slice(topic.length)}`, topic };
 }
 
-const REQUEST_WORDS = word(
-  anyOf(SOURCE, ...Object.values(WORDS), NUMBER),
-  "gi",
-);
+const REQUEST_WORDS = word(anyOf(SOURCE, ...Object.values(WORDS), NUMBER), "gi");
+const CONTRACTION = /['’]\p{L}{1,2}\b/gu;
+const TERM = /[\p{L}\d](?:[\p{L}\p{M}\d_./#+-]*[\p{L}\p{M}\d#+])?/gu;
 
 function termsIn(text: string, { isTopic = false } = {}): string[] {
-  const words =
-    (isTopic ? text : text.replace(REQUEST_WORDS, " ")).replace(/['’]\p{L}{1,2}\b/gu, "")
-      .match(/[\p{L}\d](?:[\p{L}\p{M}\d_./#+-]*[\p{L}\p{M}\d#+])?/gu) ?? [];
+  const rest = isTopic ? text : text.replace(REQUEST_WORDS, " ");
+  const words = rest.replace(CONTRACTION, "").match(TERM) ?? [];
   const isTerm = (word: string): boolean => !FILLER.has(word) && (isTopic || !ASKING.has(word));
   return [...new Set(words.filter((found) => isTerm(found.toLowerCase())))];
 }

@@ -95,11 +95,11 @@ function refusal(attempt) {
 }
 
 Deno.test("plain questions become the queries that they mean", () => {
-  assert.ok(PHRASINGS.length >= 60);
-  const misread = PHRASINGS.map((
-    [question, meant],
-  ) => [question, meant, refusal(() => parseQuestion(question))])
-    .filter(([, meant, read]) => read !== `accepted as ${meant}`);
+  assert.ok(PHRASINGS.length > 70);
+  const misread = PHRASINGS.flatMap(([question, meant]) => {
+    const read = refusal(() => parseQuestion(question));
+    return read === `accepted as ${meant}` ? [] : { question, meant, read };
+  });
   assert.deepEqual(misread, []);
 });
 

@@ -13,12 +13,14 @@ export interface Window {
 export const DEFAULT_WINDOW: Window = { days: 30, max: 50 };
 export const WIDEST_WINDOW: Window = { days: 36_500, max: 100_000 };
 
-/** The owner's window. A missing file is the default, and a wrong one is an error. */
+/** The owner's window. With no file it is the default, and a wrong file is an error. */
 export function readWindow(path: string | undefined): Window {
   if (!path) return DEFAULT_WINDOW;
   const hint = `the owner must correct it, as in ${JSON.stringify(DEFAULT_WINDOW)}`;
   // Taking a broken link or an emptied file for the default could widen a narrow window.
-  if (!readTextIfPresent(path)?.trim()) throw new TincanError(`${path} is empty`, { hint });
+  const text = readTextIfPresent(path);
+  if (text === undefined) throw new TincanError(`${path} is a broken link`, { hint });
+  if (!text.trim()) throw new TincanError(`${path} is empty`, { hint });
   const window = { ...DEFAULT_WINDOW };
   for (const [key, value] of Object.entries(withPlainKeys(readJsonObject(path, hint), path))) {
     if (key !== "days" && key !== "max") {

@@ -20,12 +20,9 @@ export class Outbox {
 
   /** The ids of the requests whose replies are waiting. */
   waiting(): string[] {
-    const folders = ifPresent(() => [...Deno.readDirSync(this.dir)]) ?? [];
-    return folders.map(({ name }) => name).filter((id) => this.has(id));
-  }
-
-  has(id: string): boolean {
-    return exists(this.#path(id, "reply.json"));
+    const entries = ifPresent(() => [...Deno.readDirSync(this.dir)]) ?? [];
+    return entries.filter(({ isDirectory }) => isDirectory).map(({ name }) => name)
+      .filter((id) => exists(join(this.dir, id, "reply.json")));
   }
 
   put(id: string, { status, body, images = [] }: Answer): void {

@@ -117,6 +117,9 @@ Deno.test("the window file is read for each request, and a wrong one fails them 
   assert.match(await bodyWith('{"dyas": 9}'), /did you mean "days"/);
   assert.match(await bodyWith("days=9"), /is not valid JSON/);
   assert.match(await bodyWith(""), /is empty/);
+  Deno.removeSync(`${team.dir}/config/history-window.json`);
+  Deno.symlinkSync("gone", `${team.dir}/config/history-window.json`);
+  assert.match((await team.answer(LATEST)).body, /is a broken link/);
 });
 
 Deno.test("the service will not run as another agent, or twice", async () => {
@@ -140,6 +143,7 @@ Deno.test("a reply that could not be sent is kept through an outage and a restar
     await passUntil(team.clock, () => refused > 100);
   }
   Deno.removeSync(`${team.dir}/sessions`, { recursive: true });
+  team.write("history-outbox/.DS_Store", "The owner looked in with Finder.");
   await using _ = team.serve();
   const { body, attachments } = await replyTo(team, team.ada, request);
   assert.match(body, /> Which glaze\?/);

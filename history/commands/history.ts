@@ -28,7 +28,7 @@ export default defineCommand({
     list: { value: "N", help: "the N newest conversations" },
     search: { value: "WORDS", help: 'turns that hold every word, or "a whole phrase"' },
     id: { value: "ID", help: "every turn of one conversation, however old" },
-    count: { value: "N", help: "how many turns --latest or --search gives" },
+    count: { value: "N", help: "how many of the newest turns to show" },
     "with-images": { help: "only turns that have images" },
     all: { help: "count unattended runs too, such as codex exec and claude -p" },
     "images-dir": { value: "DIR", help: "save the images of the turns shown there" },
@@ -44,6 +44,9 @@ export default defineCommand({
       .filter((name) => flags[name] !== undefined && flags[name] !== false);
     if (modes.length > 1) {
       throw new TincanError(`--${modes.join(" and --")} do not go together`, { hint: "give one" });
+    }
+    if (modes[0] === "list" && (flags.count ?? flags["images-dir"]) !== undefined) {
+      throw new TincanError("--list shows no turns, so it takes neither --count nor --images-dir");
     }
     const terms = [...flags.search?.matchAll(/"([^"]+)"|[^\s"]+/g) ?? []]
       .map(([word, phrase]) => phrase ?? word);
@@ -70,8 +73,9 @@ export default defineCommand({
       now: Date.now(),
     });
 
-    const files = new Map<Image, string>();
-    if (query.want_images) await saveImages(found, expandPath(flags["images-dir"]!), files, notes);
+    const files = query.want_images
+      ? await saveImages(found, expandPath(flags["images-dir"]!), (text) => notes.push(text))
+      : new Map<Image, string>();
     if (flags.json) {
       const conversations = found.map((one) => asJson(one, query, files));
       await print(
@@ -92,17 +96,17 @@ export default defineCommand({
 async function saveImages(
   found: Found[],
   dir: string,
-  files: Map<Image, string>,
-  notes: string[],
-): Promise<void> {
+  note: (text: string) => void,
+): Promise<Map<Image, string>> {
+  const files = new Map<Image, string>();
   const images = found.flatMap(({ turns }) => turns).flatMap(({ images }) => images);
-  const note = (text: string): void => void notes.push(text);
   for await (const { image, name, bytes } of loadImages(images, { note })) {
     const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes.slice())).toHex();
     const path = join(dir, name.replace(/\d+/, hash.slice(0, 12)));
     writePrivateFile(path, bytes);
     files.set(image, path);
   }
+  return files;
 }
 
 function asJson(found: Found, { mode }: Query, files: Map<Image, string>): unknown {

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { TincanError } from "../../protocol/tincan_error.ts";
 import { ifPresent, readTextIfPresent, writePrivateFile } from "../../host/files.ts";
+import { jsonIn } from "../../client/failures.ts";
 import manifest from "../../extension/manifest.json" with { type: "json" };
 import { extensionFiles } from "./extension_files.ts";
 
@@ -31,11 +32,11 @@ export async function writeExtension(dir: string): Promise<void> {
   }
 }
 
-/** The hashes that the extension would report if it were loaded from `dir` now. */
+/** The hashes that the extension would report if it were loaded from `dir` now, and could load. */
 export function hashesOnDisk(dir: string): Record<string, string> | undefined {
-  const listed = readTextIfPresent(join(dir, "files.json"));
-  if (listed === undefined) return undefined;
-  const names: string[] = JSON.parse(listed);
+  const listed = jsonIn<unknown>(readTextIfPresent(join(dir, "files.json")) ?? "");
+  if (!Array.isArray(listed)) return undefined;
+  const names = listed.filter((name) => typeof name === "string");
   return Object.fromEntries(names.map((name) => [name, hashOnDisk(dir, name) ?? ""]));
 }
 

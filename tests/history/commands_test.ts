@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { nativeMessage } from "../fuzz/inputs.ts";
 import { png } from "../support/images.ts";
 import { account, localTeam } from "../support/processes.ts";
 import { eventually, modeOf } from "../support/scratch.ts";
@@ -36,6 +37,7 @@ Deno.test("`tincan history` shows, lists, searches and saves images", async () =
   assert.deepEqual([Deno.readFileSync(images[0].path), modeOf(images[0].path)], [png(9), "600"]);
 
   await user.fails(history("--latest", "--list", "2"), /do not go together/);
+  await user.fails(history("--list", "2", "--images-dir", "out"), /--list shows no turns/);
   await user.fails(history("--id", "0000"), /more than one conversation/);
   await user.fails(["history", "codex"], /no Codex history in .*set CODEX_HOME/);
 });
@@ -81,6 +83,17 @@ Deno.test("the native host keeps its socket private, refreshes the extension and
   assert.equal(Deno.readTextFileSync(`${extension_dir}/worker.js`), worker);
   const dir = `${user.configDir}/browser`;
   assert.deepEqual([modeOf(dir), modeOf(`${dir}/bridge.sock`)], ["700", "600"]);
+
+  Deno.writeTextFileSync(`${extension_dir}/files.json`, "[cut short");
+  const doctor = user.start(["doctor", "--json"]);
+  for (const id of [2, 3]) {
+    await eventually(() => host.stdout.includes(`"id":${id}`));
+    await writer.write(nativeMessage(JSON.stringify({ id, result: [] })));
+  }
+  const { checks } = JSON.parse((await doctor.done).stdout);
+  const statusOf = (name) => checks.find((check) => check.name === name).status;
+  assert.deepEqual(["extension files", "ChatGPT", "claude.ai"].map(statusOf), ["warn", "ok", "ok"]);
+
   await writer.close();
   assert.equal((await host.done).code, 0);
 });

@@ -76,11 +76,8 @@ export async function awaitAnswer(
       trouble = error;
     }
   }
-  return {
-    problem: `it cannot be found in the ${link.site.label} account`,
-    wasSeen,
-    isMissing: true,
-  };
+  const problem = `it cannot be found in the ${link.site.label} account`;
+  return { problem, wasSeen, isMissing: true };
 }
 
 /** Tells, read by read, whether an answer has stayed the same for long enough to count as done. */

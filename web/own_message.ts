@@ -57,9 +57,10 @@ export async function findNewChat(
     const isKnown = send.earlier.includes(id) || others.has(id) || updatedAt < send.since;
     if (isKnown || !UUID.test(id)) continue;
     // A chat can be listed a moment before it can be read.
-    const turns = await turnsIn(link, id).catch((error) =>
-      hasCode(error, "not_found") ? [] : Promise.reject(error)
-    );
+    const turns = await turnsIn(link, id).catch((error) => {
+      if (hasCode(error, "not_found")) return [];
+      throw error;
+    });
     if (placeOfOwn(turns, text, send) === 0) return id;
     if (turns.length > 0) others.add(id);
   }

@@ -104,9 +104,7 @@ async function* frames(input: ReadableStream<Uint8Array>): AsyncGenerator<Uint8A
       yield rest.subarray(4, needed);
       rest = rest.subarray(needed);
     }
-    if (needed > 4 + MAX_RECEIVED_BYTES) {
-      throw notNative();
-    }
+    if (needed > 4 + MAX_RECEIVED_BYTES) throw notNative();
     [chunks, size] = [[rest], rest.length];
   }
 }

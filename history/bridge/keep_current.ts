@@ -39,10 +39,8 @@ export async function keepCurrent(extension: Extension, upkeep: Upkeep): Promise
 }
 
 async function reload(extension: Extension, { clock, signal }: Upkeep): Promise<boolean> {
-  for (
-    const deadline = clock.now() + WHILE_BUSY.forMs;
-    clock.now() < deadline && !signal.aborted;
-  ) {
+  const deadline = clock.now() + WHILE_BUSY.forMs;
+  while (clock.now() < deadline && !signal.aborted) {
     const outcome = await extension.call({ op: "extension.reload", args: {} });
     if ("failure" in outcome || fieldsOf(outcome.result).reloading) return true;
     await sleep(clock, WHILE_BUSY.everyMs, signal);

@@ -31,14 +31,11 @@ export default defineCommand({
     const extensionDir = flags["extension-dir"] ? expandPath(flags["extension-dir"]) : undefined;
     const installed = await installBridge(browserPaths(), { extensionDir, browserDirs });
     const { text, ...written } = service ? writeService(service) : { text: undefined };
+    const steps = [browserSteps(installed), text, "Then check it all: tincan doctor"];
     await report(
       flags,
       { extension_dir: installed.extensionDir, manifests: installed.manifests, ...written },
-      inertText(
-        [browserSteps(installed), text ?? [], "Then check it all: tincan doctor"].flat().join(
-          "\n\n",
-        ),
-      ),
+      inertText(steps.filter(Boolean).join("\n\n")),
     );
   },
 });

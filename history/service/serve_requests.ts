@@ -2,20 +2,18 @@ import { SECOND } from "../../protocol/duration.ts";
 import { MAX_HOLD_SECONDS } from "../../protocol/limits.ts";
 import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import type { AgentRequest } from "../../protocol/wire.ts";
-import { sleep } from "../../host/clock.ts";
 import { makePrivateDir, readTextIfPresent, writePrivateFile } from "../../host/files.ts";
 import { errorFields, type Log } from "../../host/log.ts";
 import { newKey } from "../../client/agent_client.ts";
-import { takeMail } from "../../client/operations/take_mail.ts";
+import { type Mail, takeMail } from "../../client/operations/take_mail.ts";
 import type { Session } from "../../client/session.ts";
 import { persist } from "../../wake/persist.ts";
 import { isExpected } from "../is_expected.ts";
 import { checkAllowed } from "./allowlist.ts";
+import { keepPresent } from "./keep_present.ts";
 import { type Answer, Outbox } from "./outbox.ts";
 import type { ServiceFiles } from "./service_files.ts";
 
-/** Well inside the time after which the relay shows an agent as offline. */
-const PRESENCE_MS = 20 * SECOND;
 /** A request that has taken the process down this often is failed, so that others get a turn. */
 const MAX_STARTS = 5;
 
@@ -69,10 +67,8 @@ export async function serveRequests(
       signal.throwIfAborted();
       if (isExpected(error)) return { status: "failed", body: explain(error) };
       log("error", { request: request.id, ...errorFields(error) });
-      return {
-        status: "failed",
-        body: `${files.role} met an error; the owner can see it in its log`,
-      };
+      const body = `${files.role} met an error; the owner can see it in its log`;
+      return { status: "failed", body };
     }
   }
 
@@ -85,6 +81,10 @@ export async function serveRequests(
     if (kind === "ask") outbox.put(id, given);
     starts.length = 0;
     recordStarts();
+  }
+
+  async function handleClaimed({ requests }: Mail): Promise<void> {
+    for (const request of requests) if (request.claimed) await handle(request);
   }
 
   function settle(id: string): void {
@@ -113,13 +113,7 @@ export async function serveRequests(
       await sendReplies();
       const { requests } = await patiently(() => {
         const until = clock.now() + MAX_HOLD_SECONDS * SECOND;
-        return takeMail(
-          session,
-          { until, signal, taker, budget: 1, wake: "wait" },
-          async (mail) => {
-            for (const request of mail.requests) if (request.claimed) await handle(request);
-          },
-        );
+        return takeMail(session, { until, signal, taker, budget: 1, wake: "wait" }, handleClaimed);
       });
       // Or the next poll would be given the same unclaimable request again.
       if (requests.some(({ claimed }) => !claimed)) await patiently(() => client.release(taker));
@@ -148,22 +142,4 @@ function lockOut(files: ServiceFiles): Disposable {
   throw new TincanError(`the ${files.role} service is already running`, {
     hint: "stop that first",
   });
-}
-
-/** Keeps the agent online and its claim fresh during long work, and takes nothing new. */
-function keepPresent(session: Session, request: AgentRequest, stop: AbortSignal): AsyncDisposable {
-  const { client, clock, warn } = session;
-  const done = new AbortController();
-  const signal = AbortSignal.any([done.signal, stop]);
-  const beating = (async () => {
-    while (await sleep(clock, PRESENCE_MS, signal), !signal.aborted) {
-      try {
-        await client.peek({ until: 0, wake: "wait", signal });
-        if (request.kind === "ask") await client.claim(request.id);
-      } catch (error) {
-        if (!signal.aborted) warn(`could not stay present: ${explain(error)}`);
-      }
-    }
-  })();
-  return { [Symbol.asyncDispose]: () => (done.abort(), beating) };
 }

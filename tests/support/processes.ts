@@ -72,7 +72,11 @@ export function account(extraEnv = {}, wrapper = []) {
       return { code, stdout: process.stdout, stderr: process.stderr };
     });
     process.stop = (signal = "SIGTERM") => {
-      if (running.has(process)) child.kill(signal);
+      try {
+        child.kill(signal);
+      } catch (error) {
+        assert.match(error.message, /already terminated/);
+      }
       return process.done;
     };
     process.says = (pattern) =>

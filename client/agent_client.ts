@@ -5,6 +5,7 @@ import type * as wire from "../protocol/wire.ts";
 import { systemRandom } from "../host/random.ts";
 import { type CallOptions, type Connection, WRITE_PATIENCE_MS } from "./connection.ts";
 import { isPassing, TOO_OLD } from "./failures.ts";
+import { carryAcks, offerAcks } from "./owed_acks.ts";
 import { pathPart } from "./path_part.ts";
 import { pongText } from "./text/pong.ts";
 
@@ -28,7 +29,7 @@ export function newKey(): string {
 
 /** An agent's side of the wire, one method per route. */
 export class AgentClient {
-  /** The requests that this client has itself just taken or reported on. */
+  /** The asks that this client has itself taken or reported on, and not yet answered. */
   readonly #inMind = new Set<string>();
 
   constructor(readonly connection: Connection) {}
@@ -38,26 +39,30 @@ export class AgentClient {
     return this.connection.held.filter(({ id }) => !this.#inMind.has(id));
   }
 
-  /** Sends at most once under the draft's key, however often it has to try. */
+  /**
+   * Sends at most once under the draft's key, however often it has to try. With `lingerMs`, a relay
+   * that can do so waits that long for the reply, and says how the request stands.
+   */
   async send(
     draft: wire.Draft & { idempotency_key: string },
-    options: Pick<CallOptions, "ifUnsure" | "signal"> = {},
-  ): Promise<wire.AgentRequest> {
+    { lingerMs, ...options }: Pick<CallOptions, "ifUnsure" | "signal"> & { lingerMs?: number } = {},
+  ): Promise<wire.Sent> {
     checkBodySize(draft.body);
     if (draft.urgent) await this.#need("urgent", "urgent requests");
     if (draft.kind === "ping") await this.#need("ping", "pings");
     if (draft.group) await this.#need("groups", "asking several agents at once");
     let knowsKeys: Promise<boolean> | undefined;
-    return await this.#write("/v1/send", {
-      ...options,
-      json: draft,
-      // A relay that lacks keys ignores them, and would queue the request a second time.
-      mayRepeat: () =>
-        knowsKeys ??= this.capabilities(WRITE_PATIENCE_MS).then(
-          (capabilities) => capabilities.idempotency_key === true,
-          (error) => isPassing(error) ? false : Promise.reject(error),
-        ),
-    });
+    // A relay that lacks keys ignores them, and would queue the request a second time.
+    const mayRepeat = (): Promise<boolean> =>
+      knowsKeys ??= this.capabilities(WRITE_PATIENCE_MS).then(
+        (capabilities) => capabilities.idempotency_key === true,
+        (error) => isPassing(error) ? false : Promise.reject(error),
+      );
+    const query = { linger_ms: lingerMs };
+    const post = (acks?: wire.Ack[]): Promise<wire.Sent> =>
+      this.#write("/v1/send", { ...options, query, json: { ...draft, acks }, mayRepeat });
+    if (lingerMs === undefined) return await post();
+    return await carryAcks(this.#identity, post, ({ result }) => result !== undefined);
   }
 
   /** Marks no reply seen: `ack` does, once it has been shown. */
@@ -66,11 +71,17 @@ export class AgentClient {
     return this.connection.call("GET", `/v1/requests/${pathPart(id)}`, options);
   }
 
-  /** Pings are answered here and in `peek`, so that no model ever sees one. */
+  /**
+   * An ask whose status is `claimed` needs no `claim`. Pings are answered here and in `peek`, so
+   * that no model ever sees one.
+   */
   async poll(
     { taker, budget, ...polling }: Polling & { taker: string; budget?: number },
   ): Promise<wire.Delivery | undefined> {
-    const mail = await this.#poll<wire.Delivery>(polling, { taker, budget });
+    const mail = await this.#poll<wire.Delivery>(polling, { taker, budget, claim: 1 });
+    for (const { id, status } of mail?.requests ?? []) {
+      if (status === "claimed") this.#inMind.add(id);
+    }
     if (!mail || !await this.#pong(mail.requests, polling)) return mail;
     const requests = mail.requests.filter(({ kind }) => kind !== "ping");
     return requests.length > 0 || mail.replies?.length ? { ...mail, requests } : undefined;
@@ -91,9 +102,11 @@ export class AgentClient {
   }
 
   /** `taker` must be the poll that took it. `as` names a claim made without a poll, for `release`. */
-  claim(id: string, options: { taker?: string; as?: string } = {}): Promise<wire.AgentRequest> {
-    this.#inMind.add(pathPart(id));
-    return this.#write(`/v1/requests/${pathPart(id)}/claim`, { query: options });
+  async claim(id: string, query: { taker?: string; as?: string } = {}): Promise<wire.AgentRequest> {
+    const path = `/v1/requests/${pathPart(id)}/claim`;
+    const request = await this.#write<wire.AgentRequest>(path, { query });
+    if (request.kind === "ask") this.#inMind.add(request.id);
+    return request;
   }
 
   /** Puts back what the poll named `taker` took. */
@@ -105,6 +118,7 @@ export class AgentClient {
     checkBodySize(draft.body);
     if (draft.status === "needs_input") await this.#need("needs_input", "questions back");
     const ifUnsure = "the reply may have been stored; sending the same one again is safe";
+    this.#inMind.delete(pathPart(id));
     return await this.#write(`/v1/requests/${pathPart(id)}/reply`, { json: draft, ifUnsure });
   }
 
@@ -122,14 +136,15 @@ export class AgentClient {
   }
 
   /** Names the replies that were shown, so that a newer one to the same request stays unseen. */
-  ack(shown: wire.Result[]): Promise<void> {
+  async ack(shown: wire.Result[]): Promise<void> {
     const acks = shown.map(({ request, reply }) => ({
       id: request.id,
       generation: reply?.generation,
     }));
+    if (await offerAcks(this.#identity, acks)) return;
     const ids = acks.filter(({ generation }) => !generation).map(({ id }) => id);
     const json = { ids, acks: acks.filter(({ generation }) => generation) };
-    return this.#write("/v1/replies/ack", { json });
+    await this.#write("/v1/replies/ack", { json });
   }
 
   async progress(id: string, note: string): Promise<void> {
@@ -191,6 +206,11 @@ export class AgentClient {
       if (hasCode(error, TOO_OLD)) return {};
       throw error;
     }
+  }
+
+  get #identity(): string {
+    const { agent, address } = this.connection.options;
+    return `${agent} ${address.relay}`;
   }
 
   /** A relay ignores a field that it does not know, and would quietly do something else. */

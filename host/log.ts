@@ -7,14 +7,22 @@ export type Fields = Record<string, string | number | boolean | string[] | undef
 /** Records one event of a long-running process. Never give it message text or a secret. */
 export type Log = (event: string, fields?: Fields) => void;
 
-/** One line per event on stderr: `key=value` pairs, or a JSON object. */
+/**
+ * One line per event on stderr: `key=value` pairs, or a JSON object. Events that happen together,
+ * as those of one commit do, share a write.
+ */
 export function stderrLog({ json }: { json: boolean }): Log {
-  return (event, given = {}) =>
-    writeStderr((dropped) => {
-      const at = new Date().toISOString();
-      const fields = dropped > 0 ? { ...given, dropped_lines: dropped } : given;
+  const pending: [string, Fields][] = [];
+  const linesAfter = (dropped: number): string[] => {
+    const at = new Date().toISOString();
+    return pending.splice(0).map(([event, given], index) => {
+      const fields = dropped > 0 && index === 0 ? { ...given, dropped_lines: dropped } : given;
       return json ? inertJson({ at, event, ...fields }, 0) : `${at} ${event}${pairs(fields)}`;
     });
+  };
+  return (event, fields = {}) => {
+    if (pending.push([event, fields]) === 1) queueMicrotask(() => writeStderr(linesAfter));
+  };
 }
 
 function pairs(fields: Fields): string {

@@ -1,15 +1,15 @@
 let dropped = 0;
 
 /**
- * Writes one line to stderr. A log on a full disk must not stop the work, so a line that does not
- * fit is dropped, and `lineAfter` is told how many were when the next one is written.
+ * Writes lines to stderr. A log on a full disk must not stop the work, so lines that do not fit are
+ * dropped, and `linesAfter` is told how many were when the next ones are written.
  */
-export function writeStderr(lineAfter: (dropped: number) => string): void {
-  const line = lineAfter(dropped);
+export function writeStderr(linesAfter: (dropped: number) => string[]): void {
+  const lines = linesAfter(dropped);
   try {
-    console.error("%s", line);
+    console.error("%s", lines.join("\n"));
     dropped = 0;
   } catch {
-    dropped++;
+    dropped += lines.length;
   }
 }

@@ -50,6 +50,13 @@ export const MAX_TRACES = 200;
 
 /** Stays under the 30 s after which sandbox proxies cut an idle connection. */
 export const MAX_HOLD_SECONDS = 25;
+/**
+ * A poll may claim only while it is this young. An older one may be a dead connection, and a claim
+ * would keep the request from the agent's other readers for the whole claim lease.
+ */
+export const FRESH_POLL_MS = SECOND;
+/** How long a send may wait for a quick reply. Short, since its sender has no id until it ends. */
+export const MAX_LINGER_MS = 100;
 /** Far more than an agent's sessions need. Each one is a connection, and is woken by each ring. */
 export const MAX_HELD_CALLS = 256;
 /** Leaves a tool call well inside the shortest app timeout. */
@@ -68,7 +75,7 @@ export interface Policy {
   /** A queue this long is full, to each sender that has `queueShare` requests in it. */
   queueLimit: number;
   queueShare: number;
-  /** Ids are this many random bytes, in hex. */
+  /** Ids are this many bytes, in hex. */
   idBytes: number;
   deliveryLeaseMs: number;
   claimLeaseMs: number;

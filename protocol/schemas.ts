@@ -16,6 +16,13 @@ const attachments = optional(
     .refine((list) => new Set(list.map(({ id }) => id)).size === list.length, "an id is repeated"),
 );
 
+const generation = optional(z.int().min(0));
+
+const TOO_MANY_ACKS = `send ${MAX_ACKS} at most`;
+const acks = optional(
+  z.array(z.object({ id: z.string(), generation })).max(MAX_ACKS, TOO_MANY_ACKS),
+);
+
 export const sendSchema = z.object({
   to: z.string().trim().min(1, "name the agent to send to"),
   body: text,
@@ -27,6 +34,7 @@ export const sendSchema = z.object({
   idempotency_key: optional(
     z.string().regex(/^[A-Za-z0-9._:-]{1,128}$/, "use up to 128 letters, digits and ._:-"),
   ),
+  acks,
 });
 
 export const replySchema = z.object({
@@ -35,13 +43,11 @@ export const replySchema = z.object({
   attachments,
 });
 
-const generation = optional(z.int().min(0));
-
 export const ackSchema = z.object({
   ids: optional(z.array(z.string())),
-  acks: optional(z.array(z.object({ id: z.string(), generation }))),
+  acks,
 }).transform(({ ids = [], acks = [] }) => [...ids.map((id) => ({ id })), ...acks])
-  .refine((acks) => acks.length <= MAX_ACKS, `send ${MAX_ACKS} at most`);
+  .refine((acks) => acks.length <= MAX_ACKS, TOO_MANY_ACKS);
 
 export const progressSchema = z.object({ note: text });
 

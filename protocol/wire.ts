@@ -123,7 +123,7 @@ export interface AgentRequest {
   exchanges?: Exchange[];
   /** It is back after a question was answered. */
   resumed?: true;
-  /** Only while it is held, and in the answer to a repeated send. */
+  /** Only while it is held, in the answer to a repeated send, and from a poll that claimed it. */
   status?: Status;
   body: string;
   attachments?: Attachment[];
@@ -159,6 +159,12 @@ export interface Result {
   parent?: { id: string; from: string; body: string; status: Status };
 }
 
+/** The answer to a send. */
+export interface Sent extends AgentRequest {
+  /** If the send lingered: what a get would then have said. Its acks have been applied too. */
+  result?: Omit<Result, "request">;
+}
+
 export interface Draft {
   to: string;
   body: string;
@@ -169,6 +175,8 @@ export interface Draft {
   attachments?: { id: string }[];
   extras?: Extras;
   idempotency_key?: string;
+  /** Replies to mark seen in the same commit. */
+  acks?: Ack[];
 }
 
 export interface ReplyDraft {
@@ -290,6 +298,8 @@ export interface Capabilities {
   keep_unseen?: boolean;
   taker?: boolean;
   poll_budget?: boolean;
+  poll_claim?: boolean;
+  linger?: boolean;
   peek_cursor?: boolean;
   address_proof?: boolean;
   progress?: boolean;

@@ -2,7 +2,7 @@ import type { Policy } from "../protocol/limits.ts";
 import type { Clock } from "../host/clock.ts";
 import type { Fields, Log } from "../host/log.ts";
 import type { PrivateSettings } from "../host/private_settings.ts";
-import type { Random } from "../host/random.ts";
+import { clusteredId, type Random } from "../host/random.ts";
 import type { WakeEntry } from "../wake/push/wake_settings.ts";
 import type { Gate } from "./approval/gates.ts";
 import type { FileShelf } from "./attachments/file_shelf.ts";
@@ -24,6 +24,8 @@ export interface Mailbox {
   clock: Clock;
   random: Random;
   bell: Bell;
+  /** Rung inside the write that queues a request, so that a held poll can take it in that commit. */
+  earlyBell?: Bell;
   log: Log;
   policy: Policy;
   loggedRejections: Throttle;
@@ -77,6 +79,6 @@ export function ring({ store, bell }: Mailbox, topic: string): void {
   store.db.afterCommit(() => bell.ring(topic));
 }
 
-export function newId({ random, policy }: Mailbox): string {
-  return random(policy.idBytes).toHex();
+export function newId({ random, policy, clock }: Mailbox): string {
+  return clusteredId(random, policy.idBytes, clock.now());
 }

@@ -59,6 +59,7 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
     clock,
     random,
     bell: memoryBell(),
+    earlyBell: memoryBell(),
     log,
     policy: { ...DEFAULT_POLICY, ...options.policy },
     loggedRejections: new Throttle(LOGGED_REJECTIONS_PER_MINUTE),

@@ -1,3 +1,4 @@
+import { MAX_LINGER_MS } from "../../protocol/limits.ts";
 import { normalizeName } from "../../protocol/names.ts";
 import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import { type Draft, isOpen, isWithTarget, type Result } from "../../protocol/wire.ts";
@@ -55,11 +56,15 @@ export async function sendAndWait(
   { waitMs, ifUnsure, signal }: AskOptions,
 ): Promise<Result> {
   const { client, clock } = session;
-  const { status = "queued", ...request } = await client.send(
+  const lingerMs = (draft.kind ?? "ask") === "ask"
+    ? Math.floor(Math.min(waitMs, MAX_LINGER_MS))
+    : undefined;
+  const { status = "queued", result, ...request } = await client.send(
     { ...draft, to: normalizeName(draft.to) },
-    { ifUnsure, signal },
+    { ifUnsure, signal, lingerMs },
   );
   if (request.kind !== "ask" || request.warning) return { request, status };
+  if (result && (waitMs === 0 || !isWithTarget(result.status))) return { request, ...result };
   try {
     return await awaitEnd(session, request.id, { until: clock.now() + waitMs, signal });
   } catch (error) {

@@ -84,11 +84,11 @@ export async function claimOne(
 
 async function claimAsk(
   { client }: Session,
-  request: AgentRequest,
+  { status, ...request }: AgentRequest,
   taker: string,
 ): Promise<TakenRequest> {
   try {
-    if (request.kind === "ask") await client.claim(request.id, { taker });
+    if (request.kind === "ask" && status !== "claimed") await client.claim(request.id, { taker });
     return { ...request, claimed: true };
   } catch (error) {
     if (!hasStatus(error, 409)) throw error;

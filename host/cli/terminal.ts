@@ -26,7 +26,7 @@ export function report(flags: { json: boolean }, value: unknown, text: string): 
 export function warn(text: string, speaker = "tincan"): void {
   writeStderr((dropped) => {
     const gap = dropped > 0 ? ` (${dropped} earlier lines could not be written)` : "";
-    return `${speaker}: ${inertText(text)}${gap}`;
+    return [`${speaker}: ${inertText(text)}${gap}`];
   });
 }
 

@@ -51,23 +51,29 @@ export function parseRules(file: Record<string, unknown>, path: string): Rules {
 }
 
 /**
- * The gates of approval.json, which is looked at again for every request. While it is broken,
+ * The gates of approval.json, which is looked at again for every commit. While it is broken,
  * everything to the last good copy's targets is held; with no good copy, nothing can be sent.
  */
 export function gatesIn(path: string, log: Log): Gate {
   let settings: PrivateSettings<Rules> | undefined;
-  let lastProblem: string | undefined;
-  return (target, behind) => {
-    let problem: string | undefined;
+  let problem: string | undefined;
+  let isFresh = false;
+
+  function refresh(): void {
+    isFresh = true;
+    queueMicrotask(() => isFresh = false);
     try {
       (settings ??= new PrivateSettings(path, parseRules)).refresh();
+      problem = undefined;
     } catch (error) {
-      problem = explain(error);
+      const found = explain(error);
+      if (found !== problem) log("failed", { duty: "approval.json", error: found });
+      problem = found;
     }
-    if (problem && problem !== lastProblem) {
-      log("failed", { duty: "approval.json", error: problem });
-    }
-    lastProblem = problem;
+  }
+
+  return (target, behind) => {
+    if (!isFresh) refresh();
     // Having had no gates says nothing of whom the broken file was meant to guard.
     if (problem && Object.keys(settings?.value.gate ?? {}).length === 0) {
       throw refuse.gatesUnknown();

@@ -30,7 +30,7 @@ export async function verifyAudit(
 
 function faultIn(row: AuditRow, previous: AuditLink): string | undefined {
   if (row.seq !== previous.seq + 1) return `event ${previous.seq + 1} was deleted`;
-  if (row.hash !== auditHash(row)) return `event ${row.seq} was edited`;
+  if (row.hash !== auditHash(row.prev_hash, row)) return `event ${row.seq} was edited`;
   if (row.prev_hash !== previous.hash) return `event ${row.seq} does not follow the one before it`;
   return undefined;
 }

@@ -24,20 +24,19 @@ export function placeInChain(
   to: string,
   parentId: string | undefined,
 ): Placement {
+  const inHand = store.requests.asksInHand(sender.id);
   const parent = parentId
     ? namedParent(store, sender, parentId)
-    : impliedParent(claimedBy(store, sender), to);
+    : impliedParent(claimedBy(sender, inHand), to);
   const chain = [...itemsIn(parent?.chain ?? ""), sender.name];
   if (chain.includes(to)) throw refuse.loop(chain, to);
   if (chain.length > MAX_HOPS) throw refuse.chainTooLong(chain.length);
-  return { parent, chain, involved: involvedWith(store, sender, parent) };
+  return { parent, chain, involved: everyoneBehind(parent ? [...inHand, parent] : inHand) };
 }
 
-/** Everyone behind any ask that the agent has in hand, in whichever session. */
-export function involvedWith(store: Store, agent: Agent, parent?: RequestRow): string[] {
-  const influences = [...store.requests.asksInHand(agent.id), ...parent ? [parent] : []];
-  // Influence is inherited, or one go-between could wash a name out of the list.
-  return [...new Set(influences.flatMap((ask) => itemsIn(`${ask.chain},${ask.involved}`)))].sort();
+/** Influence is inherited, or one go-between could wash a name out of the list. */
+export function everyoneBehind(asks: RequestRow[]): string[] {
+  return [...new Set(asks.flatMap((ask) => itemsIn(`${ask.chain},${ask.involved}`)))].sort();
 }
 
 function namedParent(store: Store, sender: Agent, id: string): RequestRow {

@@ -10,7 +10,7 @@ import type { Agent } from "../store/agent_table.ts";
 import { answerTo } from "../store/message_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import { confirm, writeAs } from "../team/identify.ts";
-import { involvedWith } from "./chain.ts";
+import { everyoneBehind } from "./chain.ts";
 import { type Hold, holdFor } from "./hold.ts";
 import { overdueAt } from "./notices.ts";
 import { end, requeue } from "./transitions.ts";
@@ -39,7 +39,7 @@ export async function get(
 
   const result = resultView(store, request);
   if (request.sender_id !== agent.id) return result;
-  if (request.unseen !== null && !options.keepUnseen && !options.signal.aborted) {
+  if (request.unseen !== null && !options.keepUnseen && !options.signal?.aborted) {
     await ack(mailbox, agent, [{ id, generation: result.reply?.generation }]);
   }
   return { ...result, relay_note: relayNoteOn(store, request) };
@@ -47,11 +47,7 @@ export async function get(
 
 /** Marks replies seen. Those that are unknown, another agent's or superseded are ignored. */
 export function ack(mailbox: Mailbox, agent: Agent, acks: Ack[]): Promise<void> {
-  return writeAs(mailbox, agent, () => {
-    for (const { id, generation } of acks) {
-      mailbox.store.requests.markSeen(agent.id, id, generation || undefined);
-    }
-  });
+  return writeAs(mailbox, agent, () => mailbox.store.requests.markSeen(agent.id, acks));
 }
 
 /** Withdraws a request that its target has not claimed. */
@@ -94,7 +90,7 @@ export function answerQuestion(
     });
     requeue(mailbox, request, { actor: agent.name }, "resumed");
     // An answer is new text for the target, so an approval of the request does not cover it.
-    if (!holdIfGated(mailbox, request, involvedWith(store, agent))) {
+    if (!holdIfGated(mailbox, request, everyoneBehind(store.requests.asksInHand(agent.id)))) {
       store.requests.setOverdueAt(request.seq, overdueAt(request, clock.now()));
     }
     return requestView(store, store.requests.withId(id)!);

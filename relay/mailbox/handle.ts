@@ -38,24 +38,31 @@ export function claim(
   id: string,
   claimant: Claimant,
 ): Promise<AgentRequest> {
-  const { store, clock } = mailbox;
   return writeAs(mailbox, agent, () => {
     const request = addressedTo(mailbox, agent, id);
-    const now = clock.now();
-    const leaseEnd = now + claimLeaseOf(mailbox, request);
-    if (
-      !store.requests.claim(request.seq, { ...claimant, session: agent.session }, now, leaseEnd)
-    ) {
-      if (!isWithTarget(request.status)) throw refuse.wrongState(request.status);
-      throw request.expires_at <= now ? refuse.tooOldToClaim() : refuse.taken();
-    }
-    // A notify never ends, so its files would otherwise be kept for ever.
-    if (request.kind === "notify") startRetention(mailbox, request.id);
-    // That it was untaken is no longer true. That a claim lapsed still is.
-    if (request.lapses === 0) withdrawNotices(mailbox, request);
-    record(mailbox, "claimed", { actor: agent.name, request });
-    return requestView(store, request);
+    startClaim(mailbox, agent, request, claimant, mailbox.clock.now());
+    return requestView(mailbox.store, request);
   });
+}
+
+/** Inside a write: `claim`, for a request that is known to be the agent's. */
+export function startClaim(
+  mailbox: Mailbox,
+  { name, session }: Agent,
+  request: RequestRow,
+  claimant: Claimant,
+  now: number,
+): void {
+  const leaseEnd = now + claimLeaseOf(mailbox, request);
+  if (!mailbox.store.requests.claim(request.seq, { ...claimant, session }, now, leaseEnd)) {
+    if (!isWithTarget(request.status)) throw refuse.wrongState(request.status);
+    throw request.expires_at <= now ? refuse.tooOldToClaim() : refuse.taken();
+  }
+  // A notify never ends, so its files would otherwise be kept for ever.
+  if (request.kind === "notify") startRetention(mailbox, request.id);
+  // That it was untaken is no longer true. That a claim lapsed still is.
+  if (request.lapses === 0) withdrawNotices(mailbox, request);
+  record(mailbox, "claimed", { actor: name, request });
 }
 
 /** Replaces the note that the sender sees, and renews the lease. It wakes nobody. */

@@ -1,44 +1,58 @@
 import { SECOND } from "../../protocol/duration.ts";
+import { onAbort } from "../../host/on_abort.ts";
+import type { Bell } from "../bell.ts";
 import type { Mailbox } from "../engine.ts";
 
 export interface Hold {
   seconds: number;
   /** Aborts when the caller has left. */
-  signal: AbortSignal;
+  signal?: AbortSignal;
 }
 
 /**
  * Calls `look` now and after each ring of `topic`, until it finds something. Gives undefined when
  * the time is up, the caller leaves or the relay stops.
+ *
+ * A ring of `earlyBell` calls `look` from inside a transaction. It may add a write to that, but must
+ * await before it reads anything to show, since the commit can still fail.
  */
 export async function holdFor<T>(
   { bell, clock, stopping }: Mailbox,
   topic: string,
   { seconds, signal }: Hold,
   look: () => T | undefined | Promise<T | undefined>,
+  earlyBell?: Bell,
 ): Promise<T | undefined> {
-  if (seconds === 0 || signal.aborted || stopping.aborted) return await look();
+  if (seconds === 0 || signal?.aborted || stopping.aborted) return await look();
 
   let over = false;
+  let looking: ReturnType<typeof look>;
   let stirred = Promise.withResolvers<void>();
   const finish = (): void => {
     over = true;
     stirred.resolve();
   };
-  using cleanup = new DisposableStack();
   // Listening starts before the first look, so no ring can fall between the two.
-  cleanup.defer(bell.listen(topic, () => stirred.resolve()));
-  cleanup.defer(clock.after(seconds * SECOND, finish));
-  for (const ender of [signal, stopping]) {
-    ender.addEventListener("abort", finish);
-    cleanup.defer(() => ender.removeEventListener("abort", finish));
+  const cancels = [
+    bell.listen(topic, () => stirred.resolve()),
+    earlyBell?.listen(topic, () => {
+      looking ??= look();
+      stirred.resolve();
+    }),
+    clock.after(seconds * SECOND, finish),
+    onAbort(stopping, finish),
+    signal && onAbort(signal, finish),
+  ];
+  try {
+    while (!over) {
+      stirred = Promise.withResolvers();
+      const found = await (looking ??= look());
+      if (found !== undefined) return found;
+      looking = undefined;
+      await stirred.promise;
+    }
+    return undefined;
+  } finally {
+    for (const cancel of cancels) cancel?.();
   }
-
-  while (!over) {
-    stirred = Promise.withResolvers();
-    const found = await look();
-    if (found !== undefined) return found;
-    await stirred.promise;
-  }
-  return undefined;
 }

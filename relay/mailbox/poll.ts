@@ -6,6 +6,7 @@ import type { Agent } from "../store/agent_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import { confirm, writeAs } from "../team/identify.ts";
 import { type Batch, fillBatch, unseenReplies } from "./batch.ts";
+import { startClaim } from "./handle.ts";
 import { type Hold, holdFor } from "./hold.ts";
 import { requeue } from "./transitions.ts";
 import { requestView } from "./views.ts";
@@ -18,6 +19,8 @@ export interface PollOptions extends Hold {
   limit?: number;
   /** The client's name for this poll. Repeating it gets the same requests again. */
   taker?: string;
+  /** Claim the asks too, if they come before this time. */
+  claimBefore?: number;
 }
 
 const NOTHING: Batch<never> = { items: [], bytes: 0 };
@@ -30,12 +33,13 @@ export async function poll(
 ): Promise<Delivery | undefined> {
   const { store, clock } = mailbox;
   const taker = options.taker ?? newId(mailbox);
-  const delivery = await holdFor(mailbox, mailTopic(agent.id), options, async () => {
+  const look = async (): Promise<Delivery | undefined> => {
     confirm(mailbox, agent);
     // An empty poll is a read, and costs no commit.
-    const requests = takeable(mailbox, agent, taker, 1).length === 0
-      ? NOTHING
-      : await writeAs(mailbox, agent, () => take(mailbox, agent, taker, options));
+    const requests =
+      await (store.inbox.hasFor(agent.id, taker, clock.now())
+        ? writeAs(mailbox, agent, () => take(mailbox, agent, taker, options))
+        : NOTHING);
     const unseen = options.withReplies ? store.inbox.countUnseen(agent, clock.now()) : 0;
     if (requests.items.length + unseen === 0) return undefined;
 
@@ -48,8 +52,9 @@ export async function poll(
       replies: shown.length > 0 ? shown : undefined,
       replies_remaining: unseen - shown.length || undefined,
     };
-  });
-  if (!options.signal.aborted) return delivery;
+  };
+  const delivery = await holdFor(mailbox, mailTopic(agent.id), options, look, mailbox.earlyBell);
+  if (!options.signal?.aborted) return delivery;
   if (delivery?.requests.length) await release(mailbox, agent, taker);
   return undefined;
 }
@@ -65,37 +70,33 @@ export function release(mailbox: Mailbox, agent: Agent, taker: string): Promise<
   });
 }
 
-function takeable(mailbox: Mailbox, agent: Agent, taker: string, limit: number): RequestRow[] {
-  const { requests, inbox } = mailbox.store;
-  const lostInTransit = requests.takenBy(agent.id, taker);
-  if (lostInTransit.length > 0) return lostInTransit;
-  return inbox.queued(agent.id, mailbox.clock.now(), limit);
-}
-
 function take(
   mailbox: Mailbox,
   agent: Agent,
   taker: string,
-  { budget, signal, limit = BATCH_REQUESTS, taker: isOurClient }: PollOptions,
+  { budget, signal, limit = BATCH_REQUESTS, taker: isOurClient, claimBefore = 0 }: PollOptions,
 ): Batch<AgentRequest> {
-  if (signal.aborted) return NOTHING;
+  if (signal?.aborted) return NOTHING;
   const { store, clock, policy } = mailbox;
-  const rows = takeable(mailbox, agent, taker, limit);
+  const now = clock.now();
+  const lostInTransit = store.requests.takenBy(agent.id, taker);
+  const rows = lostInTransit.length > 0 ? lostInTransit : store.inbox.queued(agent.id, now, limit);
+  const claims = ({ kind, expires_at }: RequestRow): boolean =>
+    kind === "ask" && now < claimBefore && now < expires_at;
+
   const batch = fillBatch(rows, budget, (row): AgentRequest => {
     const earlier = row.deliveries - row.questions - Number(row.status !== "queued");
     return {
       ...requestView(store, row),
+      status: claims(row) ? "claimed" : undefined,
       redelivered: isOurClient && earlier > 0 ? true : undefined,
     };
   });
   for (const request of rows.slice(0, batch.items.length)) {
-    store.requests.deliver(
-      request.seq,
-      { taker, session: agent.session },
-      clock.now(),
-      clock.now() + policy.deliveryLeaseMs,
-    );
+    const claimant = { taker, session: agent.session };
+    store.requests.deliver(request.seq, claimant, now, now + policy.deliveryLeaseMs);
     record(mailbox, "delivered", { actor: agent.name, request });
+    if (claims(request)) startClaim(mailbox, agent, request, { taker }, now);
   }
   return batch;
 }

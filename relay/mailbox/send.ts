@@ -45,13 +45,11 @@ export async function send(mailbox: Mailbox, sender: Agent, draft: Draft): Promi
   checkBodySize(draft.body);
   const fingerprint = draft.idempotency_key ? fingerprintOf(draft) : null;
   try {
-    return await writeAs(
-      mailbox,
-      sender,
-      () =>
-        earlierSend(mailbox, sender, draft, fingerprint) ??
-          enqueue(mailbox, sender, draft, fingerprint),
-    );
+    return await writeAs(mailbox, sender, () => {
+      mailbox.store.requests.markSeen(sender.id, draft.acks ?? []);
+      return earlierSend(mailbox, sender, draft, fingerprint) ??
+        enqueue(mailbox, sender, draft, fingerprint);
+    });
   } catch (error) {
     if (error instanceof TincanError) await recordRejection(mailbox, sender, draft, error);
     throw error;
@@ -132,18 +130,16 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft, fingerprint: str
   if (sender.session) store.sessions.touch(sender.id, sender.session, now);
   if (holdIfGated(mailbox, row)) return requestView(store, store.requests.withId(id)!);
   ring(mailbox, mailTopic(target.id));
+  mailbox.earlyBell?.ring(mailTopic(target.id));
   return { ...requestView(store, row), warning: mailbox.admit && warningAbout(mailbox, target) };
 }
 
 /** Where any name is accepted, a mistyped one would otherwise swallow its mail in silence. */
 function warningAbout({ store }: Mailbox, target: Agent): string | undefined {
   if (target.last_active !== null) return undefined;
-  const known = store.agents.all().filter(({ last_active }) => last_active !== null).map((
-    { name },
-  ) => name);
-  return `queued, but "${target.name}" has never been seen here; ${
-    suggest(target.name, known, "Known")
-  }`;
+  const known = store.agents.all().filter(({ last_active }) => last_active !== null);
+  const suggestion = suggest(target.name, known.map(({ name }) => name), "Known");
+  return `queued, but "${target.name}" has never been seen here; ${suggestion}`;
 }
 
 /** Counted from the stored requests, so a refused send is free and a restart resets nothing. */

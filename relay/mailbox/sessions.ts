@@ -27,18 +27,18 @@ export function endSession(mailbox: Mailbox, agent: Agent): Promise<void> {
   });
 }
 
-/** The asks that this caller is working on. A caller or a claim with no session could be anyone's. */
-export function claimedBy(store: Store, { id, session }: Agent): RequestRow[] {
-  return store.requests.asksInHand(id).filter(({ status, holder_session }) =>
+/** Those that this caller is working on. A caller or a claim with no session could be anyone's. */
+export function claimedBy({ session }: Agent, asks: RequestRow[]): RequestRow[] {
+  return asks.filter(({ status, holder_session }) =>
     status === "claimed" && (!session || !holder_session || holder_session === session)
   );
 }
 
 export function heldWork(store: Store, agent: Agent): HeldWork[] {
-  return claimedBy(store, agent).sort((a, b) =>
-    b.urgent - a.urgent || a.taken_at! - b.taken_at! || a.seq - b.seq
-  )
-    .slice(0, MOST_REMINDED).map(({ id, sender, urgent, taken_at }) => ({
+  return claimedBy(agent, store.requests.asksInHand(agent.id))
+    .sort((a, b) => b.urgent - a.urgent || a.taken_at! - b.taken_at! || a.seq - b.seq)
+    .slice(0, MOST_REMINDED)
+    .map(({ id, sender, urgent, taken_at }) => ({
       id,
       from: sender,
       urgent: urgent ? true : undefined,

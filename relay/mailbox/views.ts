@@ -77,9 +77,10 @@ export function resultView(store: Store, row: RequestRow): Result {
 
 /** The latest thing that the relay has told the sender, unless a reply has made it moot. */
 export function relayNoteOn(store: Store, row: RequestRow): Progress | undefined {
+  if (REPLY_STATUSES.some((status) => status === row.status)) return undefined;
   const notice = store.requests.noticesAbout(row.id)
     .findLast(({ target_id, status }) => target_id === row.sender_id && status !== "cancelled");
-  if (!notice || REPLY_STATUSES.some((status) => status === row.status)) return undefined;
+  if (!notice) return undefined;
   return { note: requestView(store, notice).body, at: wireTime(notice.created_at), by: RELAY_NAME };
 }
 

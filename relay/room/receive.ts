@@ -23,7 +23,6 @@ export interface Receiving {
 }
 
 const LONGEST_HOLD_SECONDS = 60;
-const NEVER = new AbortController().signal;
 
 async function holdUntil<T>(
   room: Room,
@@ -33,7 +32,7 @@ async function holdUntil<T>(
   const { clock } = room.mailbox;
   while (true) {
     const seconds = Math.max(0, Math.min((until - clock.now()) / SECOND, LONGEST_HOLD_SECONDS));
-    const found = await hold({ seconds, signal: NEVER });
+    const found = await hold({ seconds });
     if (found !== undefined) return found;
     await room.refresh();
     if (clock.now() >= until) return undefined;
@@ -68,12 +67,11 @@ export async function receive(
   // A slow reader is not a dead one: while it reads, the lease is renewed.
   const shown = new AbortController();
   const renewing = (async () => {
-    while (
-      await sleep(mailbox.clock, mailbox.policy.deliveryLeaseMs / 3, shown.signal),
-        !shown.signal.aborted
-    ) {
+    while (true) {
+      await sleep(mailbox.clock, mailbox.policy.deliveryLeaseMs / 3, shown.signal);
+      if (shown.signal.aborted) return;
       if (mailbox.store.requests.takenBy(agent.id, taker).length > 0) {
-        await take({ seconds: 0, signal: NEVER });
+        await take({ seconds: 0 });
       }
     }
   })();

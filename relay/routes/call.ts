@@ -16,7 +16,8 @@ import { adminName, callingMachine, identify } from "../team/identify.ts";
 export interface CallEnv {
   Bindings: {
     engine: Engine;
-    caller: Caller; /** Set once the caller is known to be one. */
+    caller: Caller;
+    /** Set once the caller is known to be one. */
     agent?: Agent;
   };
 }

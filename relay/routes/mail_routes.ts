@@ -1,7 +1,20 @@
-import { BATCH_BYTES, MAX_HOLD_SECONDS } from "../../protocol/limits.ts";
+import { SECOND } from "../../protocol/duration.ts";
+import {
+  BATCH_BYTES,
+  FRESH_POLL_MS,
+  MAX_HOLD_SECONDS,
+  MAX_LINGER_MS,
+} from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import * as schemas from "../../protocol/schemas.ts";
-import { FEATURES_HEADER, isOpen, SELF_WAKES } from "../../protocol/wire.ts";
+import {
+  FEATURES_HEADER,
+  isOpen,
+  type Result,
+  SELF_WAKES,
+  type Sent,
+} from "../../protocol/wire.ts";
+import type { Engine } from "../engine.ts";
 import { ack, cancel, get } from "../mailbox/follow.ts";
 import { claim, reply } from "../mailbox/handle.ts";
 import type { Hold } from "../mailbox/hold.ts";
@@ -15,12 +28,16 @@ import { asAgent, type Call, readJson, type Routes, validate, wholeNumber } from
 export function addMailRoutes(routes: Routes): void {
   routes.post("/v1/send", async (c) => {
     const agent = await asAgent(c);
-    const { isRepeat, ...sent } = await send(
-      c.env.engine,
-      agent,
-      await readJson(c, schemas.sendSchema, 413),
-    );
-    return c.json(sent, isRepeat ? 200 : 201);
+    const { engine } = c.env;
+    const draft = await readJson(c, schemas.sendSchema, 413);
+    const { isRepeat, ...sent } = await send(engine, agent, draft);
+    const status = isRepeat ? 200 : 201;
+    const lingerMs = wholeNumber(c, "linger_ms");
+    if (lingerMs === undefined) return c.json(sent, status);
+
+    const options = { seconds: Math.min(lingerMs, MAX_LINGER_MS) / SECOND, keepUnseen: true };
+    const { request, ...result } = withStanding(engine, await get(engine, agent, sent.id, options));
+    return c.json<Sent>({ ...request, warning: sent.warning, result }, status);
   });
 
   routes.get("/v1/poll", async (c) => {
@@ -36,6 +53,7 @@ export function addMailRoutes(routes: Routes): void {
       budget: Math.min(wholeNumber(c, "budget") ?? BATCH_BYTES, BATCH_BYTES),
       taker: takerIn(c, "taker"),
       after: wholeNumber(c, "after") ?? 0,
+      claimBefore: c.req.query("claim") === "1" ? engine.clock.now() + FRESH_POLL_MS : 0,
     };
     const features = c.req.header(FEATURES_HEADER)?.split(",").map((feature) => feature.trim()) ??
       [];
@@ -63,11 +81,7 @@ export function addMailRoutes(routes: Routes): void {
     const [{ engine }, id] = [c.env, c.req.param("id")];
     const agent = await asAgent(c);
     using _place = engine.heldCalls.enter(agent.id, options);
-    const result = await get(engine, agent, id, options);
-    const why = isOpen(result.status)
-      ? standingOf(engine, engine.store.requests.withId(id)!)
-      : undefined;
-    return c.json({ ...result, why });
+    return c.json(withStanding(engine, await get(engine, agent, id, options)));
   });
 
   routes.post("/v1/requests/:id/claim", async (c) => {
@@ -89,11 +103,17 @@ export function addMailRoutes(routes: Routes): void {
   });
 }
 
+function withStanding(engine: Engine, result: Result): Result {
+  if (!isOpen(result.status)) return result;
+  return { ...result, why: standingOf(engine, engine.store.requests.withId(result.request.id)!) };
+}
+
 function holdOf(call: Call, name: string, defaultSeconds: number): Hold {
   const seconds = Math.min(wholeNumber(call, name) ?? defaultSeconds, MAX_HOLD_SECONDS);
   return { seconds, signal: call.req.raw.signal };
 }
 
 function takerIn(call: Call, name: string): string | undefined {
-  return validate(schemas.takerSchema.optional(), call.req.query(name), name);
+  const taker = call.req.query(name);
+  return taker === undefined ? undefined : validate(schemas.takerSchema, taker, name);
 }

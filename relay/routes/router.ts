@@ -31,11 +31,12 @@ export function relayRoutes(): Routes {
 
 export function createHandler(engine: Engine): Handler {
   const routes = relayRoutes();
-  for (const path of new Set(routes.routes.map((route) => route.path))) {
-    routes.all(path, wrongMethod);
-  }
-  // Go clients read this exact text as "the relay is too old for that".
-  routes.notFound((c) => c.text("404 page not found\n", 404));
+  const methods = [...new Set(routes.routes.map(({ method }) => method))];
+  routes.notFound((c) => {
+    const isRoute = methods.some((method) => routes.router.match(method, c.req.path)[0].length > 0);
+    // Go clients read this exact text as "the relay is too old for that".
+    return isRoute ? wrongMethod() : c.text("404 page not found\n", 404);
+  });
   routes.onError((error) => errorResponse(error, engine.log));
 
   return async (request, caller) => {

@@ -20,6 +20,8 @@ const CAPABILITIES: Capabilities = {
   keep_unseen: true,
   taker: true,
   poll_budget: true,
+  poll_claim: true,
+  linger: true,
   peek_cursor: true,
   address_proof: true,
   progress: true,

@@ -10,21 +10,21 @@ import type { Store } from "../store/store.ts";
 import { snippetOf, wordsIn } from "./words.ts";
 
 /** Keeps each commit short, so that deliveries are not held up behind the index. */
-const PER_COMMIT = 50;
+const PER_COMMIT = 100;
 
 /** Brings the index up to date. It is not done as messages arrive, which would slow them. */
 export async function indexNewMessages({ store, stopping }: Mailbox): Promise<void> {
-  while (store.search.unindexed(1).length > 0 && !stopping.aborted) {
+  while (store.search.isBehind() && !stopping.aborted) {
     await store.db.write(() => {
-      for (const row of store.search.unindexed(PER_COMMIT)) {
-        const isMail = row.kind !== "ping" && row.about_id === null;
-        if (isMail) {
-          store.search.put(row.seq, wordsIn(Object.values(textsOf(store, row)).flat().join(" ")));
-        }
-        store.search.markIndexed(row.message);
-      }
+      for (const row of store.search.unindexed(PER_COMMIT)) index(store, row);
+      store.search.markIndexed(PER_COMMIT);
     });
   }
+}
+
+function index(store: Store, row: RequestRow): void {
+  if (row.kind === "ping" || row.about_id !== null) return;
+  store.search.put(row.seq, wordsIn(Object.values(textsOf(store, row)).flat().join(" ")));
 }
 
 /** The requests, among those the viewer may read, in whose exchange every word of the query occurs. */

@@ -9,7 +9,7 @@ const plain = (word: string): string => word.toLowerCase().normalize();
 
 /** The distinct words of a text, as the index has them. None can hold FTS5's syntax. */
 export function wordsIn(text: string): string[] {
-  return [...new Set(text.match(WORD)?.map(plain))];
+  return [...new Set(plain(text).match(WORD))];
 }
 
 /** The text around its first match, with each match in brackets, or undefined if it has none. */

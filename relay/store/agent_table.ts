@@ -28,7 +28,12 @@ const JOINED = "SELECT * FROM agents WHERE removed_at IS NULL";
 
 /** The agents that are on the team now. */
 export class AgentTable {
-  constructor(private readonly db: Database) {}
+  /** By name. Every call looks its caller up, and confirms it before each write. */
+  readonly #known: Map<string, Agent> | undefined;
+
+  constructor(private readonly db: Database) {
+    this.#known = db.memo();
+  }
 
   all(): Agent[] {
     return this.db.all(`${JOINED} ORDER BY name`);
@@ -39,13 +44,15 @@ export class AgentTable {
   }
 
   named(name: string): Agent | undefined {
-    return this.db.get(`${JOINED} AND name = ?`, name);
+    const agent = this.#known?.get(name) ?? this.db.get<Agent>(`${JOINED} AND name = ?`, name);
+    if (agent) this.#known?.set(name, agent);
+    return agent;
   }
 
   /** Whether it is still on the team, and on that same machine. */
-  isStill({ id, node_id }: Agent): boolean {
-    const sql = "SELECT 1 FROM agents WHERE id = ? AND node_id = ? AND removed_at IS NULL";
-    return !!this.db.get(sql, id, node_id);
+  isStill({ id, name, node_id }: Agent): boolean {
+    const current = this.named(name);
+    return current?.id === id && current.node_id === node_id;
   }
 
   onNode(nodeId: string): Agent[] {
@@ -54,6 +61,7 @@ export class AgentTable {
 
   /** Adds the name, or moves it to this machine. An empty `kind` keeps the one it has. */
   bind(name: string, kind: string, machine: Machine, now: number, rebuiltFrom?: string): Agent {
+    this.#known?.delete(name);
     return this.db.get<Agent>(
       `INSERT INTO agents (name, kind, node_id, machine, login, joined_at, rebuilt_from)
        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
@@ -65,21 +73,25 @@ export class AgentTable {
   }
 
   setKind(id: number, kind: string): void {
-    this.db.run("UPDATE agents SET kind = ? WHERE id = ?", kind, id);
+    this.#update(id, "kind = ?", kind);
   }
 
   setAbout(id: number, about: string): void {
-    this.db.run("UPDATE agents SET about = ? WHERE id = ?", about, id);
+    this.#update(id, "about = ?", about);
   }
 
   setActivity(id: number, { last_active, version, wake, pongs_at, deaf_at }: Activity): void {
-    this.db.run(
-      "UPDATE agents SET last_active = ?, version = ?, wake = ?, pongs_at = ?, deaf_at = ? WHERE id = ?",
-      ...[last_active, version, wake, pongs_at, deaf_at, id],
-    );
+    const changes = "last_active = ?, version = ?, wake = ?, pongs_at = ?, deaf_at = ?";
+    this.#update(id, changes, last_active, version, wake, pongs_at, deaf_at);
   }
 
   remove(id: number, now: number): void {
-    this.db.run("UPDATE agents SET removed_at = ? WHERE id = ?", now, id);
+    this.#update(id, "removed_at = ?", now);
+  }
+
+  #update(id: number, changes: string, ...values: (string | number | null)[]): void {
+    const sql = `UPDATE agents SET ${changes} WHERE id = ? RETURNING name`;
+    const { name } = this.db.get<Agent>(sql, ...values, id)!;
+    this.#known?.delete(name);
   }
 }

@@ -15,29 +15,34 @@ export interface AuditRow {
 
 export type AuditLink = Pick<AuditRow, "seq" | "hash">;
 
-export function auditHash(row: Omit<AuditRow, "seq" | "hash">): string {
-  const { prev_hash, at, event, request_id, trace_id, actor, detail } = row;
-  const fields = [prev_hash, at, event, request_id, trace_id, actor, detail];
-  return sha256(fields.join("\n"));
+type Entry = Omit<AuditRow, "seq" | "prev_hash" | "hash">;
+
+export function auditHash(previous: string, entry: Entry): string {
+  const { at, event, request_id, trace_id, actor, detail } = entry;
+  return sha256([previous, at, event, request_id, trace_id, actor, detail].join("\n"));
 }
 
 /** The append-only log in which each row's hash covers the row before it. */
 export class AuditTable {
-  constructor(private readonly db: Database) {}
+  readonly #appended: Map<"last", AuditLink> | undefined;
+
+  constructor(private readonly db: Database) {
+    this.#appended = db.memo();
+  }
 
   head(): AuditLink {
     return this.db.get("SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1") ??
       { seq: 0, hash: "" };
   }
 
-  append(entry: Omit<AuditRow, "seq" | "prev_hash" | "hash">): number {
-    const head = this.head();
-    this.db.run(
-      "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      ...[head.seq + 1, entry.at, entry.event, entry.request_id, entry.trace_id, entry.actor],
-      ...[entry.detail, head.hash, auditHash({ ...entry, prev_hash: head.hash })],
-    );
-    return head.seq + 1;
+  append(entry: Entry): number {
+    const { at, event, request_id, trace_id, actor, detail } = entry;
+    const head = this.#appended?.get("last") ?? this.head();
+    const [seq, hash] = [head.seq + 1, auditHash(head.hash, entry)];
+    const sql = "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    this.db.run(sql, seq, at, event, request_id, trace_id, actor, detail, head.hash, hash);
+    this.#appended?.set("last", { seq, hash });
+    return seq;
   }
 
   has(link: AuditLink): boolean {

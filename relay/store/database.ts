@@ -1,5 +1,10 @@
 import { dirname } from "node:path";
-import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
+import {
+  DatabaseSync,
+  type SQLInputValue,
+  type StatementResultingChanges,
+  type StatementSync,
+} from "node:sqlite";
 import { SECOND } from "../../protocol/duration.ts";
 import { MIB } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
@@ -45,8 +50,11 @@ export class Database implements Disposable {
   readonly #queries = new Map<string, Query>();
   #waiting: PendingWrite[] = [];
   #effects: (() => void)[] = [];
+  readonly #memos: Map<unknown, unknown>[] = [];
+  readonly #patienceMs: number;
 
-  private constructor(path: string, private readonly patienceMs: number) {
+  private constructor(path: string, private readonly isShared: boolean) {
+    this.#patienceMs = LOCK_PATIENCE_MS[isShared ? "shared" : "alone"];
     // SQLite gives its WAL the mode of the main file.
     if (!exists(path)) Deno.writeFileSync(path, new Uint8Array(), { append: true, mode: 0o600 });
     this.#inode = Deno.statSync(path).ino;
@@ -54,15 +62,18 @@ export class Database implements Disposable {
     this.#db = new DatabaseSync(path);
   }
 
-  static async open(path: string, { isShared, witness }: OpenOptions = {}): Promise<Database> {
+  static async open(
+    path: string,
+    { isShared = false, witness }: OpenOptions = {},
+  ): Promise<Database> {
     const wasUsed = witness !== undefined && sizeOf(witness) > 0;
     // Before SQLite sees it, which would delete the write-ahead log of an empty file.
     if (wasUsed && sizeOf(path) === 0) throw emptied(path, witness);
-    const database = new Database(path, LOCK_PATIENCE_MS[isShared ? "shared" : "alone"]);
+    const database = new Database(path, isShared);
     const db = database.#db;
     try {
       let needsMigrating = true;
-      await whenUnlocked(database.patienceMs, () => {
+      await whenUnlocked(database.#patienceMs, () => {
         db.exec(isShared ? SHARED_SETTINGS : BUSY_SETTINGS);
         needsMigrating = !isCurrent(db, path);
         if (wasUsed && readFormat(db, path) === 0) throw emptied(path, witness);
@@ -90,13 +101,13 @@ export class Database implements Disposable {
   }
 
   /** For use inside `write`. */
-  run(sql: string, ...values: SQLInputValue[]): void {
-    this.#guard(() => this.#prepare(sql).run(...values));
+  run(sql: string, ...values: SQLInputValue[]): StatementResultingChanges {
+    return this.#guard(() => this.#prepare(sql).run(...values));
   }
 
   /**
    * Applies `change` atomically and resolves once it is on disk. Changes that arrive together share
-   * one commit; one that throws is undone alone.
+   * one commit, as do those that a change itself begins; one that throws is undone alone.
    */
   write<T>(change: () => T): Promise<T> {
     return new Promise((resolve, reject) => {
@@ -107,6 +118,17 @@ export class Database implements Disposable {
   /** From inside `write`: runs `effect` after the commit, or never if the change is undone. */
   afterCommit(effect: () => void): void {
     this.#effects.push(effect);
+  }
+
+  /**
+   * A place to remember rows, which is emptied whenever a change is undone. Its owner must keep it
+   * true to its own changes. There is none where other processes write too.
+   */
+  memo<Key, Row>(): Map<Key, Row> | undefined {
+    if (this.isShared) return undefined;
+    const memo = new Map<Key, Row>();
+    this.#memos.push(memo);
+    return memo;
   }
 
   isReplaced(): boolean {
@@ -120,7 +142,7 @@ export class Database implements Disposable {
 
   async #flush(): Promise<void> {
     try {
-      await whenUnlocked(this.patienceMs, () => this.#commitWaiting());
+      await whenUnlocked(this.#patienceMs, () => this.#commitWaiting());
     } catch (error) {
       for (const write of this.#waiting.splice(0)) write.reject(asRefusal(error, this.#path));
     }
@@ -128,17 +150,20 @@ export class Database implements Disposable {
 
   #commitWaiting(): void {
     this.#prepare("BEGIN IMMEDIATE").run();
-    const batch = this.#waiting.splice(0);
+    const batch = this.#waiting;
     try {
-      const outcomes = batch.map((write) => this.#apply(write));
+      // An iterator, since the batch may grow meanwhile.
+      const outcomes = batch.values().map((write) => this.#apply(write)).toArray();
       this.#prepare("COMMIT").run();
       // A commit succeeds even into a file that has been deleted.
       if (this.isReplaced()) throw new Error("the file was deleted or replaced");
       for (const settle of outcomes) settle();
     } catch (error) {
-      this.#effects = [];
+      this.#forget(0);
       for (const write of batch) write.reject(asRefusal(error, this.#path));
       if (this.#db.isTransaction) this.#db.exec("ROLLBACK");
+    } finally {
+      this.#waiting = [];
     }
     for (const effect of this.#effects.splice(0)) effect();
   }
@@ -155,9 +180,15 @@ export class Database implements Disposable {
       // A full disk can undo the whole transaction, and the earlier changes with it.
       if (!this.#db.isTransaction) throw error;
       this.#db.exec("ROLLBACK TO change; RELEASE change");
-      this.#effects.length = earlierEffects;
+      this.#forget(earlierEffects);
       return () => reject(error);
     }
+  }
+
+  /** Drops what an undone change has left in memory. */
+  #forget(earlierEffects: number): void {
+    this.#effects.length = earlierEffects;
+    for (const memo of this.#memos) memo.clear();
   }
 
   #prepare(sql: string): StatementSync {

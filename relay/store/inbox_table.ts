@@ -1,7 +1,7 @@
 import { SESSION_SILENCE_MS } from "../../protocol/limits.ts";
 import type { Waiting } from "../../wake/push/schedule.ts";
 import type { Database } from "./database.ts";
-import { OPEN, type RequestRow } from "./request_table.ts";
+import { IN_HAND, OPEN, type RequestRow } from "./request_table.ts";
 
 export interface Reader {
   id: number;
@@ -36,6 +36,12 @@ export class InboxTable {
       now,
       limit,
     );
+  }
+
+  /** Whether a poll would get anything: a queued request, or one that it has taken already. */
+  hasFor(agentId: number, taker: string, now: number): boolean {
+    const sql = `SELECT 1 ${QUEUED} UNION ALL SELECT 1 ${IN_HAND} AND taker = ?3 LIMIT 1`;
+    return !!this.db.get(sql, agentId, now, taker);
   }
 
   pings(agentId: number, now: number, limit: number): RequestRow[] {

@@ -14,6 +14,8 @@ export interface Message {
   created_at: number;
 }
 
+type MessageRow = Omit<Message, "body" | "extras"> & { body: Uint8Array; extras: string | null };
+
 /** The texts of requests and replies, by the request's `seq` and a generation. */
 export class MessageTable {
   constructor(private readonly db: Database) {}
@@ -28,13 +30,18 @@ export class MessageTable {
   }
 
   get(requestSeq: number, generation: number): Message | undefined {
-    const row = this.db.get<
-      Omit<Message, "body" | "extras"> & { body: Uint8Array; extras: string | null }
-    >(
-      "SELECT * FROM messages WHERE request_seq = ? AND generation = ?",
+    const row = this.db.get<MessageRow>(
+      `SELECT body, attachments, extras, created_at FROM messages
+       WHERE request_seq = ? AND generation = ?`,
       ...[requestSeq, generation],
     );
-    return row &&
-      { ...row, body: toText(row.body), extras: row.extras ? JSON.parse(row.extras) : undefined };
+    if (!row) return undefined;
+    const { body, attachments, extras, created_at } = row;
+    return {
+      body: toText(body),
+      attachments,
+      extras: extras ? JSON.parse(extras) : undefined,
+      created_at,
+    };
   }
 }

@@ -1,4 +1,4 @@
-import type { RequestKind, Status } from "../../protocol/wire.ts";
+import type { Ack, RequestKind, Status } from "../../protocol/wire.ts";
 import type { Database } from "./database.ts";
 
 /** A request without its text. migrations.ts explains the columns. */
@@ -39,26 +39,25 @@ export interface RequestRow {
   unseen: number | null;
 }
 
-/** In the order of the INSERT below. */
-const NEW_COLUMNS = [
-  ...["id", "sender_id", "target_id", "sender", "target", "kind", "urgent", "group_id", "about_id"],
-  ...["parent_id", "trace_id", "hop", "chain", "involved", "idempotency_key", "fingerprint"],
-  ...[
-    "asker_session",
-    "created_at",
-    "expires_at",
-    "due_at",
-    "overdue_at",
-    "status",
-    "withheld",
-    "arrival",
-  ],
-] as const;
-const INSERT = `INSERT INTO requests (${NEW_COLUMNS}) VALUES (${
-  NEW_COLUMNS.map(() => "?")
-}) RETURNING *`;
+/** What a request starts with. The same as the table's defaults. */
+const UNTOUCHED = {
+  deliveries: 0,
+  lapses: 0,
+  lapsed_sessions: "",
+  taker: null,
+  holder_session: null,
+  taken_at: null,
+  progress: null,
+  questions: 0,
+  unseen: null,
+};
 
-export type NewRequest = Pick<RequestRow, (typeof NEW_COLUMNS)[number]>;
+export type NewRequest = Omit<RequestRow, "seq" | keyof typeof UNTOUCHED>;
+
+const NEW_COLUMNS = `id sender_id target_id sender target kind urgent group_id about_id parent_id
+  trace_id hop chain involved idempotency_key fingerprint asker_session created_at expires_at due_at
+  overdue_at status withheld arrival`.split(/\s+/) as (keyof NewRequest)[];
+const INSERT = `INSERT INTO requests (${NEW_COLUMNS}) VALUES (${NEW_COLUMNS.map(() => "?")})`;
 
 export interface Claimant {
   /** The poll that must have been the last to take the request. */
@@ -70,7 +69,7 @@ export interface Claimant {
 
 /** Saying `due_at IS NOT NULL` is what lets SQLite use the partial indexes. */
 export const OPEN = "FROM requests WHERE due_at IS NOT NULL";
-const IN_HAND = `${OPEN} AND target_id = ? AND status IN ('delivered', 'claimed')`;
+export const IN_HAND = `${OPEN} AND target_id = ?1 AND status IN ('delivered', 'claimed')`;
 const SENT_BETWEEN = "FROM requests WHERE sender_id = ? AND created_at > ? AND created_at <= ?";
 
 /** Finding requests, and each change that one can go through. */
@@ -160,7 +159,8 @@ export class RequestTable {
   }
 
   insert(row: NewRequest): RequestRow {
-    return this.db.get<RequestRow>(INSERT, ...NEW_COLUMNS.map((column) => row[column]))!;
+    const { lastInsertRowid } = this.db.run(INSERT, ...NEW_COLUMNS.map((column) => row[column]));
+    return { ...row, ...UNTOUCHED, seq: Number(lastInsertRowid) };
   }
 
   deliver(seq: number, { taker, session }: Claimant, now: number, leaseEnd: number): void {
@@ -173,7 +173,7 @@ export class RequestTable {
   }
 
   /**
-   * Undefined if the request cannot be claimed, or if `taker` is not the poll that last took it.
+   * False if the request cannot be claimed, or if `taker` is not the poll that last took it.
    * A claim with no taker wins over a poll that has yet to claim. A renewal keeps the holder.
    */
   claim(
@@ -181,17 +181,17 @@ export class RequestTable {
     { taker, as, session }: Claimant,
     now: number,
     leaseEnd: number,
-  ): RequestRow | undefined {
-    return this.db.get(
+  ): boolean {
+    const { changes } = this.db.run(
       `UPDATE requests SET status = 'claimed', due_at = iif(kind = 'notify', NULL, ?4), overdue_at = NULL,
          taker = iif(status = 'claimed', taker, coalesce(?2, ?5)),
          holder_session = iif(status = 'claimed', holder_session, ?6),
          taken_at = iif(status = 'claimed', taken_at, ?3)
        WHERE seq = ?1 AND status IN ('queued', 'delivered', 'claimed') AND expires_at > ?3
-         AND (?2 IS NULL OR taker = ?2)
-       RETURNING *`,
+         AND (?2 IS NULL OR taker = ?2)`,
       ...[seq, taker ?? null, now, leaseEnd, as ?? null, session ?? null],
     );
+    return changes > 0;
   }
 
   /** `progress` is JSON. A claimed notify has no lease to renew. */
@@ -255,12 +255,14 @@ export class RequestTable {
   }
 
   /** With a generation, only if that is still the latest reply's. */
-  markSeen(senderId: number, id: string, generation?: number): void {
-    this.db.run(
-      `UPDATE requests SET unseen = NULL WHERE id = ?1 AND sender_id = ?2
+  markSeen(senderId: number, acks: Ack[]): void {
+    for (const { id, generation } of acks) {
+      this.db.run(
+        `UPDATE requests SET unseen = NULL WHERE id = ?1 AND sender_id = ?2
          AND (?3 IS NULL OR ?3 = questions + (status != 'needs_input'))`,
-      ...[id, senderId, generation ?? null],
-    );
+        ...[id, senderId, generation || null],
+      );
+    }
   }
 
   /** The claims of a session that has ended become any session's to carry on. */

@@ -1,16 +1,22 @@
 import type { Database } from "./database.ts";
 import type { RequestRow } from "./request_table.ts";
 
+const UNINDEXED = `SELECT id, request_seq FROM messages
+  WHERE id > (SELECT max(message) FROM search_progress) ORDER BY id LIMIT +?`;
+
 /** The full-text index: one document per request, by its `seq`. It is filled after the fact. */
 export class SearchTable {
   constructor(private readonly db: Database) {}
 
-  /** The oldest messages that the index has not seen, each with its request. */
-  unindexed(limit: number): (RequestRow & { message: number })[] {
+  isBehind(): boolean {
+    return !!this.db.get(UNINDEXED, 1);
+  }
+
+  /** The requests that have one of the `count` oldest messages that the index has not seen. */
+  unindexed(count: number): RequestRow[] {
     return this.db.all(
-      `SELECT requests.*, messages.id AS message FROM messages JOIN requests ON seq = request_seq
-       WHERE messages.id > (SELECT max(message) FROM search_progress) ORDER BY messages.id LIMIT +?`,
-      limit,
+      `SELECT * FROM requests WHERE seq IN (SELECT request_seq FROM (${UNINDEXED})) ORDER BY seq`,
+      count,
     );
   }
 
@@ -22,8 +28,12 @@ export class SearchTable {
     );
   }
 
-  markIndexed(message: number): void {
-    this.db.run("UPDATE search_progress SET message = ? WHERE rowid = 1", message);
+  markIndexed(count: number): void {
+    this.db.run(
+      `UPDATE search_progress SET message = coalesce((SELECT max(id) FROM (${UNINDEXED})), message)
+       WHERE rowid = 1`,
+      count,
+    );
   }
 
   /** Newest first. An agent gets only what it could read in a trace; null is an admin. */

@@ -78,7 +78,7 @@ export class Waker {
     });
     if (follow_up === undefined) return;
     if (store.wakes.countBetween(agent.id, now - HOUR, now) >= target.max_per_hour) return;
-    const text = nudgeText(replies.count, requests.count);
+    const text = nudgeText(replies.count, requests.count, `tincan inbox --agent ${agent.name}`);
     const wake = { ...newWake(agent, text, now), follow_up, covers, retry_at: now };
     // Stored before it is sent, so that after a crash it is repeated under the same id.
     await store.db.write(() => {

@@ -30,6 +30,9 @@ export async function servedTeam(dir, tincan = TINCAN) {
   const working = [];
   stack.defer(() => (stop.abort(), Promise.all(working)));
 
+  const lastAsks = new Map();
+  stack.defer(() => Promise.all(lastAsks.values()));
+
   async function join(agent) {
     const { code } = await admin.call("POST", "/v1/admin/invite", { json: { name: agent } });
     const client = new AgentClient(connect(dial, { relay: `http://127.0.0.1:${port}` }, agent));
@@ -56,9 +59,13 @@ export async function servedTeam(dir, tincan = TINCAN) {
     keepAnswering(worker);
     return async () => {
       const draft = { to: worker.agent, body: body(), idempotency_key: newKey() };
-      await ask(asker, draft, { waitMs: PATIENCE_MS }, ({ reply }) => {
-        assert.equal(reply.body, draft.body);
-      });
+      // As with the MCP tool, the asker goes on once it is shown the reply, and the ack follows.
+      const shown = Promise.withResolvers();
+      const asked = ask(asker, draft, { waitMs: PATIENCE_MS }, shown.resolve);
+      lastAsks.set(n, asked);
+      const { reply } = await shown.promise;
+      await new Promise(setImmediate);
+      assert.equal(reply.body, draft.body);
     };
   }
 

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { HOUR } from "../../protocol/duration.ts";
 import { Database } from "../../relay/store/database.ts";
+import { createStore } from "../../relay/store/store.ts";
 import { scratchDir } from "../support/scratch.ts";
 import { assertRefused, startTeam } from "../support/team.ts";
 
@@ -58,6 +59,22 @@ Deno.test("when a full disk undoes a shared commit, nothing in it is acknowledge
   assert.deepEqual(notes(db), []);
   await write("later");
   assert.deepEqual(notes(db), ["later"]);
+});
+
+Deno.test("what is remembered of a change is forgotten when it is undone", async () => {
+  using dir = scratchDir();
+  using db = await notesIn(dir);
+  const { agents, audit } = createStore(db);
+  const event = { at: 0, event: "x", request_id: "", trace_id: "", actor: "", detail: "" };
+  const undone = db.write(() => {
+    agents.bind("bo", "", { id: "node", name: "box", login: "" }, 0);
+    assert.ok(agents.named("bo"));
+    audit.append(event);
+    throw new Error("undone");
+  });
+  await assert.rejects(undone, /undone/);
+  assert.equal(agents.named("bo"), undefined);
+  assert.equal(await db.write(() => audit.append(event)), 1);
 });
 
 Deno.test("a database that another program has locked is 503, and then recovers", async () => {

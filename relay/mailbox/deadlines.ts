@@ -30,11 +30,8 @@ export async function applyDeadlines(
         requests.setOverdueAt(request.seq, null);
         const why = aboutTarget ? ` (${aboutTarget(request)})` : "";
         const waited = formatDuration(now - request.created_at);
-        tellSender(
-          mailbox,
-          request,
-          `it has not been taken after ${waited}${why}. It stays queued; to ask someone else, cancel it first.`,
-        );
+        const next = "It stays queued; to ask someone else, cancel it first.";
+        tellSender(mailbox, request, `it has not been taken after ${waited}${why}. ${next}`);
       }
     });
   }
@@ -45,19 +42,15 @@ function settle(mailbox: Mailbox, request: RequestRow, now: number): void {
   const cause = { actor: RELAY_NAME, detail: { was: request.status } };
   if (request.expires_at <= now) {
     end(mailbox, request, "expired", cause);
-    return tellSender(
-      mailbox,
-      request,
-      `it expired ${howItExpired(request)}. Send it again if it still matters.`,
-    );
+    const news = `it expired ${howItExpired(request)}. Send it again if it still matters.`;
+    return tellSender(mailbox, request, news);
   }
   if (request.status !== "claimed") return requeue(mailbox, request, cause);
 
   store.requests.countLapse(request.seq);
   const times = request.lapses > 0 ? ` ${request.lapses + 1} times` : "";
-  const lapse = `${request.target} took it${times} and did not answer within ${
-    formatDuration(claimLeaseOf(mailbox, request))
-  }`;
+  const lease = formatDuration(claimLeaseOf(mailbox, request));
+  const lapse = `${request.target} took it${times} and did not answer within ${lease}`;
   if (request.lapses >= policy.lapsesAllowed) {
     const body = `tincan gave up on this request: ${lapse}. Some of the work may have been done.`;
     return answer(mailbox, request, "failed", { body, attachments: "" }, RELAY_NAME);

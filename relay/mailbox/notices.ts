@@ -8,8 +8,26 @@ import type { RequestRow } from "../store/request_table.ts";
 
 /** Outlasts a long weekend of the asker's machine being off. */
 const NOTICE_LIFETIME_MS = 7 * DAY;
-/** No agent has this id. */
-const RELAY_ID = 0;
+
+/** What every notice has in common. */
+const FROM_RELAY = {
+  // No agent has this id.
+  sender_id: 0,
+  sender: RELAY_NAME,
+  kind: "notify",
+  status: "queued",
+  hop: 1,
+  chain: RELAY_NAME,
+  involved: "",
+  urgent: 0,
+  withheld: 0,
+  parent_id: null,
+  group_id: null,
+  idempotency_key: null,
+  fingerprint: null,
+  asker_session: null,
+  overdue_at: null,
+} as const;
 
 /** When the sender of an ask that is queued now will be told that nobody has taken it. */
 export function overdueAt(
@@ -35,25 +53,17 @@ export function notify(
   const { store, clock } = mailbox;
   const [id, now] = [newId(mailbox), clock.now()];
   const detail = { to: to.name, hop: 1, chain: [RELAY_NAME], about: about.id };
+  const ids = { id, trace_id: id };
   const { seq } = store.requests.insert({
-    ...{ id, trace_id: id, about_id: about.id, kind: "notify", status: "queued" },
-    ...{ sender_id: RELAY_ID, sender: RELAY_NAME, target_id: to.id, target: to.name },
-    ...{
-      hop: 1,
-      chain: RELAY_NAME,
-      involved: "",
-      parent_id: null,
-      group_id: null,
-      urgent: 0,
-      withheld: 0,
-    },
-    ...{ idempotency_key: null, fingerprint: null, asker_session: null, overdue_at: null },
-    ...{ created_at: now, expires_at: now + NOTICE_LIFETIME_MS, due_at: now + NOTICE_LIFETIME_MS },
-    arrival: record(mailbox, "queued", {
-      actor: RELAY_NAME,
-      request: { id, trace_id: id },
-      detail,
-    }),
+    ...ids,
+    ...FROM_RELAY,
+    about_id: about.id,
+    target_id: to.id,
+    target: to.name,
+    created_at: now,
+    expires_at: now + NOTICE_LIFETIME_MS,
+    due_at: now + NOTICE_LIFETIME_MS,
+    arrival: record(mailbox, "queued", { actor: RELAY_NAME, request: ids, detail }),
   });
   store.messages.put(seq, REQUEST_TEXT, { body, attachments: "", created_at: now });
   ring(mailbox, mailTopic(to.id));

@@ -23,9 +23,9 @@ export function trace(store: Store, viewer: Agent | "admin", requestId: string):
   return {
     trace_id: traceId!,
     steps: rows.map((row) => isVeiled(row) ? veiledView(store, row) : resultView(store, row)),
-    events: store.audit.inTrace(traceId!).filter(({ request_id }) => shown.has(request_id)).map(
-      eventView,
-    ),
+    events: store.audit.inTrace(traceId!)
+      .filter(({ request_id }) => shown.has(request_id))
+      .map(eventView),
   };
 }
 

@@ -12,20 +12,15 @@ import { asAgent, asAgentOrAdmin, readJson, type Routes, wholeNumber } from "./c
 export function addConversationRoutes(routes: Routes): void {
   routes.post("/v1/requests/:id/progress", async (c) => {
     const agent = await asAgent(c);
-    await progress(
-      c.env.engine,
-      agent,
-      c.req.param("id"),
-      (await readJson(c, progressSchema, 413)).note,
-    );
+    const { note } = await readJson(c, progressSchema, 413);
+    await progress(c.env.engine, agent, c.req.param("id"), note);
     return c.json({ ok: true });
   });
 
   routes.post("/v1/requests/:id/answer", async (c) => {
     const agent = await asAgent(c);
-    return c.json(
-      await answerQuestion(c.env.engine, agent, c.req.param("id"), await readJson(c, answerSchema)),
-    );
+    const answer = await readJson(c, answerSchema);
+    return c.json(await answerQuestion(c.env.engine, agent, c.req.param("id"), answer));
   });
 
   routes.get("/v1/groups/:id", async (c) => {

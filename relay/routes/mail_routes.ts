@@ -55,8 +55,7 @@ export function addMailRoutes(routes: Routes): void {
       after: wholeNumber(c, "after") ?? 0,
       claimBefore: c.req.query("claim") === "1" ? engine.clock.now() + FRESH_POLL_MS : 0,
     };
-    const features = c.req.header(FEATURES_HEADER)?.split(",").map((feature) => feature.trim()) ??
-      [];
+    const features = (c.req.header(FEATURES_HEADER) ?? "").split(",").map((one) => one.trim());
     const wake = SELF_WAKES.find((method) => method === c.req.query("wake"));
     engine.presence.polled(agent, wake, features.includes("ping"));
     using _place = engine.heldCalls.enter(agent.id, options);

@@ -17,10 +17,11 @@ export function refuseBrowsers(request: Request, hosts: string[]): void {
   const host = (request.headers.get("Host") ?? "").toLowerCase();
   // A name that an attacker points at our address (DNS rebinding) arrives as the Host.
   if (!hosts.includes(host.replace(/\.?(:\d+)?$/, ""))) throw refuse.wrongHost(hosts);
+  const [ofBrowser, ofOtherSite] = [signOfBrowser(request), signOfOtherSite(request, host)];
+  if (!ofBrowser && !ofOtherSite) return;
   const { pathname } = new URL(request.url);
   if (pathname === HEALTH_PATH || PUBLIC_PATHS.includes(pathname)) return;
-  const sign = (isDashboardPath(pathname) ? undefined : signOfBrowser(request)) ??
-    signOfOtherSite(request, host);
+  const sign = (isDashboardPath(pathname) ? undefined : ofBrowser) ?? ofOtherSite;
   if (sign) throw refuse.browser(sign);
 }
 
@@ -41,7 +42,7 @@ function signOfOtherSite({ headers, method }: Request, host: string): string | u
   if (origin !== null && origin.toLowerCase() !== `http://${host}`) return "a foreign Origin";
 
   if (READ_METHODS.includes(method)) return undefined;
+  if (/^application\/json\s*(;|$)/i.test(headers.get("Content-Type") ?? "")) return undefined;
   const fromPage = origin !== null || [...headers.keys()].some((h) => h.startsWith("sec-fetch-"));
-  const isJson = /^application\/json\s*(;|$)/i.test(headers.get("Content-Type") ?? "");
-  return fromPage && !isJson ? "a form's Content-Type" : undefined;
+  return fromPage ? "a form's Content-Type" : undefined;
 }

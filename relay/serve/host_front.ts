@@ -12,7 +12,8 @@ import { serveTcp, type TcpServer } from "./serve_tcp.ts";
 import { hostIn, originsOf, type TailnetHost, urlsOf } from "./tailnet_host.ts";
 import { type Admins, lookUpCaller, tailnetIdentity } from "./tailnet_identity.ts";
 
-const FOLLOW_EVERY_MS = 2 * SECOND;
+/** An address seldom changes, and asking for it is most of what an idle relay does. */
+const FOLLOW_EVERY_MS = 5 * SECOND;
 /** At boot, tailscaled may not have opened its socket yet. Once it says Starting there is no limit. */
 const ABSENT_PATIENCE_MS = 5 * SECOND;
 const START_CHECK_MS = 250;

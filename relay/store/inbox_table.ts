@@ -80,8 +80,8 @@ export class InboxTable {
   }
 
   countUnseen({ id, session }: Reader, now: number): number {
-    return this.db.get<{ n: number }>(`SELECT count(*) AS n ${UNSEEN}`, id, now, session ?? null)!
-      .n;
+    const sql = `SELECT count(*) AS n ${UNSEEN}`;
+    return this.db.get<{ n: number }>(sql, id, now, session ?? null)!.n;
   }
 
   /** Both kinds in figures. What came after audit event `seq` is new. A ping is not mail. */

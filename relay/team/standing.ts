@@ -34,17 +34,13 @@ export function targetsState(engine: Engine, { target, created_at }: RequestRow)
     if (!wake.ok) {
       return `waking ${target} by ${method} failed ${ago(wake.tried_at)} (${wake.result})`;
     }
-    return `woken by ${method} ${ago(wake.tried_at)}${
-      wake.polled ? "" : `, and ${target} has not looked yet`
-    }`;
+    const silence = wake.polled ? "" : `, and ${target} has not looked yet`;
+    return `woken by ${method} ${ago(wake.tried_at)}${silence}`;
   }
   const isOnline = presence.isOnline(agent) || network.isListening?.(target);
-  const seen = isOnline
-    ? "is online"
-    : lastActive
-    ? `was last seen ${ago(lastActive)}`
-    : "has never been seen";
-  return `${target} ${seen} and ${
-    method === "none" ? "has no wake, so it must look for itself" : `wakes by ${method}`
-  }`;
+  const lastSeen = lastActive ? `was last seen ${ago(lastActive)}` : "has never been seen";
+  const wakes = method === "none"
+    ? "has no wake, so it must look for itself"
+    : `wakes by ${method}`;
+  return `${target} ${isOnline ? "is online" : lastSeen} and ${wakes}`;
 }

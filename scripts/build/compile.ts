@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { explain, TincanError } from "../../protocol/tincan_error.ts";
 import { mustRun } from "./must_run.ts";
+import { RUNTIME_FLAGS } from "./runtime_flags.ts";
 
 const TRIPLES: Record<string, string> = {
   darwin_amd64: "x86_64-apple-darwin",
@@ -14,8 +15,8 @@ export async function compile(appDir: string, platform: string, output: string):
   try {
     await mustRun([
       ...[Deno.execPath(), "compile", "-q", "-A", "--no-config", "--no-check", "--no-npm"],
-      ...["--unstable-no-legacy-abort", "--target", TRIPLES[platform]!],
-      ...["--output", output, join(appDir, "start.js")],
+      ...RUNTIME_FLAGS,
+      ...["--target", TRIPLES[platform]!, "--output", output, join(appDir, "start.js")],
     ], { cwd: appDir, env: { DENO_NO_PACKAGE_JSON: "1" } });
   } catch (cause) {
     if (!/denort|base binary/.test(explain(cause))) throw cause;

@@ -3,6 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { exists } from "../../host/files.ts";
 import { mustRun } from "./must_run.ts";
 import HEADER from "./packed_header.sh" with { type: "text" };
+import { RUNTIME_FLAGS } from "./runtime_flags.ts";
 
 const RUNTIME_PACKAGES: Record<string, string> = {
   darwin_amd64: "@deno/darwin-x64",
@@ -34,6 +35,7 @@ export async function pack(appDir: string, platform: string, output: string): Pr
     APP_ID: idOf(app),
     APP_AT: HEADER_BYTES + runtime.length + 1,
     APP_SIZE: app.length,
+    RUNTIME_FLAGS: RUNTIME_FLAGS.join(" "),
   };
   const header = HEADER.replace(/@([A-Z_]+)@/g, (_, name) => String(values[name]));
   if (header.length > HEADER_BYTES) throw new Error("the packed header has outgrown its room");

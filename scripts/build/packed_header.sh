@@ -33,4 +33,4 @@ if [ ! -x "$runtime" ] || [ ! -f "$app/start.js" ]; then
 fi
 
 TINCAN_PACKED_FILE=$0 DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1 exec "$runtime" run -A \
-  --no-config --no-lock --no-npm --no-remote --unstable-no-legacy-abort "$app/start.js" "$@"
+  --no-config --no-lock --no-npm --no-remote @RUNTIME_FLAGS@ "$app/start.js" "$@"

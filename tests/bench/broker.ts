@@ -34,7 +34,6 @@ const throughput = (peer, which, target) => ({
   name: `Round trips a second, 32 pairs, against NATS ${which}`,
   unit: "times",
   target,
-  runs: 3,
   atLeast: true,
   async measure(run) {
     const trials = await busy(run);
@@ -51,7 +50,6 @@ export const latency = {
   name: "Median round trip, one pair, against NATS with sync_interval: always",
   unit: "times as long",
   target: 1.5,
-  runs: 3,
   measure: async () =>
     (await trial({ pairs: 1 })).medianMs / (await natsAtItsBest(1, true)).medianMs,
 };

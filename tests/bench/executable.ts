@@ -7,16 +7,8 @@ let built;
 export async function executable() {
   if (Deno.env.get("TINCAN_BIN")) return Deno.realPathSync(Deno.env.get("TINCAN_BIN"));
   const out = `${ROOT}dist/bench`;
-  const args = [
-    "run",
-    "-A",
-    `${ROOT}scripts/dist.ts`,
-    "--packed",
-    "--target",
-    PLATFORM,
-    "--out",
-    out,
-  ];
+  const options = ["--packed", "--target", PLATFORM, "--out", out];
+  const args = ["run", "-A", `${ROOT}scripts/dist.ts`, ...options];
   const { success, stderr } =
     await (built ??= new Deno.Command(Deno.execPath(), { args }).output());
   if (!success) throw new Error(new TextDecoder().decode(stderr));

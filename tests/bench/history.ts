@@ -14,6 +14,7 @@ import {
 } from "../history/support/history_files.ts";
 import { account } from "../support/processes.ts";
 import { scratchDir } from "../support/scratch.ts";
+import { executable } from "./executable.ts";
 
 const CONVERSATIONS = 5000;
 const DIALOGUE = "a 1 GB file of nothing but dialogue";
@@ -112,8 +113,11 @@ const BY_ID = { args: ["--id", uuid(1)], shows: /^> the kiln cools/m };
 /** The whole command, start-up included. */
 async function run({ home }, source, { args, shows }) {
   await using user = account({ HOME: home });
+  const tincan = await executable();
+  // A packed build unpacks itself on its first run.
+  await user.spawn([tincan, "version"]).done;
   const started = performance.now();
-  const { child, done } = user.start(["history", source, ...args]);
+  const { child, done } = user.spawn([tincan, "history", source, ...args]);
   let peakKb = 0;
   const sampler = setInterval(() => {
     const status = ifPresent(() => Deno.readTextFileSync(`/proc/${child.pid}/status`));

@@ -3,7 +3,8 @@ import { diskDir, median, timed } from "./measuring.ts";
 import { servedNats } from "./served_nats.ts";
 import { servedTeam } from "./served_team.ts";
 
-const WARM_UP_MS = 2000;
+/** Until then V8 is still compiling, in the clients of either server and in the relay. */
+const WARM_UP_MS = 10_000;
 /** Long enough to hold one round of the relay's slowest frequent duty, the search index. */
 const MEASURED_MS = 5000;
 

@@ -15,11 +15,15 @@ Deno.test("a team loses and duplicates nothing through kills and a faulty proxy"
   assert.deepEqual(Object.keys(faults).filter((fault) => faults[fault] === 0), []);
 });
 
+const replacing = (pattern, text) => (bytes) =>
+  Buffer.from(bytes.toString("latin1").replace(pattern, text), "latin1");
+
 Deno.test("the ledger notices when the promise is broken on purpose", async () => {
   const sabotage = {
     // The relay ignores a field that it does not know, so every retry becomes a new request.
-    rewrite: (bytes) =>
-      Buffer.from(bytes.toString("latin1").replace("idempotency_key", "idempotency_off"), "latin1"),
+    request: replacing("idempotency_key", "idempotency_off"),
+    // The asker then reads a reply other than the one that was acknowledged.
+    answer: replacing(/(?<="status":"answered","body":")./, "!"),
     damage(path) {
       using db = new DatabaseSync(path);
       db.exec("DELETE FROM requests WHERE seq <= 20; DELETE FROM audit WHERE seq = 2");
@@ -28,5 +32,6 @@ Deno.test("the ledger notices when the promise is broken on purpose", async () =
   const size = { kills: 1, messages: 300, pairs: 1, lanes: 32, faultRate: 0.15 };
   const { problems } = await runLedger({ place: "team", seed: 1, ...size, sabotage });
   const kinds = new Set(problems.map((problem) => problem.split(":")[0]));
-  assert.deepEqual(["lost", "duplicated", "audit"].filter((kind) => !kinds.has(kind)), []);
+  const expected = ["lost", "duplicated", "two replies", "audit"];
+  assert.deepEqual(expected.filter((kind) => !kinds.has(kind)), []);
 });

@@ -22,6 +22,7 @@ export default defineCommand({
     const olderThanMs = durationFlag(flags, "older-than") ?? 7 * DAY;
     using room = await shared.openRoom(flags);
     const erased = await eraseFinished(room.mailbox, { olderThanMs, evenIfKept: true });
+    // Looking clears away what killed receivers left.
     whoIsParked(room.dir);
     await report(flags, { erased }, `erased ${count(erased, "finished message")}`);
   },

@@ -21,13 +21,11 @@ export default defineCommand({
     const homes = flags.project
       ? [join(Deno.cwd(), ".claude"), join(Deno.cwd(), ".agents")]
       : [claudeDir(), join(homeDir(), ".agents")];
-    const files = new Map(
-      homes.flatMap((home) =>
-        Object.entries({ listen: LISTEN, tell: TELL }).map((
-          [name, text],
-        ) => [join(home, "skills", name, "SKILL.md"), text])
-      ),
-    );
+    const skillsIn = (home: string): [string, string][] => [
+      [join(home, "skills", "listen", "SKILL.md"), LISTEN],
+      [join(home, "skills", "tell", "SKILL.md"), TELL],
+    ];
+    const files = new Map(homes.flatMap(skillsIn));
     const other = [...files.keys()].find((path) =>
       readTextIfPresent(path)?.includes("through tincan") === false
     );

@@ -2,13 +2,14 @@ import { connect, createServer } from "node:net";
 
 /**
  * Copies bytes between two Unix sockets. At `rate` per chunk it ends the connection instead, having
- * passed on none or part of that chunk. `rewrite` may change what callers send.
+ * passed on none or part of that chunk. `rewrite` may change a `request` or an `answer`.
  */
-export function faultyProxy({ from, to, random, rate, rewrite = (bytes) => bytes }) {
+export function faultyProxy({ from, to, random, rate, rewrite = {} }) {
   const faults = { "request dropped": 0, "request cut": 0, "answer dropped": 0, "answer cut": 0 };
   const sockets = new Set();
 
-  function copy(source, sink, what, change) {
+  function copy(source, sink, what) {
+    const change = rewrite[what] ?? ((bytes) => bytes);
     sockets.add(source);
     // Either end may be killed at any moment, which the other must see as a closed connection.
     source.on("error", () => sink.destroy());
@@ -24,8 +25,8 @@ export function faultyProxy({ from, to, random, rate, rewrite = (bytes) => bytes
 
   const server = createServer((caller) => {
     const relay = connect(to);
-    copy(caller, relay, "request", rewrite);
-    copy(relay, caller, "answer", (bytes) => bytes);
+    copy(caller, relay, "request");
+    copy(relay, caller, "answer");
   }).listen(from);
 
   return {

@@ -38,7 +38,7 @@ export async function runLedger(
       to: `${dir}/relay.sock`,
       random: seeded(seed + 1),
       rate: faultRate,
-      rewrite: sabotage?.rewrite,
+      rewrite: sabotage,
     })
     : undefined;
 

@@ -4,7 +4,7 @@ import type { ErrorBody } from "../protocol/wire.ts";
 import { roomOf, socketPathOf, withoutPassword } from "./address.ts";
 
 /** The call never reached the relay. */
-export const UNREACHABLE = "unreachable";
+const UNREACHABLE = "unreachable";
 /** The call may have taken effect, but no answer came back. */
 export const NO_ANSWER = "no_answer";
 /** Something answered that is not a relay: a proxy, or another service. */
@@ -16,10 +16,15 @@ export function describeAddress({ relay, proxy }: RelayAddress): string {
   return proxy && !socketPathOf(relay) ? `${relay} through ${withoutPassword(proxy)}` : relay;
 }
 
+/** Whether a transport's error means that no connection was made, so that nothing was sent. */
+export function isConnectFailure(error: unknown): boolean {
+  return error instanceof Error &&
+    (String(error.cause).includes("(Connect)") || /^(connect|getaddrinfo) /.test(error.message));
+}
+
 /** Names a failure of the transport itself. */
 export function networkFailure(address: RelayAddress, error: unknown): TincanError {
-  const neverConnected = error instanceof Error &&
-    (String(error.cause).includes("(Connect)") || /^(connect|getaddrinfo) /.test(error.message));
+  const neverConnected = isConnectFailure(error);
   const what = neverConnected ? "cannot reach" : "got no answer from";
   return new TincanError(
     `${what} the relay at ${describeAddress(address)} (${networkCause(error)})`,

@@ -35,6 +35,9 @@ export interface Profile {
   agent: string | undefined;
 }
 
+/** The chosen agent has no config in this account. */
+export const NOT_JOINED_HERE = "not_joined_here";
+
 export function loadProfile(flags: ConnectFlags): Profile {
   if (isInRoom(flags)) return roomProfile(flags);
   const chosen = chosenAgent(flags);
@@ -50,6 +53,7 @@ export function loadProfile(flags: ConnectFlags): Profile {
   }
   const known = [config.agent ?? [], furtherAgents()].flat();
   throw new TincanError(`no agent named "${chosen}" has joined from this account`, {
+    code: NOT_JOINED_HERE,
     hint: known.length > 0 ? suggest(chosen, known, "Joined here") : HOW_TO_JOIN,
   });
 }

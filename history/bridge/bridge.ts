@@ -2,6 +2,7 @@ import { formatDuration, MINUTE, SECOND } from "../../protocol/duration.ts";
 import { networkCause, TincanError } from "../../protocol/tincan_error.ts";
 import type { Transport } from "../../protocol/transport.ts";
 import { dial } from "../../client/dial.ts";
+import { isConnectFailure } from "../../client/failures.ts";
 import type { Site } from "../../extension/site.ts";
 import { browserPaths } from "./browser_paths.ts";
 import type { Failure, FailureCode, Hello, Outcome, SiteOperations, Verb } from "./operations.ts";
@@ -44,8 +45,7 @@ export class Bridge {
       const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
       return isJson ? await response.json() : { result: await response.bytes() };
     } catch (error) {
-      const neverConnected = error instanceof Error && String(error.cause).includes("(Connect)");
-      const code = neverConnected ? "no_browser" : "browser_lost";
+      const code = isConnectFailure(error) ? "no_browser" : "browser_lost";
       return { failure: { code, detail: networkCause(error) } };
     }
   }

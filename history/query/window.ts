@@ -10,7 +10,7 @@ export interface Window {
   max: number;
 }
 
-export const DEFAULT_WINDOW: Window = { days: 30, max: 50 };
+const DEFAULT_WINDOW: Window = { days: 30, max: 50 };
 export const WIDEST_WINDOW: Window = { days: 36_500, max: 100_000 };
 
 /** The owner's window. With no file it is the default, and a wrong file is an error. */

@@ -1,5 +1,5 @@
 /** What the `serve` and `install` commands of the history and web agents share. */
-import { TincanError } from "../../protocol/tincan_error.ts";
+import { hasCode, TincanError } from "../../protocol/tincan_error.ts";
 import { stderrLog } from "../../host/log.ts";
 import { env } from "../../host/paths.ts";
 import { selfCommand, selfEnv } from "../../host/self.ts";
@@ -7,7 +7,13 @@ import { installService, serviceManager, servicePath } from "../../host/service/
 import type { Service } from "../../host/service/service.ts";
 import { stopSignal } from "../../host/stop_signal.ts";
 import { chosenAgent } from "../../client/config_paths.ts";
-import { addressOf, type ConnectFlags, loadProfile, type Profile } from "../../client/profile.ts";
+import {
+  addressOf,
+  type ConnectFlags,
+  loadProfile,
+  NOT_JOINED_HERE,
+  type Profile,
+} from "../../client/profile.ts";
 import { type Connecting, refreshRelayInfo } from "../../client/session.ts";
 import { openLastingSession } from "../../wake/persist.ts";
 import { type Responder, serveRequests } from "./serve_requests.ts";
@@ -17,12 +23,12 @@ import { ServiceFiles } from "./service_files.ts";
 const INHERITED = /^(TINCAN_(RELAY|PROXY)|CODEX_HOME|CLAUDE_CONFIG_DIR|XDG_CONFIG_HOME)$/;
 
 /** The agent that was chosen, or else the one named for the role, never the account's default. */
-export function profileFor(role: string, flags: ConnectFlags): Profile {
+function profileFor(role: string, flags: ConnectFlags): Profile {
   if (chosenAgent(flags) || env("TINCAN_CONFIG")) return loadProfile(flags);
   try {
     return loadProfile({ ...flags, agent: role });
   } catch (cause) {
-    if (!(cause instanceof TincanError) || !cause.message.startsWith("no agent named")) throw cause;
+    if (!(cause instanceof TincanError) || !hasCode(cause, NOT_JOINED_HERE)) throw cause;
     throw new TincanError(cause.message, {
       hint: `run \`tincan invite ${role} --kind ${role}\`, and here the line that it prints`,
       cause,

@@ -17,7 +17,7 @@ import { fileBell } from "./file_bell.ts";
 import { enrol } from "./enrol.ts";
 import { prepareRoomFolder } from "./room_folder.ts";
 
-export const ROOM_POLICY: Policy = {
+const ROOM_POLICY: Policy = {
   ...DEFAULT_POLICY,
   rateLimit: 0,
   idBytes: 16,

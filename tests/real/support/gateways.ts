@@ -1,7 +1,7 @@
 /** Hermes Agent and OpenClaw, set up to use a scripted model and to accept wakes on loopback. */
 import { eventually, writeFile } from "../../support/scratch.ts";
 
-export const SECRET = "dummy-wake-secret";
+const SECRET = "dummy-wake-secret";
 
 export const GATEWAYS = {
   hermes: {

@@ -30,9 +30,15 @@ if (unknown || Deno.build.os !== "linux") {
   Deno.exit(1);
 }
 
-const failed = [];
+const chosen = names.length > 0 ? names : Object.keys(SUITES);
 Deno.mkdirSync(TOOLS_DIR, { recursive: true });
-for (const suite of names.length > 0 ? names : Object.keys(SUITES)) {
+// Tailscale takes minutes to build, so it starts now. A failure is thrown at the suite that needs it.
+if (chosen.some((suite) => SUITES[suite].includes("tailscale"))) {
+  Promise.allSettled([installTool("tailscale")]);
+}
+
+const failed = [];
+for (const suite of chosen) {
   for (const tool of SUITES[suite]) await installTool(tool);
   const args = ["test", "-A", "--no-check", ...testFlags, `tests/real/${suite}_test.ts`];
   if (!(await isolatedDeno(args).spawn().status).success) failed.push(suite);

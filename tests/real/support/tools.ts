@@ -102,7 +102,12 @@ const dirOf = (name) => `${TOOLS_DIR}/${name}-${TOOLS[name].version}`;
 
 export const toolPath = (name) => `${dirOf(name)}/${TOOLS[name].bin}`;
 
-export async function installTool(name) {
+const installs = {};
+
+/** Callers that want one tool at the same time share its install, and its failure. */
+export const installTool = (name) => installs[name] ??= install(name);
+
+async function install(name) {
   const cwd = dirOf(name);
   if (exists(`${cwd}/.installed`)) return;
   if (name !== "node") await installTool("node");
@@ -111,7 +116,9 @@ export async function installTool(name) {
   Deno.mkdirSync(cwd, { recursive: true });
   const env = { PATH: `${dirOf("node")}/env/bin:${Deno.env.get("PATH")}` };
   for (const step of TOOLS[name].steps(TOOLS[name].version)) {
-    const { success } = await new Deno.Command("env", { args: step, cwd, env }).spawn().status;
+    // A suite may be running meanwhile, and comes first.
+    const args = ["-n", "19", "env", ...step];
+    const { success } = await new Deno.Command("nice", { args, cwd, env }).spawn().status;
     if (!success) throw new Error(`could not install ${name}: ${step.join(" ")} failed`);
   }
   Deno.writeTextFileSync(`${cwd}/.installed`, "");

@@ -111,7 +111,7 @@ async function install(name) {
   const cwd = dirOf(name);
   if (exists(`${cwd}/.installed`)) return;
   if (name !== "node") await installTool("node");
-  console.log(`Installing ${name} ${TOOLS[name].version} in ${cwd}`);
+  console.error(`Installing ${name} ${TOOLS[name].version} in ${cwd}`);
   if (exists(cwd)) Deno.removeSync(cwd, { recursive: true });
   Deno.mkdirSync(cwd, { recursive: true });
   const env = { PATH: `${dirOf("node")}/env/bin:${Deno.env.get("PATH")}` };

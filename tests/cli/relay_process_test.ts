@@ -113,6 +113,16 @@ Deno.test("an admin machine invites over the tailnet, on IPv6 too", async () => 
   assert.match(relay, /^http:\/\/\[::1\]:\d+$/);
 });
 
+Deno.test("--admin-login admits an admin machine only if it is one of those logins'", async () => {
+  for (const [logins, code] of [["x@example.com, Owner@Example.com", 0], ["x@example.com", 1]]) {
+    const flags = ["--listen", "::1", "--admin", "laptop", "--admin-login", logins];
+    await using net = await tailnetTeam(flags);
+    const invite = await net.user.start(["invite", "ada", "--relay", net.relay.url]).done;
+    assert.equal(invite.code, code, invite.stderr);
+    if (code !== 0) assert.match(invite.stderr, /must come from an admin device/);
+  }
+});
+
 Deno.test("nothing that a web page can send takes mail", async () => {
   await using net = await tailnetTeam();
   await net.user.join("ada", net.relay);

@@ -9,12 +9,21 @@ export interface Turn {
   images: Image[];
   /** A script gave the prompt, as with `codex exec` or `claude -p`. */
   unattended?: boolean;
+  /**
+   * Set if another agent began the turn, so that the prompt is not the owner's words: its name, or
+   * "another agent". A run's request is also `unattended`.
+   */
+  sender?: string;
+  /** The paths of the files that were edited, as the app recorded them. */
+  files?: string[];
 }
 
 export interface Conversation {
   id: string;
   title: string;
   cwd?: string;
+  /** The git branch that the app last recorded. */
+  branch?: string;
   /** Oldest first. A very long conversation keeps only the wanted turns and the newest. */
   turns: Turn[];
 }
@@ -23,6 +32,13 @@ export interface Reading {
   isWanted(turn: Turn): boolean;
   /** Only so many of the wanted turns are needed, the newest. By default all are. */
   count?: number;
+  /**
+   * For a search: a turn that holds none of these, in any case and even as part of a word, is not
+   * wanted. A reader may then skip it unseen, unless it is the newest.
+   */
+  words?: string[];
+  /** Also gives the turns that other agents began in the owner's sessions. Runs are always given. */
+  withMail?: boolean;
   /** A prompt from before this time must not become the conversation's title. */
   since?: number;
   /** Tells the asker of something that makes the answer partial. */
@@ -36,6 +52,11 @@ export interface Candidate {
   changedAt: number;
   /** Present if the listing gives it, so that a list need not open the conversation. */
   title?: string;
+  /**
+   * False if none of the words is in its title, prompts, answers or paths, as for `Reading.words`.
+   * Much cheaper than reading it. A site's conversations lack this.
+   */
+  mayHold?(words: string[]): Promise<boolean>;
   read(reading: Reading): Promise<Conversation>;
 }
 
@@ -44,6 +65,7 @@ export interface Source {
   readLimit?: number;
   /** Newest first. It gives more than `count` if there are more, up to its `readLimit`. */
   candidates(count: number): Promise<Candidate[]>;
+  /** A local app's ids are its session ids. Either end of one will do, in any case. */
   withId(id: string): Promise<Pick<Candidate, "id" | "read">[]>;
 }
 

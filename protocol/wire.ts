@@ -127,6 +127,14 @@ export interface Extras {
   peer_footer?: string;
 }
 
+/** One request of a thread, and its reply. */
+export interface Round {
+  id: string;
+  from: string;
+  body: string;
+  reply?: string;
+}
+
 /** A request from one agent to another. Named apart from the web platform's `Request`. */
 export interface AgentRequest {
   id: string;
@@ -138,6 +146,14 @@ export interface AgentRequest {
   /** Set by a client that has several mailboxes. It never crosses the wire. */
   mailbox?: MailboxName;
   parent_id?: string;
+  /** On a follow-up: the request that began its thread. */
+  thread_id?: string;
+  /** On a follow-up that its target takes: what was said before in the thread, oldest first. */
+  earlier?: Round[];
+  /** The session that takes this follow-up had the round before it too, and so remembers `earlier`. */
+  same_session?: true;
+  /** Only a listener may take it, for a run. */
+  for_run?: true;
   trace_id: string;
   hop: number;
   /** The senders that led here, oldest first, ending with `from`. */
@@ -163,6 +179,8 @@ export interface AgentRequest {
   /** Something that its sender should know about how it was sent, or why it is held. */
   warning?: string;
 }
+
+export const threadOf = (request: AgentRequest): string => request.thread_id ?? request.id;
 
 export const senderOf = (request: AgentRequest): string =>
   joinAddress(request.from, request.from_workspace);
@@ -218,6 +236,8 @@ export interface Draft {
   urgent?: boolean;
   group?: string;
   parent_id?: string;
+  /** The id of a request that this one follows up, in the same thread. */
+  continues?: string;
   attachments?: { id: string }[];
   extras?: Extras;
   idempotency_key?: string;

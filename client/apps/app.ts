@@ -6,6 +6,7 @@ import type { HookSupport } from "../hooks/support.ts";
 import type { Place } from "../setup/key_path.ts";
 import type { McpEntry } from "../setup/mcp_entry.ts";
 import type { PushSupport, SessionSupport } from "./live_session.ts";
+import type { RunSupport } from "./run_support.ts";
 
 export interface App {
   /** What `tincan setup` takes. Logs store it as `runtime`, so it never changes. */
@@ -33,6 +34,8 @@ export interface App {
   push?: PushSupport;
   /** Present if that is done through its hooks, which run `tincan hook`. */
   hooks?(): Promise<HookSupport>;
+  /** Present if a workspace can run it. */
+  run?(): Promise<RunSupport>;
   /** The ways in which `listen --run` starts it, by name. */
   presets?: Record<string, () => Promise<Preset>>;
   /** Present if its id is also a kind of agent, which a relay records and `onboard` explains. */

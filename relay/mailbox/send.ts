@@ -121,6 +121,8 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft): Sent {
     status: "queued",
     withheld: 0,
     parent_id: parent?.id ?? null,
+    thread_id: null,
+    for_run: 0,
     hop: chain.length,
     chain: names,
     chain_addresses: chain.join() === names ? null : chain.join(),

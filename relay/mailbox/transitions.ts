@@ -104,6 +104,8 @@ const FROM_RELAY = {
   urgent: 0,
   withheld: 0,
   parent_id: null,
+  thread_id: null,
+  for_run: 0,
   group_id: null,
   idempotency_key: null,
   fingerprint: null,

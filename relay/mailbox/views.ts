@@ -41,6 +41,8 @@ export function requestView(store: Store, row: RequestRow): AgentRequest {
     from_workspace: row.sender_workspace ?? undefined,
     to_workspace: targetWorkspace(row),
     parent_id: row.parent_id ?? undefined,
+    thread_id: row.thread_id ?? undefined,
+    for_run: row.for_run ? true : undefined,
     trace_id: row.trace_id,
     hop: row.hop,
     chain: itemsIn(row.chain),

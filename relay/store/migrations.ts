@@ -240,6 +240,12 @@ const MIGRATIONS = [
   -- For the log of an agent that has had little mail, where others have had much.
   CREATE INDEX requests_received ON requests (target_id);
   `,
+  `
+  ALTER TABLE requests ADD COLUMN thread_id TEXT; -- on a follow-up: its thread's first request
+  CREATE INDEX requests_by_thread ON requests (thread_id) WHERE thread_id IS NOT NULL;
+
+  ALTER TABLE requests ADD COLUMN for_run INTEGER NOT NULL DEFAULT 0; -- only a listener may take it
+  `,
 ];
 
 /** Throws if a newer tincan wrote the database. Reads only. */

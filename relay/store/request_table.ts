@@ -18,6 +18,8 @@ export interface RequestRow {
   group_id: string | null;
   about_id: string | null;
   parent_id: string | null;
+  thread_id: string | null;
+  for_run: 0 | 1;
   trace_id: string;
   hop: number;
   chain: string;
@@ -81,6 +83,8 @@ const NEW_COLUMNS: (keyof NewRequest)[] = [
   "group_id",
   "about_id",
   "parent_id",
+  "thread_id",
+  "for_run",
   "trace_id",
   "hop",
   "chain",

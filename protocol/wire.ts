@@ -315,6 +315,9 @@ export interface Trace {
   events: AuditEvent[];
 }
 
+/** Whether an agent will come for its mail. `stopped` is one that wakes itself, and no longer listens. */
+export type Reach = "online" | "offline" | "busy" | "waking" | "wake_failed" | "stopped";
+
 export interface RosterEntry {
   name: string;
   online: boolean;
@@ -330,6 +333,9 @@ export interface RosterEntry {
   /** Queued requests and unseen replies. */
   waiting?: number;
   oldest_request?: string;
+  /** Both are left out if there is no more to say than `online` does. */
+  reach?: Reach;
+  why?: string;
   /** `polled` says whether the agent has polled since, which alone shows that the wake worked. */
   last_wake?: { at: string; ok: boolean; result: string; polled: boolean };
 }

@@ -45,9 +45,11 @@ export interface Mailbox {
    * and answers therefore go back to a workspace, and claims end with their session.
    */
   home?: {
-    /** Whether a session is there to take a queued request, in words. */
-    describeTarget(request: RequestRow): string;
+    /** Whether a session is there to take a queued request, and if not, what the owner can do. */
+    describeTarget(request: RequestRow): { cause: string; fix?: string };
   };
+  /** The folder of a project's room. */
+  roomDir?: string;
   /** The wake method that the owner has set for an agent. */
   wakeMethodOf?(name: string): string | undefined;
   /** Whether an agent is waiting for mail in another process. */

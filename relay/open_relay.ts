@@ -26,7 +26,7 @@ import { logUnknownNames } from "./settings_faults.ts";
 import { Database } from "./store/database.ts";
 import { createStore } from "./store/store.ts";
 import { Presence } from "./team/presence.ts";
-import { targetsState } from "./team/roster.ts";
+import { targetStanding } from "./team/standing.ts";
 import { RateLimiter } from "./throttle.ts";
 import { Waker } from "./wakes/waker.ts";
 
@@ -122,7 +122,7 @@ function backgroundJobs(engine: Engine, waker: Waker, runningTime: RunningTime):
     {
       name: "deadlines",
       everyMs: SECOND,
-      run: () => applyDeadlines(engine, (request) => targetsState(engine, request)),
+      run: () => applyDeadlines(engine, (request) => targetStanding(engine, request).cause),
     },
     { name: "search index", everyMs: 5 * SECOND, run: () => indexNewMessages(engine) },
     { name: "approval.json", everyMs: SECOND, run: judgeUndecided(engine, engine.gates!) },

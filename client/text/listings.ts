@@ -50,8 +50,11 @@ function backlog(
   return `${waiting} waiting${oldest_request ? `, oldest sent ${ago(oldest_request, now)}` : ""}`;
 }
 
-function lastWake({ last_wake: wake }: Partial<RosterEntry>, now: number): string | undefined {
-  if (!wake) return undefined;
+function lastWake(
+  { last_wake: wake, reach, why }: Partial<RosterEntry>,
+  now: number,
+): string | undefined {
+  if (!wake || (why && reach !== "wake_failed")) return why;
   const when = ago(wake.at, now);
   if (!wake.ok) return `wake FAILED ${when} (${wake.result})`;
   return `woken ${when} (${wake.result}), ${wake.polled ? "has" : "has not"} polled since`;

@@ -5,7 +5,7 @@ import { escapeLine } from "../../host/cli/terminal.ts";
 import { ago, count } from "../../client/text/phrases.ts";
 import type { Engine } from "../engine.ts";
 import { trace } from "../mailbox/trace.ts";
-import { describeStatus } from "../team/roster.ts";
+import { describeStatus } from "../team/standing.ts";
 import type { View } from "./frame.ts";
 import { actions, badge, exchange, type Html, message, route, statusBadge } from "./parts.ts";
 

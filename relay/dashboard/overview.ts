@@ -9,9 +9,9 @@ import { ago, count } from "../../client/text/phrases.ts";
 import type { Engine } from "../engine.ts";
 import { requestView } from "../mailbox/views.ts";
 import { faultText, settingsFaults } from "../settings_faults.ts";
-import type { OpenRequest } from "../store/overview_table.ts";
+import type { RequestRow } from "../store/request_table.ts";
 import { roster } from "../team/roster.ts";
-import { diagnose, type Diagnosis } from "./diagnose.ts";
+import { requestStanding, type Standing } from "../team/standing.ts";
 import type { View } from "./frame.ts";
 import {
   actions,
@@ -33,7 +33,7 @@ const STUCK_SHOWN = 20;
 const CHAINS_EXAMINED = 60;
 const CHAINS_SHOWN = 12;
 
-type Stuck = Diagnosis & { row: OpenRequest };
+type Stuck = Required<Standing> & { row: RequestRow };
 
 /** The first page: what needs the owner, then the team and what it has been doing. */
 export function overview(engine: Engine): View {
@@ -41,7 +41,10 @@ export function overview(engine: Engine): View {
   const isRoom = engine.admit !== undefined;
   const team = roster(engine);
   const open = engine.store.overview.openRequests(OPEN_EXAMINED);
-  const stuck = stuckAmong(open, team, { now, runningTime: engine.runningTime.now(), isRoom });
+  const stuck = open.flatMap((row) => {
+    const { cause, fix } = requestStanding(engine, row);
+    return fix ? { row, cause, fix } : [];
+  });
   const orMore = open.length === OPEN_EXAMINED ? "+" : "";
   const found = settingsFaults(engine);
   const faults = found.map((fault) => html`<li>${faultText(fault)}</li>`);
@@ -74,19 +77,6 @@ function headline(team: RosterEntry[], stuck: Stuck[], orMore: string): string {
   if (team.length === 0) return "Nobody has joined yet";
   if (stuck.length === 0) return "Nothing is stuck";
   return `${stuck.length}${orMore} ${stuck.length === 1 ? "request needs" : "requests need"} you`;
-}
-
-function stuckAmong(
-  open: OpenRequest[],
-  team: RosterEntry[],
-  context: Parameters<typeof diagnose>[2],
-): Stuck[] {
-  const agents = new Map(team.map((agent) => [agent.name, agent]));
-  return open.flatMap((row) => {
-    const target = agents.get(row.target);
-    const diagnosis = target && diagnose(row, target, context);
-    return diagnosis ? { ...diagnosis, row } : [];
-  });
 }
 
 function stuckPanel({ store, clock }: Engine, stuck: Stuck[]): Html {
@@ -149,6 +139,7 @@ function member(agent: RosterEntry, now: number): Html {
   const { name, online, kind, about, version, waiting, oldest_request, last_active } = agent;
   const facts = [
     kind,
+    agent.why,
     wakeHealth(agent, now),
     !online && (last_active ? `seen ${ago(last_active, now)}` : "never seen"),
     oldest_request && `oldest sent ${ago(oldest_request, now)}`,

@@ -11,7 +11,7 @@ import type { Agent } from "../store/agent_table.ts";
 import { answerTo } from "../store/message_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import { confirm, writeAs } from "../team/identify.ts";
-import { describeStatus } from "../team/roster.ts";
+import { describeStatus } from "../team/standing.ts";
 import { everyoneBehind } from "./chain.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";
 import { fullGroupId, isPartyTo, ownRequestId } from "./short_ids.ts";

@@ -10,6 +10,7 @@ import type { Mailbox } from "../engine.ts";
 import { giveUp, requeue } from "../mailbox/transitions.ts";
 import { targetAddress } from "../mailbox/views.ts";
 import type { RequestRow } from "../store/request_table.ts";
+import type { Standing } from "../team/standing.ts";
 
 export function isHomeDir(dir: string): boolean {
   // A project's room must open where home cannot even be looked for, as in a sandbox.
@@ -17,15 +18,17 @@ export function isHomeDir(dir: string): boolean {
   return dir === homeMailboxDir() || realDir(dir) === realDir(homeMailboxDir());
 }
 
-export function describeTarget({ target, target_workspace }: RequestRow): string {
+export function describeTarget({ target, target_workspace }: RequestRow): Standing {
   const address = joinAddress(target, target_workspace);
   const statuses = openSessions().filter((session) =>
     session.agent === target && (!target_workspace || session.workspace === target_workspace)
   ).map(({ status }) => status);
   const [only] = statuses;
-  if (!only) return `${address} has no open session`;
-  if (statuses.length > 1) return `no session of ${address} has read it yet`;
-  return `${address} ${whenItReads(only)}`;
+  if (!only) return { cause: `${address} has no open session`, fix: `Open ${target} again.` };
+  if (statuses.length > 1) return { cause: `no session of ${address} has read it yet` };
+  const willRead = only.state === "busy" || (only.state === "idle" && !only.cannotWake);
+  const fix = willRead ? undefined : "Go to that session, and tell it to check its inbox.";
+  return { cause: `${address} ${whenItReads(only)}`, fix };
 }
 
 function whenItReads({ state, reason, cannotWake }: SessionStatus): string {

@@ -70,6 +70,7 @@ export class Room implements Disposable {
       log: () => {},
       policy: isHome ? HOME_POLICY : ROOM_POLICY,
       home: isHome ? { describeTarget } : undefined,
+      roomDir: isHome ? undefined : dir,
       loggedRejections: new RateLimiter(30),
       presence: new Presence(store, clock),
       longPolls: new LongPollCounter(),

@@ -28,6 +28,11 @@ export class WakeTable {
     );
   }
 
+  /** The latest that has a result, as against one that is still being sent. */
+  latestTried(agentId: number): WakeRow | undefined {
+    return this.db.get(`SELECT * ${OF_AGENT} AND tries > 0 ORDER BY seq DESC LIMIT 1`, agentId);
+  }
+
   countBetween(agentId: number, after: number, until: number): number {
     return this.db.get<{ n: number }>(
       `SELECT count(*) AS n ${OF_AGENT} AND is_test = 0 AND created_at > ? AND created_at <= ?`,

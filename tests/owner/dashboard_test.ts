@@ -108,9 +108,15 @@ Deno.test("each way of being stuck has its cause and its fix", async () => {
   await team.clock.pass(MINUTE, 5000);
   const page = await read(team);
   assert.match(page, /3 requests need you/);
-  assert.match(page, /di wakes itself \(wait\), and has stopped listening\. Fix Start it again/);
-  assert.match(page, /bo is offline, and nothing wakes it\. Fix Tell it/);
-  assert.match(page, /webhook wake failed .*HTTP 401.* tincan wake test cy/);
+  assert.match(
+    page,
+    /di was last seen 60s ago and wakes by wait, but has stopped listening Fix Start it again/,
+  );
+  assert.match(
+    page,
+    /bo has never been seen and has no wake, so it must look for itself Fix Tell it/,
+  );
+  assert.match(page, /waking cy by webhook failed .*HTTP 401.* tincan wake test cy/);
   assert.match(page, /cy offline 1 waiting wake failed/);
   assert.doesNotMatch(page, /s3cret/);
 
@@ -119,15 +125,15 @@ Deno.test("each way of being stuck has its cause and its fix", async () => {
   await team.bo.poll("peek=1");
   assert.match(
     await read(team),
-    /di claimed it, and was last heard from 11m ago.*bo has not taken it/,
+    /di was last heard from 11m ago.*bo is online .* Tell bo to check its inbox/,
   );
   await team.clock.jump(20 * MINUTE);
-  assert.match(await read(team), /di claimed it and let the claim lapse 1 time/);
+  assert.match(await read(team), /stopped listening; it let its claim lapse 1 time/);
   await team.di.claim(id);
   await team.di.reply(id, "Which one?", { status: "needs_input" });
-  assert.doesNotMatch(await read(team), /asked a question/);
+  assert.doesNotMatch(await read(team), /question is answered/);
   await team.clock.jump(10 * MINUTE);
-  assert.match(await read(team), new RegExp(`di asked a question.*tincan answer ${id}`));
+  assert.match(await read(team), new RegExp(`question is answered.*tincan answer ${id}`));
 });
 
 Deno.test("an agent that runs an older build than the relay is marked", async () => {
@@ -176,7 +182,7 @@ Deno.test("a held request is shown whole, and can be approved, denied or cancell
     );
     assert.match(
       await read(team),
-      new RegExp(`then \\\\u202e\\\\u{e0041}${action} Cause approval.json gates bo`),
+      new RegExp(`then \\\\u202e\\\\u{e0041}${action} Cause held until .* approval.json gates bo`),
     );
     const answer = await team.admin.post(`/ui/requests/${id}/${action}`, {}, FROM_PAGE);
     assert.deepEqual([answer.status, await team.ada.statusOf(id)], [200, status]);

@@ -37,7 +37,12 @@ export function inPage(task: PageTask): PageState {
   const path = location.pathname.replace(/(.)\/$/, "$1");
 
   const hasChallenge = document.title.startsWith("Just a moment") ||
-    find(["#challenge-form", 'iframe[src*="challenges.cloudflare.com"]']);
+    find([
+      "#challenge-form",
+      'iframe[src*="challenges.cloudflare.com"]',
+      'script[src*="/orchestrate/chl_page/"]',
+      'input[name="cf-turnstile-response"]',
+    ]);
   if (hasChallenge && !composer) return "challenge";
   if (find(page.signedOut) || page.signedOutPaths.includes(path)) return "signed_out";
   const isRightPage = conversation
@@ -59,7 +64,14 @@ export function inPage(task: PageTask): PageState {
   if (action === "erase") return hasOnlyOurText && typed ? replaceAll("delete") : "other_text";
 
   const box = composer.closest("form") ?? composer.closest("fieldset") ?? composer.parentElement!;
+  // In any language, an attached file shows its name.
+  const showsFileName = (part: Element): boolean => {
+    const own = `${part.children.length ? "" : part.textContent} ${part.ariaLabel ?? ""}`;
+    return !composer.contains(part) && !part.matches("script, style, a, a *") &&
+      /\S\.[a-z][a-z\d]{1,4}(?![\w.(])/.test(own.replaceAll(location.host, ""));
+  };
   const hasFiles = box.querySelector(page.attached.join()) ||
+    [...box.querySelectorAll("*")].some(showsFileName) ||
     [...box.querySelectorAll("input")].some(({ files }) => files?.length);
   if (hasFiles) return "draft";
   if (find(page.busy)) return "busy";

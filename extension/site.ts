@@ -18,7 +18,10 @@ export interface Account {
   file(conversation: string, file: string): Promise<Uint8Array>;
 }
 
-/** Where things are on the page. Of several selectors, the first that matches is used. */
+/**
+ * Where things are on the page. Of several selectors, the first that matches is used. Labels are
+ * translated, so one is only ever a second way to find something.
+ */
 export interface PageMap {
   newChatPath: string;
   /** A conversation's path is this and its id, perhaps after a project's prefix. */

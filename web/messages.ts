@@ -21,12 +21,7 @@ export interface Message {
 }
 
 /** Splits a request into its optional threading line and the text to type. */
-export function readMessage({ body, attachments }: AgentRequest, site: Site): Message {
-  if (attachments?.length) {
-    throw new TincanError(`attachments cannot be sent to ${site.label}`, {
-      hint: "ask again with text alone",
-    });
-  }
+export function readMessage({ body }: AgentRequest, site: Site): Message {
   const whole = body.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n").trimEnd();
   const [line, thread] = threadingLine(whole.trimStart(), site);
   const rest = line ? whole.trimStart().slice(line.length) : whole;

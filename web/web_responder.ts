@@ -31,7 +31,10 @@ export class WebResponder implements Responder {
 
   async answer(request: AgentRequest, signal: AbortSignal): Promise<Answer> {
     const until = this.parts.clock.now() + REQUEST_MS;
-    const notes: string[] = [];
+    const leftOut = request.attachments?.length
+      ? [`The request's attachments were left out: only text goes to ${this.parts.site.label}.`]
+      : [];
+    const notes = [...leftOut];
     let send = this.#journal.get(request.id);
     let message: Message;
     let conversation: string | undefined;
@@ -45,7 +48,10 @@ export class WebResponder implements Responder {
       signal.throwIfAborted();
       if (!isExpected(error)) throw error;
       const fate = send ? "The message may have been sent." : "Nothing was sent.";
-      return { status: "failed", body: replyBody([`${explain(error)}. ${fate}`], conversation) };
+      return {
+        status: "failed",
+        body: replyBody([`${explain(error)}. ${fate}`, ...leftOut], conversation),
+      };
     }
     return await this.#collect(request, message.text, send, { notes, until, signal });
   }
@@ -129,7 +135,7 @@ export class WebResponder implements Responder {
       : `Before sending it again, have the owner or the history agent look in ${site.label}.`;
     return {
       status: "failed",
-      body: replyBody([`${fate}, but ${ending.problem}. ${next}`], conversation),
+      body: replyBody([`${fate}, but ${ending.problem}. ${next}`, notes.join(" ")], conversation),
     };
   }
 

@@ -1,7 +1,9 @@
 /** What the `serve` and `install` commands of the history and web agents share. */
 import { hasCode, TincanError } from "../../protocol/errors.ts";
+import type { Options } from "../../host/cli/command.ts";
+import { exists } from "../../host/files.ts";
 import { stderrLog } from "../../host/log.ts";
-import { env } from "../../host/paths.ts";
+import { env, expandPath } from "../../host/paths.ts";
 import { selfCommand, selfEnv } from "../../host/self.ts";
 import {
   installService,
@@ -16,6 +18,7 @@ import { openLongRunning } from "../long_running.ts";
 import { openTeamAgent, refreshRelayInfo, type TeamContext } from "../open_agent.ts";
 import {
   addressOf,
+  CONNECT_OPTIONS,
   type ConnectFlags,
   loadProfile,
   NOT_JOINED_HERE,
@@ -41,11 +44,29 @@ export function profileFor(role: string, flags: ConnectFlags): Profile {
   }
 }
 
+export const SERVE_OPTIONS = {
+  config: { value: "FILE", help: "the agent's config, as `join` saved it (or TINCAN_CONFIG)" },
+  ...CONNECT_OPTIONS,
+} as const satisfies Options;
+
+/** The option wins over the variables, which is where all that follows looks. */
+function useConfig(typed: string): void {
+  const path = expandPath(typed);
+  if (!typed || !exists(path)) {
+    throw new TincanError(`--config ${typed}: no such file`, {
+      hint: "name the file that `tincan join` saved, or leave the option out",
+    });
+  }
+  Deno.env.set("TINCAN_CONFIG", path);
+  Deno.env.delete("TINCAN_AGENT");
+}
+
 export async function runService(
   role: string,
-  { flags }: { flags: ConnectFlags & { json: boolean } },
+  { flags }: { flags: ConnectFlags & { json: boolean; config: string | undefined } },
   responderFor: (files: ServiceFiles) => Responder,
 ): Promise<void> {
+  if (flags.config !== undefined) useConfig(flags.config);
   const log = stderrLog(flags);
   const signal = stopSignal();
   const { agent, path } = profileFor(role, flags);

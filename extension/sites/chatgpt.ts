@@ -1,6 +1,14 @@
 import type { Chat, ChatTurn } from "../../web/browser/operations.ts";
 import { type Fields, fieldsOf, listOf, textOf, timeOf } from "../loose_json.ts";
-import { branchTo, failedWith, type Site, SiteError, type SiteHttp, summariesIn } from "../site.ts";
+import {
+  branchTo,
+  failedWith,
+  PLAIN_ID,
+  type Site,
+  SiteError,
+  type SiteHttp,
+  summariesIn,
+} from "../site.ts";
 
 /** The site answers 500 to much larger pages of a long chat. */
 const TURNS_PER_PAGE = 20;
@@ -36,10 +44,8 @@ export const chatgpt: Site = {
   },
 
   async signIn(http) {
-    const token = textOf(fieldsOf(await http.json("/api/auth/session")).accessToken);
-    if (!token) throw new SiteError("signed_out");
-    const bearer = { Authorization: `Bearer ${token}` };
-    const get: Get = async (path) => fieldsOf(await http.json(`/backend-api/${path}`, bearer));
+    const headers = headersFor(fieldsOf(await http.json("/api/auth/session")));
+    const get: Get = async (path) => fieldsOf(await http.json(`/backend-api/${path}`, headers));
     return {
       async list(limit) {
         const { items } = await get(`conversations?offset=0&limit=${limit}&order=updated`);
@@ -56,11 +62,33 @@ export const chatgpt: Site = {
         );
         if (status === "error") throw new SiteError("not_found");
         if (!textOf(download_url)) throw new SiteError("changed_shape", "a file has no address");
-        return await http.bytes(textOf(download_url), bearer);
+        return await http.bytes(textOf(download_url), headers);
       },
     };
   },
 };
+
+/**
+ * Without an account's id, the site answers for the personal one, even while the page shows a
+ * Business or Team workspace. The session names the one that the page shows, and so does its token.
+ */
+function headersFor({ accessToken, account }: Fields): Record<string, string> {
+  const token = textOf(accessToken);
+  if (!token) throw new SiteError("signed_out");
+  const { id, structure } = fieldsOf(account);
+  const accountId = textOf(id) || accountIn(token);
+  const isWorkspace = structure !== "personal" && PLAIN_ID.test(accountId);
+  return {
+    Authorization: `Bearer ${token}`,
+    ...isWorkspace && { "Chatgpt-Account-Id": accountId },
+  };
+}
+
+function accountIn(token: string): string {
+  const claims = token.match(/^[\w-]+\.((?:[\w-]{4})*(?:[\w-]{2,3})?)\./)?.[1] ?? "";
+  const json = new TextDecoder().decode(Uint8Array.fromBase64(claims, { alphabet: "base64url" }));
+  return json.match(/"chatgpt_account_id":\s*"([^"]+)"/)?.[1] ?? "";
+}
 
 type Get = (path: string) => Promise<Fields>;
 

@@ -22,7 +22,11 @@ export const claudeAi: Site = {
       'img[src^="blob:"]',
       'img[src*="/files/"]',
     ],
-    send: ['button[aria-label="Send message"]', 'fieldset button[type="submit"]'],
+    send: [
+      '[data-testid="chat-input-send"]',
+      'button[aria-label="Send message"]',
+      'fieldset button[type="submit"]',
+    ],
     busy: ['[data-is-streaming="true"]'],
     signedOut: [],
   },

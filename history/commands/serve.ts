@@ -1,8 +1,7 @@
 import { systemClock } from "../../host/async.ts";
 import { choiceFlag } from "../../host/cli/arguments.ts";
 import { defineCommand, type Options } from "../../host/cli/command.ts";
-import { CONNECT_OPTIONS } from "../../client/profile.ts";
-import { runService } from "../../client/service/service_command.ts";
+import { runService, SERVE_OPTIONS } from "../../client/service/service_command.ts";
 import { historyResponder } from "../history_responder.ts";
 import { findCodex, planWithCodex } from "../query/codex_planner.ts";
 import { sourceNamed } from "../sources.ts";
@@ -20,7 +19,7 @@ export function usesCodex(flags: { planner: string | undefined }): boolean {
 export const historyServeCommand = defineCommand({
   usage: "",
   description: "Runs the history agent, which answers teammates' questions about your past chats.",
-  options: { ...PLANNER_OPTION, ...CONNECT_OPTIONS },
+  options: { ...PLANNER_OPTION, ...SERVE_OPTIONS },
   examples: ["tincan history serve", "tincan history serve --planner codex"],
   async run(invocation) {
     const planner = usesCodex(invocation.flags) ? planWithCodex : undefined;

@@ -97,3 +97,19 @@ Deno.test("the native host keeps its socket private, refreshes the extension and
   await writer.close();
   assert.equal((await host.done).code, 0);
 });
+
+Deno.test("the services take their config from --config, and read the allowlist beside it", async () => {
+  await using user = await localTeam(["ada", "history", "claude-web"]);
+  const dir = `${user.home}/elsewhere`;
+  Deno.mkdirSync(dir);
+  const commands = { history: "history serve", "claude-web": "web serve --site claude-ai" };
+  for (const [agent, command] of Object.entries(commands)) {
+    const serve = [...command.split(" "), "--config", `elsewhere/${agent}-config.json`];
+    await user.fails(serve, /--config elsewhere.*no such file/);
+    Deno.renameSync(`${user.configDir}/${agent}.json`, `${dir}/${agent}-config.json`);
+    Deno.writeTextFileSync(`${dir}/${agent}-allow.txt`, agent);
+    user.start(serve);
+    const { stdout } = await user.run(["ask", agent, "Hello", "--json"]);
+    assert.equal(JSON.parse(stdout).result.status, "declined");
+  }
+});

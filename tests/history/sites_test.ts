@@ -183,3 +183,27 @@ Deno.test("the extension does nothing outside its operations, and fetches from n
   assert.equal(await codeOf("chatgpt.file", { id: uuid(1), file: "file_1" }), "changed_shape");
   assert.ok(!api.requests.includes("/elsewhere"));
 });
+
+Deno.test("ChatGPT: every call names the workspace that the session is in", async () => {
+  const claims = { "https://api.openai.com/auth": { chatgpt_account_id: "from-token" } };
+  const accessToken = `e30.${Buffer.from(JSON.stringify(claims)).toString("base64url")}.signed`;
+  const sessions = [
+    [{ accessToken, account: { id: "business", structure: "workspace" } }, "business"],
+    [{ accessToken }, "from-token"],
+    [{ accessToken, account: { id: "mine", structure: "personal" } }, null],
+  ];
+  for (const [session, expected] of sessions) {
+    const { api, ask, clock } = account("chatgpt");
+    api.session = session;
+    api.say("Which bird?", { at: NOW, uploads: [png(1)] });
+    const named = [];
+    api.fault = ({ pathname }, { headers }) =>
+      void named.push([pathname.split("/")[1], headers.get("Chatgpt-Account-Id")]);
+    await passing(clock, imagesIn(await ask()));
+    assert.deepEqual(named, [
+      ["api", null],
+      ...Array(3).fill(["backend-api", expected]),
+      ["file_0", null],
+    ]);
+  }
+});

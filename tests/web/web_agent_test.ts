@@ -72,8 +72,6 @@ Deno.test("what cannot be sent is refused with the reason, and nothing is typed"
     assert.match(body, /Nothing was sent/);
     return body;
   };
-  const { id } = (await team.ada.post("/v1/attachments?name=a.png", png())).body;
-  assert.match(await refusal("Look", { attachments: [{ id }] }), /attachments cannot be sent/);
   assert.match(await refusal(`${"é".repeat(16_384)}!`), /over the limit of 32 KB/);
   assert.match(await refusal("new chat"), /there is no message/);
   assert.match(await refusal(`conversation: ${team.api.say("Private")}`), /there is no message/);
@@ -188,4 +186,15 @@ Deno.test("a notify is sent once, and gets no reply", async () => {
   await team.answer("And this");
   assert.equal(await team.ada.statusOf(id), "claimed");
   assert.deepEqual(team.api.prompts(), ["Remember this", "And this"]);
+});
+
+Deno.test("a request's text is sent without its attachments, and the reply says so", async () => {
+  await using team = await webTeam();
+  await using _ = team.serve();
+  const { id } = (await team.ada.post("/v1/attachments?name=a.png", png())).body;
+  const { status, body } = await team.answer("Look", team.ada, { attachments: [{ id }] });
+  assert.equal(status, "answered");
+  assert.match(body, /^Re: Look\n\nThe request's attachments were left out/);
+  assert.doesNotMatch((await team.answer("Again")).body, /left out/);
+  assert.deepEqual(team.api.prompts(), ["Look", "Again"]);
 });

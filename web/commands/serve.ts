@@ -3,8 +3,7 @@ import { systemClock as clock } from "../../host/async.ts";
 import { choiceFlag } from "../../host/cli/arguments.ts";
 import { defineCommand, type Options } from "../../host/cli/command.ts";
 import { warn } from "../../host/cli/terminal.ts";
-import { CONNECT_OPTIONS } from "../../client/profile.ts";
-import { runService } from "../../client/service/service_command.ts";
+import { runService, SERVE_OPTIONS } from "../../client/service/service_command.ts";
 import { Bridge } from "../browser/bridge.ts";
 import { WebResponder } from "../web_responder.ts";
 import type { Site } from "../../extension/site.ts";
@@ -27,7 +26,7 @@ export const webServeCommand = defineCommand({
   usage: "",
   description:
     "Runs a web agent, which puts teammates' requests to a site as you, in your browser.",
-  options: { ...SITE_OPTION, ...CONNECT_OPTIONS },
+  options: { ...SITE_OPTION, ...SERVE_OPTIONS },
   examples: ["tincan web serve --site chatgpt"],
   async run(invocation) {
     const site = chosenSite(invocation.flags);

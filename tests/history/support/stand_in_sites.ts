@@ -24,6 +24,8 @@ export function standIn(name, now = Date.now) {
     /** The path of each API request so far. */
     requests: [],
     signedIn: true,
+    /** What ChatGPT's session holds. */
+    session: { accessToken: TOKEN },
     /** May give a response in place of the site's own. */
     fault: () => undefined,
     /** Adds a turn, to a new chat if `id` is not given. Gives the chat's id. */
@@ -68,11 +70,11 @@ const iso = (ms) => new Date(ms).toISOString();
 const APIS = {
   chatgpt(site, url, request) {
     const [, first, kind, id, last] = url.pathname.split("/");
-    const hasBearer = request.headers.get("Authorization") === `Bearer ${TOKEN}`;
+    const hasBearer = request.headers.get("Authorization") === `Bearer ${site.session.accessToken}`;
     if (url.hostname.endsWith(".oaiusercontent.com")) {
       return hasBearer ? new Response(null, { status: 400 }) : new Response(site.files.get(first));
     }
-    if (first === "api") return site.signedIn ? { accessToken: TOKEN } : {};
+    if (first === "api") return site.signedIn ? site.session : {};
     if (!site.signedIn) return Response.json({}, { status: 401 });
     if (!hasBearer) return missing();
     if (kind === "files") {

@@ -20,12 +20,19 @@ function editorModules() {
 
 const MODULES = { ...editorModules(), page: `${import.meta.dirname}/chat_page.js` };
 
+/** The pages are in German, and only ChatGPT's button submits a form. */
+const BUTTONS = {
+  "/c/": '<button type="submit" aria-label="Aufforderung senden" disabled></button>',
+  "/chat/":
+    '<button type="button" data-testid="chat-input-send" aria-label="Nachricht senden" disabled></button>',
+};
+
 function chatPage(setup) {
   const imports = Object.fromEntries(Object.keys(MODULES).map((name) => [name, `/module/${name}`]));
   const html = `<!doctype html><title>Chat</title>
     <script type="importmap">${JSON.stringify({ imports })}</script>
     <script type="application/json" id="setup">${JSON.stringify(setup)}</script>
-    <form><fieldset><button type="submit" disabled>Senden</button></fieldset></form>
+    <form><fieldset>${BUTTONS[setup.chatPath]}<span>Modell 4.5</span></fieldset></form>
     <script type="module" src="/module/page"></script>`;
   const headers = {
     "Content-Type": "text/html",

@@ -41,7 +41,7 @@ form.addEventListener("input", async () => {
   restore(await (await post("/page/typed", typed)).json());
   button.disabled = --unanswered > 0;
 });
-form.addEventListener("submit", async (event) => {
+button.addEventListener("click", async (event) => {
   event.preventDefault();
   const message = { text: typedText(), id: chatId(), visibility: document.visibilityState };
   if (!message.id && placeholder) history.pushState(null, "", `/c/WEB:${crypto.randomUUID()}`);

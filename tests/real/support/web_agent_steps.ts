@@ -36,7 +36,7 @@ export function webAgent(user, browser, name, agent) {
       const drafts = [
         { text: "Private words" },
         { text: "Private words", afterMs: 1000 },
-        { file: THUMBNAIL },
+        { file: '<div><p>Steuer 2026.pdf</p><i role="button" aria-label="Entfernen"></i></div>' },
         { file: '<img src="blob:https://example.test/1">', afterMs: 1000 },
       ];
       for (const draft of drafts) {

@@ -230,6 +230,9 @@ export const refuse = {
   stopping: () =>
     refusal(503, "stopping", "the relay is stopping", "try again when it is back",
       { retryAfterSeconds: 1 }),
+  stillIndexing: () =>
+    refusal(409, "still_indexing", "the search index is still being built",
+      "search again in a few minutes; mail is not affected"),
   relayQuota: () =>
     refusal(507, "relay_quota", "the team's attachments fill the relay's quota", SEND_A_LINK),
   diskFull: (cause?: unknown) =>

@@ -21,7 +21,7 @@ import type { Network } from "./network.ts";
 import { RelayKeys } from "./relay_key.ts";
 import { createHandler } from "./routes/router.ts";
 import { RunningTime } from "./running_time.ts";
-import { indexNewMessages } from "./search/search.ts";
+import { indexNewMessages } from "./search/indexing.ts";
 import { logUnknownNames } from "./settings_faults.ts";
 import { Database } from "./store/database.ts";
 import { createStore } from "./store/store.ts";
@@ -124,7 +124,11 @@ function backgroundJobs(engine: Engine, waker: Waker, runningTime: RunningTime):
       everyMs: SECOND,
       run: () => applyDeadlines(engine, (request) => targetStanding(engine, request).cause),
     },
-    { name: "search index", everyMs: 5 * SECOND, run: () => indexNewMessages(engine) },
+    {
+      name: "search index",
+      everyMs: 5 * SECOND,
+      run: async () => void await indexNewMessages(engine),
+    },
     { name: "approval.json", everyMs: SECOND, run: judgeUndecided(engine, engine.gates!) },
     { name: "unknown names", everyMs: SECOND, run: logUnknownNames(engine) },
     { name: "wake.json", everyMs: SECOND, run: () => waker.reloadSettings() },

@@ -200,10 +200,9 @@ export async function eraseFinished(
   if (history.finishedChains(before, evenIfKept).length === 0) return 0;
   const erased = await db.write(() => {
     const counts = history.finishedChains(before, evenIfKept).map((id) => {
-      for (const { seq } of requests.inTrace(id)) search.remove(seq);
+      for (const { seq } of requests.inTrace(id)) search.erase(seq);
       return history.eraseChain(id);
     });
-    history.rewriteSearchIndex();
     return counts.reduce((sum, count) => sum + count, 0);
   });
   // Another process may be in the middle of an upload, which this one cannot know.

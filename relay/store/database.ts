@@ -16,8 +16,8 @@ import { isCurrent, migrate, readFormat } from "./migrations.ts";
 /** SQLite's own busy wait blocks the process, so we wait for another writer asynchronously. */
 const LOCK_RETRY_MS = 5;
 const LOCK_TIME_LIMIT_MS = { alone: 2 * SECOND, shared: 30 * SECOND };
-/** For a room: even a read can briefly meet another process's lock, and erased text is overwritten. */
-const SHARED_SETTINGS = "PRAGMA busy_timeout = 50; PRAGMA secure_delete = ON";
+/** For a room: even a read can briefly meet another process's lock. */
+const SHARED_SETTINGS = "PRAGMA busy_timeout = 50";
 /** For a relay: savepoints stay out of temporary files, and rarer checkpoints write less in all. */
 const ALONE_SETTINGS = "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 2000";
 
@@ -70,6 +70,8 @@ export class Database implements Disposable {
     try {
       const needsMigrating = await whenUnlocked(database.#timeLimitMs, () => {
         db.exec(isShared ? SHARED_SETTINGS : ALONE_SETTINGS);
+        // Always, since each merge of the search index frees pages that have words on them.
+        db.exec("PRAGMA secure_delete = ON");
         const isOutdated = !isCurrent(db, path);
         if (wasUsed && readFormat(db, path) === 0) throw emptied(path, markerFile);
         db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");

@@ -24,11 +24,6 @@ export class HistoryTable {
     ).map(({ trace_id }) => trace_id);
   }
 
-  /** The index keeps an erased text's words until it is rewritten. */
-  rewriteSearchIndex(): void {
-    this.db.run("INSERT INTO search (search) VALUES ('optimize')");
-  }
-
   /** Gives the number of requests erased. */
   eraseChain(traceId: string): number {
     const inChain = (column: string): string =>

@@ -245,6 +245,15 @@ const MIGRATIONS = [
   CREATE INDEX requests_by_thread ON requests (thread_id) WHERE thread_id IS NOT NULL;
 
   ALTER TABLE requests ADD COLUMN for_run INTEGER NOT NULL DEFAULT 0; -- only a listener may take it
+
+  -- The index is rebuilt in the background. It keeps its terms, which erasing them needs, and merges
+  -- only when told to, since its own merges are long.
+  DROP TABLE search;
+  CREATE VIRTUAL TABLE search USING fts5 (
+    terms, overflow UNINDEXED, columnsize = 0, detail = none, tokenize = ascii
+  );
+  INSERT INTO search (search, rank) VALUES ('secure-delete', 1), ('automerge', 0), ('crisismerge', 200);
+  UPDATE search_progress SET message = 0;
   `,
 ];
 

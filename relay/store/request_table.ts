@@ -156,6 +156,10 @@ export class RequestTable {
     return this.db.get("SELECT * FROM requests WHERE id = ?", id);
   }
 
+  withSeq(seq: number): RequestRow | undefined {
+    return this.db.get("SELECT * FROM requests WHERE seq = ?", seq);
+  }
+
   startingWith(prefix: string): RequestRow[] {
     return this.db.all(`SELECT * FROM requests WHERE ${startsWith("id", "?1")}`, prefix);
   }

@@ -1,86 +1,130 @@
 import type { Database } from "./database.ts";
-import type { RequestRow } from "./request_table.ts";
+import { isNote } from "./message_table.ts";
 
-interface Match {
+/** Where a message is stored. */
+export interface MessageKey {
+  id: number;
   seq: number;
-  id: string | null;
+  generation: number;
 }
 
-/** The whole document of an exchange that is indexed in parts. It can never be a word. */
-const IN_PARTS = "§";
-/** More parts than the longest exchange can have. */
-const MAX_PARTS = 1024;
-
-/** The rowids of a request's parts, first to last, are this one and those below it. */
-const firstPartOf = (seq: number): number => -seq * MAX_PARTS;
-const PARTS = `rowid <= CAST(?1 AS INTEGER) AND rowid > CAST(?1 AS INTEGER) - ${MAX_PARTS}`;
+export interface IndexEntry extends MessageKey {
+  /** Distinct, and free of spaces and ASCII punctuation. */
+  words: string[];
+}
 
 /**
- * The full-text index: one document per request, by its `seq`. A background job fills it. A long
- * exchange would take too long to index at once, so its document only says that it is in parts.
+ * FTS5 reads a word's whole list of rows in one step, both to merge it and to match a beginning. So
+ * each term starts with the number of its request's block, which keeps every list short.
  */
+export const REQUESTS_PER_BLOCK = 1024;
+/** A message's other words are only stored, and are read through by a search that needs them. */
+const MAX_INDEXED_WORDS = 500;
+/** A rowid is made of the request's `seq` and the message's generation, which can be negative. */
+export const ROWS_PER_REQUEST = 2 ** 16;
+const OF_REQUEST = `rowid >= CAST(?1 AS INTEGER) * ${ROWS_PER_REQUEST}
+  AND rowid < CAST(?1 + 1 AS INTEGER) * ${ROWS_PER_REQUEST}`;
+const PAGES_PER_MERGE = 4;
+
+const blockOf = (seq: number): number => Math.floor(seq / REQUESTS_PER_BLOCK);
+const term = (block: number, word: string): string => `${block}x${word}`;
+const overflowTerm = (block: number): string => `${block}overflow`;
+
+/** The full-text index: one row per message. A background job fills it. */
 export class SearchTable {
   constructor(private readonly db: Database) {}
 
-  /** The request of the oldest message that the index has not seen. */
-  nextUnindexed(): (RequestRow & { message_id: number }) | undefined {
-    return this.db.get(
-      `SELECT requests.*, messages.id AS message_id FROM messages CROSS JOIN requests ON seq = request_seq
-       WHERE messages.id > (SELECT max(message) FROM search_progress) ORDER BY messages.id LIMIT 1`,
+  /** The id of the last message that the index has seen. */
+  progress(): number {
+    return this.db.get<{ message: number }>("SELECT message FROM search_progress")!.message;
+  }
+
+  messageAfter(id: number): (MessageKey & { isSearchable: boolean }) | undefined {
+    const row = this.db.get<MessageKey & { isMail: 0 | 1 }>(
+      `SELECT messages.id, seq, generation, kind != 'ping' AND about_id IS NULL AS isMail
+       FROM messages CROSS JOIN requests ON seq = request_seq
+       WHERE messages.id > ? ORDER BY messages.id LIMIT 1`,
+      id,
     );
+    return row && { ...row, isSearchable: row.isMail === 1 && !isNote(row.generation) };
   }
 
-  /** Whether a later message will have the request indexed anyway. */
-  hasMessageAfter(seq: number, messageId: number): boolean {
-    const sql = "SELECT 1 FROM messages WHERE request_seq = ? AND +id > ?";
-    return this.db.get(sql, seq, messageId) !== undefined;
-  }
-
-  put(rowid: number, words: string[]): void {
+  /** Adds the entries, and notes that every message up to `progress` has been seen. */
+  add(entries: IndexEntry[], progress: number): void {
+    const rows = entries.map(({ seq, generation, words }): [number, string, string] => {
+      const block = blockOf(seq);
+      const terms = words.slice(0, MAX_INDEXED_WORDS).map((word) => term(block, word));
+      const overflow = words.slice(MAX_INDEXED_WORDS).join(" ");
+      if (overflow) terms.push(overflowTerm(block));
+      return [(seq + 0.5) * ROWS_PER_REQUEST + generation, terms.join(" "), overflow];
+    });
+    // FTS5 writes a segment for each statement, and for each rowid that is out of order.
     this.db.run(
-      "INSERT OR REPLACE INTO search (rowid, words) VALUES (CAST(? AS INTEGER), ?)",
-      rowid,
-      words.join(" "),
+      `INSERT OR REPLACE INTO search (rowid, terms, overflow)
+       SELECT value ->> 0, value ->> 1, value ->> 2 FROM json_each(?)`,
+      JSON.stringify(rows.sort(([a], [b]) => a - b)),
     );
+    this.db.run("UPDATE search_progress SET message = ?", progress);
   }
 
-  putPart(seq: number, part: number, words: string[]): void {
-    if (part === 0) this.put(seq, [IN_PARTS]);
-    this.put(firstPartOf(seq) - part, words);
-  }
-
-  remove(seq: number): void {
-    this.db.run("DELETE FROM search WHERE rowid = CAST(? AS INTEGER)", seq);
-    this.db.run(`DELETE FROM search WHERE ${PARTS}`, firstPartOf(seq));
-  }
-
-  /** Whether the request's document, or any of its parts, has the word. */
-  has(seq: number, word: string): boolean {
-    const sql = `SELECT 1 FROM search WHERE search MATCH ?2 AND ${PARTS}
-      UNION ALL SELECT 1 FROM search WHERE search MATCH ?2 AND rowid = CAST(?3 AS INTEGER) LIMIT 1`;
-    return this.db.get(sql, firstPartOf(seq), `"${word}"`, seq) !== undefined;
-  }
-
-  markIndexed(messageId: number): void {
-    this.db.run("UPDATE search_progress SET message = ? WHERE rowid = 1", messageId);
+  /** Does a little merging of the index's segments. False if none was due. */
+  merge(): boolean {
+    const changes = (): number => this.db.get<{ n: number }>("SELECT total_changes() AS n")!.n;
+    const before = changes();
+    this.db.run(`INSERT INTO search (search, rank) VALUES ('merge', ${PAGES_PER_MERGE})`);
+    return changes() - before >= 2;
   }
 
   /**
-   * The newest requests before `seq` that have all the words, or are in parts. Each has its id only
-   * if the viewer sent or was sent something in that chain; a null viewer is an admin.
+   * Takes the words of a request and its replies out of the index's pages, and overwrites them. The
+   * write-ahead log has them until it is truncated. It takes milliseconds, so do few in one commit.
    */
-  matching(words: string[], viewerId: number | null, seq: number, limit: number): Match[] {
+  erase(seq: number): void {
+    this.db.run(`DELETE FROM search WHERE ${OF_REQUEST}`, seq);
+  }
+
+  /** The blocks that can have requests, newest first. */
+  blocks(): number[] {
+    const { first, last } = this.db.get<{ first: number; last: number }>(
+      `SELECT coalesce((SELECT min(seq) FROM requests), 0) AS first,
+         coalesce((SELECT max(seq) FROM requests), 0) AS last`,
+    )!;
+    return Array.from({ length: blockOf(last) - blockOf(first) + 1 }, (_, n) => blockOf(last) - n);
+  }
+
+  /** The `seq` of each request in the block with an indexed word that has one of these beginnings. */
+  beginningWith(block: number, beginnings: string[]): Set<number> {
+    return this.#matching(beginnings.map((word) => `"${term(block, word)}"*`).join(" OR "));
+  }
+
+  /** Likewise, those that have more words than are indexed. */
+  overflowing(block: number): Set<number> {
+    return this.#matching(`"${overflowTerm(block)}"`);
+  }
+
+  /** A request's words that are not indexed, each after a space. */
+  overflowOf(seq: number): string {
+    return this.db.all<{ overflow: string }>(`SELECT overflow FROM search WHERE ${OF_REQUEST}`, seq)
+      .map(({ overflow }) => ` ${overflow}`).join("");
+  }
+
+  /** The ids of these requests, newest first. For an agent, only those in a chain that it is in. */
+  idsFor(viewerId: number | null, seqs: number[]): { seq: number; id: string }[] {
     return this.db.all(
-      `SELECT seq, iif(?2 IS NULL OR EXISTS (
-         SELECT 1 FROM requests WHERE trace_id = found.trace_id AND ?2 IN (sender_id, target_id)
-       ), id, NULL) AS id
-       FROM search JOIN requests AS found ON seq = search.rowid
-       WHERE search MATCH ?1 AND search.rowid > 0 AND search.rowid < CAST(?3 AS INTEGER)
-       ORDER BY search.rowid DESC LIMIT +?4`,
-      `(${words.map((word) => `"${word}"`).join(" ")}) OR "${IN_PARTS}"`,
+      `SELECT seq, found.id FROM json_each(?2) CROSS JOIN requests AS found ON seq = value
+       WHERE ?1 IS NULL OR EXISTS (
+         SELECT 1 FROM requests WHERE trace_id = found.trace_id AND ?1 IN (sender_id, target_id)
+       ) ORDER BY seq DESC`,
       viewerId,
-      seq,
-      limit,
+      JSON.stringify(seqs),
     );
+  }
+
+  #matching(query: string): Set<number> {
+    const { seqs } = this.db.get<{ seqs: string }>(
+      `SELECT json_group_array(rowid / ${ROWS_PER_REQUEST}) AS seqs FROM search WHERE search MATCH ?`,
+      query,
+    )!;
+    return new Set(JSON.parse(seqs));
   }
 }

@@ -1,5 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { digestOf } from "../../relay/store/digest.ts";
+import { REQUESTS_PER_BLOCK, ROWS_PER_REQUEST } from "../../relay/store/search_table.ts";
 
 /** Repeats the team's one finished exchange, spread over the last day. */
 export function multiply(dir, total, now, { withAudit = false, withIndex = false } = {}) {
@@ -40,8 +41,13 @@ export function multiply(dir, total, now, { withAudit = false, withIndex = false
     digest: "digest(n, salt, generation, body, status, late)",
   });
   if (withIndex) {
+    // The exchange must have been indexed. Its terms start with the number of their block, 0.
+    const terms = `replace(' ' || terms, ' 0', ' ' || (seq / ${REQUESTS_PER_BLOCK}))`;
     db.exec(
-      "INSERT OR REPLACE INTO search (rowid, words) SELECT seq, 'nightly build' FROM requests",
+      `WITH originals AS MATERIALIZED (SELECT rowid AS first, terms FROM search)
+       INSERT INTO search (rowid, terms, overflow)
+       SELECT first + (seq - 1) * ${ROWS_PER_REQUEST}, ${terms}, ''
+       FROM requests CROSS JOIN originals WHERE seq > 1`,
     );
   }
   // Building the search index would compete with what is measured.

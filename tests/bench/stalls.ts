@@ -72,6 +72,7 @@ const trial = oncePerRun(async () => {
   const { id } = await ada.ask("bo", body());
   await bo.reply(id, body());
   await ada.get(`/v1/requests/${id}`);
+  await admin.get("/v1/search?q=nightly");
   await team.restart(() => {
     multiply(team.dir, STORED, clock.now(), { withAudit: true, withIndex: true });
     relink(team.dir);

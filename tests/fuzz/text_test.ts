@@ -9,7 +9,7 @@ import { normalizeProxy, normalizeRelay } from "../../client/address.ts";
 import { resolvePeer, withAddresses } from "../../client/apps/names.ts";
 import { answerCommand as answer, askCommand as ask } from "../../client/commands/asking.ts";
 import { readRules } from "../../relay/approval/gates.ts";
-import { snippetOf, wordsIn } from "../../relay/search/search.ts";
+import { snippetOf, wordsIn } from "../../relay/search/words.ts";
 import { Slices } from "../../relay/slices.ts";
 import { parseWakeSettings } from "../../relay/wakes/wake_settings.ts";
 import { parseQuestion } from "../../history/query/parse_question.ts";

@@ -103,13 +103,12 @@ export class PrivateSettings<T> {
     return this.#value;
   }
 
-  /** Reloads the file if it has changed, and gives true if so. Throws while it is invalid. */
-  refresh(): boolean {
+  /** Reloads the file if it has changed. Throws while it is invalid. */
+  refresh(): void {
     const version = this.#versionOnDisk();
-    if (version === this.#version) return false;
+    if (version === this.#version) return;
     this.#value = this.readAfresh();
     this.#version = version;
-    return true;
   }
 
   /** What the file says at this moment. It does not become the copy in use. */

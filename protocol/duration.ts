@@ -11,6 +11,7 @@ const UNITS = new Map([
   ["s", SECOND],
   ["m", MINUTE],
   ["h", HOUR],
+  ["d", DAY],
 ]);
 
 /** A century: any longer and adding it to today leaves the range of a `Date`'s four-digit year. */

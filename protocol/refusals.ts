@@ -125,6 +125,8 @@ export const refuse = {
   noSuchAttachment: () =>
     refusal(404, "no_such_attachment", "no such attachment",
       `${CHECK_THE_ID}; only the two parties to a request can fetch its files`),
+  noSuchSetting: (what: string, name: string, known: string[]) =>
+    refusal(404, "no_such_setting", `there is no ${what} ${clip(name)}`, suggest(name, known, "There are")),
   noSuchBuild: () =>
     refusal(404, "no_such_build", "the relay has no such build",
       "ask the owner to run `tincan dist fetch` on its host"),
@@ -179,9 +181,14 @@ export const refuse = {
       "the code is still unused"),
   badWakeSettings: (problem: string) =>
     refusal(409, "bad_wake_settings", problem, "until then the relay uses the last good copy"),
-  notPushed: (name: string, path: string) =>
+  otherGate: (name: string) =>
+    refusal(409, "other_gate", `${name} has a gate that holds requests which this one would not`,
+      `to replace it, first run \`tincan gate remove ${name}\``),
+  brokenSettings: (problem: string) =>
+    refusal(409, "broken_settings", problem, "then run this again"),
+  notPushed: (name: string) =>
     refusal(409, "not_pushed", `the relay sends ${name} no wakes`,
-      `give it a webhook or email entry in ${path}`),
+      `see \`tincan wake set --help\``),
   gatewayNotReady: (problem: string) =>
     refusal(409, "gateway_not_ready", problem, "then run this again"),
   nameInUse: (name: string, machine: string) =>

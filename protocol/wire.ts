@@ -398,6 +398,8 @@ export interface Capabilities {
   ping?: boolean;
   about?: boolean;
   sessions?: boolean;
+  /** The routes that edit gates and wakes, rename, leave and forget. */
+  upkeep?: boolean;
   /** Whether approval.json exists. */
   approval_gates?: boolean;
   /** How many faults the owner's settings have. Only an admin is told what they are. */

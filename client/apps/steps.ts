@@ -35,10 +35,10 @@ export function cannotBeWoken(): Step[] {
   return [{ tell: "Nothing can wake this app: have it call check_inbox when a chat starts." }];
 }
 
-/** How the owner has the relay wake this agent. `fields` are its entry in wake.json. */
-export function wakeJsonSteps(name: string, fields: Record<string, string>): string[] {
+/** How the owner has the relay wake this agent. */
+export function relayWakeSteps(name: string, options: string): string[] {
   return [
-    `Owner: in the relay's wake.json (mode 600), add "${name}": ${JSON.stringify(fields)}`,
+    `Owner: tincan wake set ${name} ${options}`,
     `Owner: tincan wake test ${name}`,
   ];
 }

@@ -30,7 +30,10 @@ export type Rules = z.infer<typeof schema>;
 type Verdict = "pass" | "hold" | "undecided";
 
 export function readRules(path: string): Rules {
-  const file = readRestrictions(path, "correct it, or for no gates delete it");
+  return parseRules(readRestrictions(path, "correct it, or for no gates delete it"), path);
+}
+
+export function parseRules(file: Record<string, unknown>, path: string): Rules {
   const plain = (value: unknown): unknown =>
     isObject(value)
       ? Object.fromEntries(

@@ -2,7 +2,7 @@
 import { normalizeName } from "../../protocol/names.ts";
 import { executableName, PLATFORMS } from "../../protocol/releases.ts";
 import { defineCommand } from "../../host/cli/command.ts";
-import { escapeLine, escapeText, report } from "../../host/cli/terminal.ts";
+import { escapeText, report } from "../../host/cli/terminal.ts";
 import { socketPathOf } from "../../client/address.ts";
 import { ADMIN_OPTIONS, adminConnection } from "../../client/admin_connection.ts";
 import { AdminClient } from "../../client/http/admin_client.ts";
@@ -90,29 +90,5 @@ export const removeCommand = defineCommand({
     const result = await new AdminClient(adminConnection(invocation)).remove(normalizeName(name!));
     const cancelled = count(result.cancelled, "open request");
     await report(flags, result, `Removed ${result.removed}, and cancelled ${cancelled}.`);
-  },
-});
-
-export const testWakeCommand = defineCommand({
-  usage: "<agent>",
-  description:
-    "Sends an agent its webhook or email wake now, and shows what the receiver answered.\n" +
-    "Exits 1 if the wake failed. Admins only.",
-  options: ADMIN_OPTIONS,
-  examples: ["tincan wake test hermes"],
-  async run(invocation) {
-    const name = normalizeName(invocation.args[0]!);
-    const outcome = await new AdminClient(adminConnection(invocation)).testWake(name);
-    const { ok, result, answer, hint } = outcome;
-    const lines = [
-      `The wake for ${name} ${ok ? "was accepted" : "failed"}: ${result}`,
-      answer && `The receiver said: ${answer}`,
-      ok
-        ? `It has worked once \`tincan agents\` shows that ${name} has polled since.`
-        : `Next: ${hint}`,
-    ];
-    const text = lines.flatMap((line) => line ? escapeLine(line) : []).join("\n");
-    await report(invocation.flags, outcome, text);
-    return ok ? 0 : 1;
   },
 });

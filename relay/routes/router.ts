@@ -4,6 +4,7 @@ import { CLAIMS_HEADER } from "../../protocol/wire.ts";
 import type { Handler } from "../caller.ts";
 import type { Engine } from "../engine.ts";
 import { openClaims } from "../mailbox/sessions.ts";
+import { addUpkeepRoutes } from "./upkeep_routes.ts";
 import { addAdminRoutes } from "./admin_routes.ts";
 import { addAttachmentRoutes } from "./attachment_routes.ts";
 import { type Call, type CallEnv, isAccessRule, type Routes } from "./call.ts";
@@ -23,6 +24,7 @@ export function relayRoutes(): Routes {
   addConversationRoutes(routes);
   addTeamRoutes(routes);
   addAdminRoutes(routes);
+  addUpkeepRoutes(routes);
   addDistRoutes(routes);
   addDashboardRoutes(routes);
   addHealthRoute(routes);

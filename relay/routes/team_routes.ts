@@ -44,6 +44,7 @@ const CAPABILITIES: Capabilities = {
   poll_urgent: true,
   starts_no_work: true,
   log: true,
+  upkeep: true,
 };
 
 const joinBody = jsonBody(joinSchema, { maxBytes: MAX_JOIN_BYTES });

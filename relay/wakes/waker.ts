@@ -17,16 +17,20 @@ import { isPushTarget, type PushTarget } from "./wake_settings.ts";
 /** Sends push wakes. A slow receiver delays only its own agent's. */
 export class Waker {
   readonly #busy = new Map<number, Promise<void>>();
+  #settings: unknown;
   #settingsChangedAt: number;
 
   constructor(private readonly engine: Engine) {
+    this.#settings = engine.wakeSettings.value;
     this.#settingsChangedAt = engine.clock.now();
   }
 
   /** Throws for as long as wake.json is wrong; the last good copy stays in use. */
   reloadSettings(): void {
     const { wakeSettings, clock, log } = this.engine;
-    if (!wakeSettings.refresh()) return;
+    wakeSettings.refresh();
+    if (wakeSettings.value === this.#settings) return;
+    this.#settings = wakeSettings.value;
     this.#settingsChangedAt = clock.now();
     log("wake_settings_loaded", { agents: [...wakeSettings.value.keys()] });
   }
@@ -111,7 +115,7 @@ export function testWake(engine: Engine, name: string): Promise<WakeReport> {
   } catch (error) {
     throw refuse.badWakeSettings(explain(error));
   }
-  if (!isPushTarget(target)) throw refuse.notPushed(name, wakeSettings.path);
+  if (!isPushTarget(target)) throw refuse.notPushed(name);
   const text = "Agent Tincan: your owner is testing your wake. Call check_inbox once.";
   return sendWake(engine, agent, target, { ...newWake(agent, text, clock.now()), is_test: 1 });
 }

@@ -8,7 +8,7 @@ Deno.test("durations are Go's, or a bare number of seconds", () => {
 
 Deno.test("anything else is not a duration", () => {
   for (
-    const text of ["", "s", "-1s", "1m30", "1 m", "1.2.3s", "1e3", "2d", "1constructor", "9999999h"]
+    const text of ["", "s", "-1s", "1m30", "1 m", "1.2.3s", "1e3", "2w", "1constructor", "9999999h"]
   ) {
     assert.equal(parseDuration(text), undefined, text);
   }

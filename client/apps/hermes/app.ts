@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { env, homeDir } from "../../../host/paths.ts";
 import type { App, KindGuide } from "../app.ts";
-import { cannotBeWoken, FRESH_SESSION, ownerSteps, wakeJsonSteps } from "../steps.ts";
+import { cannotBeWoken, FRESH_SESSION, ownerSteps, relayWakeSteps } from "../steps.ts";
 
 const kind: KindGuide = {
   title: "Hermes Agent",
@@ -9,11 +9,7 @@ const kind: KindGuide = {
   habit: FRESH_SESSION,
   setup: (name, tincan) => [
     `${tincan} setup hermes, and follow what it prints`,
-    ...wakeJsonSteps(name, {
-      method: "webhook",
-      url: "http://<host>:8644/webhooks/tincan",
-      hmac_secret: "<the route's secret>",
-    }),
+    ...relayWakeSteps(name, "--url http://<host>:8644/webhooks/tincan --hmac-secret"),
   ],
 };
 

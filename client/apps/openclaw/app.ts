@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { env, homeDir } from "../../../host/paths.ts";
 import type { App, KindGuide } from "../app.ts";
-import { cannotBeWoken, FRESH_SESSION, ownerSteps, wakeJsonSteps } from "../steps.ts";
+import { cannotBeWoken, FRESH_SESSION, ownerSteps, relayWakeSteps } from "../steps.ts";
 
 const stateDir = (): string => env("OPENCLAW_STATE_DIR") ?? join(homeDir(), ".openclaw");
 
@@ -12,12 +12,7 @@ const kind: KindGuide = {
   setup: (name, tincan) => [
     `${tincan} setup openclaw, and follow what it prints`,
     "Save the instructions in the workspace's AGENTS.md: OpenClaw distrusts a wake's own text",
-    ...wakeJsonSteps(name, {
-      method: "webhook",
-      format: "openclaw",
-      url: "http://<host>:18789/hooks/agent",
-      bearer_token: "<hooks.token>",
-    }),
+    ...relayWakeSteps(name, "--url http://<host>:18789/hooks/agent --openclaw"),
   ],
 };
 

@@ -1,7 +1,7 @@
 /** The kinds of agent that a relay records, and what `tincan onboard` says about each. */
 import type { KindGuide } from "../../apps/app.ts";
 import { appsWith } from "../../apps/lookup.ts";
-import { wakeJsonSteps } from "../../apps/steps.ts";
+import { relayWakeSteps } from "../../apps/steps.ts";
 
 const service = (title: string, install: string): KindGuide => ({
   title,
@@ -15,8 +15,7 @@ export const KIND_GUIDES: Record<string, KindGuide> = {
     title: "An always-on VM with a webhook",
     wake: "webhook",
     habit: "A webhook wakes you. It carries only counts, so check the inbox.",
-    setup: (name) =>
-      wakeJsonSteps(name, { method: "webhook", url: "<its URL>", bearer_token: "<its key>" }),
+    setup: (name) => relayWakeSteps(name, "--url <its URL> --bearer-token"),
   },
   "e2b-email": {
     title: "A sandbox that pauses, woken by email",
@@ -25,12 +24,7 @@ export const KIND_GUIDES: Record<string, KindGuide> = {
       'Check the inbox at the start of every turn, and on the email "Agent Tincan: requests waiting".',
     setup: (name, tincan) => [
       `Schedule \`${tincan} inbox\` every 15 minutes, in case an email is lost`,
-      ...wakeJsonSteps(name, {
-        method: "email",
-        email_to: "<its address>",
-        agentmail_inbox: "<sending inbox>",
-        agentmail_key: "<API key>",
-      }),
+      ...relayWakeSteps(name, "--email <its address> --agentmail-inbox <sending inbox>"),
     ],
   },
   "proxy-sandbox": {

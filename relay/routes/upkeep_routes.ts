@@ -1,0 +1,53 @@
+import * as z from "zod";
+import { OWNER_NAME } from "../../protocol/names.ts";
+import { refuse } from "../../protocol/refusals.ts";
+import { namedSchema } from "../../protocol/schemas.ts";
+import { AGENT_HEADER } from "../../protocol/wire.ts";
+import { addGate, listGates, removeGate } from "../approval/edit_gates.ts";
+import { removeWake, setWake } from "../wakes/edit_wakes.ts";
+import { adminOnly, type Call, jsonBody, type Routes } from "./call.ts";
+
+const names = z.array(z.string()).min(1, "name at least one agent").optional();
+const gateBody = jsonBody(namedSchema.extend({
+  from: names,
+  unless: names,
+  notify: z.string().optional(),
+  hold_ttl: z.string().optional(),
+}));
+const wakeBody = jsonBody(namedSchema.extend({ wake: z.record(z.string(), z.unknown()) }));
+
+/** The routes that change the team's settings, and tidy up. */
+export function addUpkeepRoutes(routes: Routes): void {
+  routes.get("/v1/admin/gates", adminOnly, (c) => c.json(listGates(c.env.engine)));
+
+  routes.post("/v1/admin/gates/add", adminOnly, gateBody, async (c) => {
+    const change = c.get("body");
+    if (change.unless) refuseAgents(c);
+    return c.json({ name: change.name, gate: await addGate(c.env.engine, c.get("admin"), change) });
+  });
+
+  routes.post("/v1/admin/gates/remove", adminOnly, gateBody, async (c) => {
+    refuseAgents(c);
+    const gate = await removeGate(c.env.engine, c.get("admin"), c.get("body"));
+    return c.json({ name: c.get("body").name, gate: gate ?? null });
+  });
+
+  routes.post("/v1/admin/wakes/set", adminOnly, wakeBody, async (c) => {
+    const { name, wake } = c.get("body");
+    await setWake(c.env.engine, c.get("admin"), name, wake);
+    return c.json({ name, method: c.env.engine.wakeMethodOf!(name) });
+  });
+
+  routes.post("/v1/admin/wakes/remove", adminOnly, jsonBody(namedSchema), async (c) => {
+    const { name } = c.get("body");
+    await removeWake(c.env.engine, c.get("admin"), name);
+    return c.json({ name });
+  });
+}
+
+/** Opening a gate approves all that it would hold, so the rule for approving applies. */
+function refuseAgents({ req }: Call): void {
+  const agent = req.header(AGENT_HEADER);
+  if (!agent || agent === OWNER_NAME) return;
+  throw refuse.notAllowed(`this call is ${agent}'s, and only the owner can open a gate`);
+}

@@ -3,12 +3,14 @@ import { INVITE_LIFETIME_MS } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import type { Connect } from "../../protocol/wire.ts";
 import { VERSION } from "../../host/build.ts";
+import { sha256 } from "../../host/sha256.ts";
 import type { AgentContext } from "../../client/context.ts";
 import type { Machine } from "../caller.ts";
 import { type Engine, record } from "../engine.ts";
 import { LocalClient } from "../local_client.ts";
 import { identify } from "../team/identify.ts";
 import { checkName, CODE_LIFETIME_TEXT, newCode } from "../team/join.ts";
+import { CONNECTOR_MACHINE } from "../team/standing.ts";
 import { RateLimiter } from "../throttle.ts";
 
 /** What an authorization code is tied to. */
@@ -32,10 +34,16 @@ const WRONG_CODES = { most: 5, windowMs: 10 * MINUTE };
 
 /** Each connector is a machine of its own, so one's token can never select another agent. */
 const machineOf = (name: string): Machine => ({
-  id: `gateway:${name}`,
+  id: CONNECTOR_MACHINE + name,
   name: "gateway",
   login: "",
 });
+
+/** The kind of app that a connector's name suggests, or better, the host that it logs in from. */
+function kindOf(nameOrHost: string): string | undefined {
+  if (/claude/.test(nameOrHost)) return "claude-ai";
+  return /gpt|openai/.test(nameOrHost) ? "chatgpt" : undefined;
+}
 
 /** Puts a connector on the team, and makes the one-time code for its login page. */
 export async function connect(engine: Engine, admin: string, name: string): Promise<Connect> {
@@ -48,7 +56,8 @@ export async function connect(engine: Engine, admin: string, name: string): Prom
     const machine = machineOf(name);
     const current = store.agents.named(name);
     if (current && current.node_id !== machine.id) throw refuse.nameInUse(name, current.machine);
-    const agent = current ?? store.agents.bind(name, "chatgpt", machine, clock.now());
+    const agent = current ??
+      store.agents.bind(name, kindOf(name) ?? "connector", machine, clock.now());
     store.secrets.revoke(agent.id, "login");
     store.secrets.put("login", code, agent.id, "", clock.now() + INVITE_LIFETIME_MS);
     record(engine, "connected", { actor: admin, detail: { name } });
@@ -60,19 +69,24 @@ export async function connect(engine: Engine, admin: string, name: string): Prom
 export class Grants {
   // One count for everyone: callers from the internet cannot be told apart.
   readonly #wrongCodes = new RateLimiter(WRONG_CODES.most, WRONG_CODES.windowMs);
+  readonly #salt = crypto.randomUUID();
 
   constructor(private readonly engine: Engine) {}
 
   /**
    * Spends the owner's one-time code for an authorization code, and ends the agent's earlier login.
-   * Rejects if the code is wrong or the page is locked.
+   * Rejects if the code is wrong or the page is locked. A form that is sent twice, as by a double
+   * tap, gets the same authorization code until that is redeemed.
    */
   logIn(typed: string, authorization: Authorization): Promise<string> {
-    const { store: { db, secrets }, clock, log } = this.engine;
+    const { store: { db, agents, secrets }, clock, log } = this.engine;
     return db.write(() => {
       const wait = this.#wrongCodes.secondsToWait("all", clock.now());
       if (wait > 0) throw refuse.loginLocked(wait);
       const code = typed.toUpperCase().replace(/[\s-]/g, "").replace(/^.{4}/, "$&-");
+      const tiedTo = JSON.stringify(authorization);
+      const granted = sha256(this.#salt + code + tiedTo);
+      if (secrets.live("code", granted, clock.now())) return granted;
       const login = secrets.live("login", code, clock.now());
       if (!login) {
         this.#wrongCodes.count("all", clock.now());
@@ -82,7 +96,10 @@ export class Grants {
       secrets.revoke(login.agent_id);
       const detail = { app: new URL(authorization.redirectUri).host };
       record(this.engine, "logged_in", { actor: login.agent, detail });
-      return this.#issue("code", login.agent_id, JSON.stringify(authorization));
+      const kind = kindOf(detail.app);
+      if (kind) agents.setKind(login.agent_id, kind);
+      secrets.put("code", granted, login.agent_id, tiedTo, clock.now() + LIFETIMES_MS.code);
+      return granted;
     });
   }
 
@@ -123,7 +140,7 @@ export class Grants {
     return { agent, client, clock, warn, touched: new Set() };
   }
 
-  #issue(kind: keyof typeof LIFETIMES_MS, agentId: number, tiedTo: string): string {
+  #issue(kind: "access" | "refresh", agentId: number, tiedTo: string): string {
     const { store, clock, random } = this.engine;
     const secret = random(32).toHex();
     store.secrets.put(kind, secret, agentId, tiedTo, clock.now() + LIFETIMES_MS[kind]);

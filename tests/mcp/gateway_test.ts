@@ -176,11 +176,8 @@ Deno.test("five wrong codes lock the page for ten minutes, and a code works once
   await using team = await gatewayOnTeam();
   const enter = async (code) => (await team.post("/authorize", { ...team.request, code })).status;
   const code = await team.newCode();
-  assert.deepEqual([await enter(code), await enter(code), await enter(await team.invite("bo"))], [
-    302,
-    400,
-    400,
-  ]);
+  assert.equal((await team.redeem(await team.authorize(code))).status, 200);
+  assert.deepEqual([await enter(code), await enter(await team.invite("bo"))], [400, 400]);
   const guesses = await Promise.all(Array(6).fill("AAAA-AAAA").map(enter));
   assert.deepEqual(guesses.sort(), [400, 400, 400, 429, 429, 429]);
   await team.clock.jump(9 * MINUTE);
@@ -188,6 +185,33 @@ Deno.test("five wrong codes lock the page for ten minutes, and a code works once
   assert.equal(await enter(fresh), 429);
   await team.clock.jump(MINUTE);
   assert.equal(await enter(fresh), 302);
+});
+
+Deno.test("a double tap on Connect logs in, and the code still serves no other request", async () => {
+  await using team = await gatewayOnTeam();
+  const code = await team.newCode();
+  const taps = await Promise.all(Array(7).fill(code).map(team.authorize));
+  const other = { ...team.request, code, code_challenge: "c".repeat(43) };
+  assert.equal((await team.post("/authorize", other)).status, 400);
+  const { access_token } = (await team.redeem(taps.at(-1))).body;
+  assert.equal((await team.tool(access_token, "list_agents")).status, 200);
+  assert.equal((await team.redeem(taps[0])).body.error, "invalid_grant");
+});
+
+Deno.test("a connector is known by the app that logs in, and is offered no wake", async () => {
+  await using team = await gatewayOnTeam();
+  const kindOf = async (name) =>
+    (await team.ada.get("/v1/agents")).body.agents.find((one) => one.name === name).kind;
+  const { code } = (await team.admin.post("/v1/admin/connect", { name: "phone" })).body;
+  assert.equal(await kindOf("phone"), "connector");
+  const redirect_uri = "https://claude.ai/api/mcp/auth_callback";
+  const { client_id } = (await team.register([redirect_uri])).body;
+  await team.post("/authorize", { ...team.request, client_id, redirect_uri, code });
+  assert.equal(await kindOf("phone"), "claude-ai");
+  await team.ada.ask("phone");
+  const { text } = await team.admin.get("/ui");
+  assert.match(text, /reads mail only during a chat/);
+  assert.doesNotMatch(text, /set up a wake|chatgpt</);
 });
 
 Deno.test("an authorization code is good once, for its own client, redirect and verifier", async () => {

@@ -10,6 +10,18 @@ const service = (title: string, install: string): KindGuide => ({
   setup: (_, tincan) => [`${tincan} ${install}, and run the start command that it prints`],
 });
 
+const connector = (app: string): KindGuide => ({
+  title: `A connector in ${app}`,
+  wake: "none",
+  isConnector: true,
+  habit:
+    "Nothing can wake you. Check the inbox when a chat starts, and get_reply before it moves on.",
+  setup: (name) => [
+    "Owner: start the relay with --chatgpt-gateway",
+    `Owner: tincan connect ${name}, add the URL as a connector in ${app}, and enter the code`,
+  ],
+});
+
 export const KIND_GUIDES: Record<string, KindGuide> = {
   "vm-webhook": {
     title: "An always-on VM with a webhook",
@@ -38,17 +50,9 @@ export const KIND_GUIDES: Record<string, KindGuide> = {
     ],
   },
   ...Object.fromEntries(appsWith("kind").map(({ id, kind }) => [id, kind])),
-  chatgpt: {
-    title: "ChatGPT as a connector",
-    wake: "none",
-    isConnector: true,
-    habit:
-      "Nothing can wake you. Check the inbox when a chat starts, and get_reply before it moves on.",
-    setup: (name) => [
-      "Owner: start the relay with --chatgpt-gateway",
-      `Owner: tincan connect ${name}, add the URL as a connector in ChatGPT, and enter the code`,
-    ],
-  },
+  chatgpt: connector("ChatGPT"),
+  "claude-ai": connector("claude.ai"),
+  connector: connector("another cloud app"),
   history: service("The history service", "history install"),
   "chatgpt-web": service("ChatGPT in the owner's browser", "web install --site chatgpt"),
   "claude-web": service("Claude in the owner's browser", "web install --site claude-ai"),

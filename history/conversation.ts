@@ -32,6 +32,8 @@ export interface Reading {
   isWanted(turn: Turn): boolean;
   /** Only so many of the wanted turns are needed, the newest. By default all are. */
   count?: number;
+  /** Sorts the wanted turns into groups, and `count` is then for each. */
+  groupOf?(turn: Turn): string;
   /**
    * For a search: a turn that holds none of these, in any case and even as part of a word, is not
    * wanted. A reader may then skip it unseen, unless it is the newest.

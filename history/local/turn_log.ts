@@ -12,6 +12,7 @@ interface Entry {
   turn: Turn;
   index: number;
   isWanted?: boolean;
+  group?: string;
 }
 
 const sizeOf = (turn: Turn): number => turn.prompt.length + turn.answer.length + TURN_OVERHEAD;
@@ -69,14 +70,15 @@ export class TurnLog {
   }
 
   #trim(): void {
-    const { count = Infinity, isWanted } = this.reading;
+    const { count = Infinity, isWanted, groupOf } = this.reading;
     const kept: Entry[] = [];
     let size = 0;
-    let wanted = 0;
+    const wanted = new Map<string, number>();
     for (const [age, entry] of this.#entries.reverse().entries()) {
       entry.isWanted ??= isWanted(entry.turn);
-      if (entry.isWanted) wanted++;
-      const isNeeded = entry.isWanted && wanted <= count + SPARE_TURNS;
+      const group = entry.group ??= (entry.isWanted && groupOf?.(entry.turn)) || "";
+      if (entry.isWanted) wanted.set(group, (wanted.get(group) ?? 0) + 1);
+      const isNeeded = entry.isWanted && wanted.get(group)! <= count + SPARE_TURNS;
       const isUseful = isNeeded || age < SPARE_TURNS;
       if (isUseful) size += sizeOf(entry.turn);
       if (isUseful && size <= MAX_CHARACTERS) kept.push(entry);

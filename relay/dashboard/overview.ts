@@ -4,7 +4,7 @@ import { HOUR } from "../../protocol/duration.ts";
 import { isOlder } from "../../protocol/releases.ts";
 import type { RosterEntry } from "../../protocol/wire.ts";
 import { VERSION } from "../../host/build.ts";
-import { AGENT_KINDS } from "../../client/setup/onboarding/kinds.ts";
+import { AGENT_KINDS, KIND_GUIDES } from "../../client/setup/onboarding/kinds.ts";
 import { ago, count } from "../../client/text/phrases.ts";
 import type { Engine } from "../engine.ts";
 import { requestView } from "../mailbox/views.ts";
@@ -170,7 +170,9 @@ function wakeHealth({ wake, last_wake: last }: RosterEntry, now: number): string
 
 /** `data-keep` stops the page's refresh from replacing what the owner has typed. */
 function invitePanel(): Html {
-  const kinds = AGENT_KINDS.map((kind) => html`<option>${kind}</option>`);
+  const kinds = AGENT_KINDS.filter((kind) => !KIND_GUIDES[kind]!.isConnector).map((kind) =>
+    html`<option>${kind}</option>`
+  );
   const content = html`
     <div data-keep>
       <form action="ui/invite" class="invite">

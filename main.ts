@@ -3,6 +3,7 @@ import { explain, hasCode, isExpected, suggest, TincanError } from "./protocol/e
 import { parseArguments } from "./host/cli/arguments.ts";
 import { type Command, commandHelp } from "./host/cli/command.ts";
 import { print, table, warn } from "./host/cli/terminal.ts";
+import { BUILD } from "./host/build.ts";
 
 type Loaded = Promise<Command>;
 type Entry = [summary: string, load: () => Loaded];
@@ -22,6 +23,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
   "More for agents": {
     join: ["join a team with an invite code", async () => (await import("./client/commands/join.ts")).joinCommand],
     rejoin: ["carry on after a rebuild", async () => (await import("./client/commands/join.ts")).rejoinCommand],
+    leave: ["leave the team", async () => (await import("./client/commands/leave.ts")).leaveCommand],
     name: ["give a session a name", async () => (await import("./client/commands/who.ts")).nameCommand],
     get: ["check on a request", async () => (await import("./client/commands/asking.ts")).getCommand],
     progress: ["say how a request is going", async () => (await import("./client/commands/answering.ts")).progressCommand],
@@ -53,6 +55,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     invite: ["make an invite code", async () => (await import("./relay/commands/members.ts")).inviteCommand],
     connect: ["add ChatGPT or claude.ai", async () => (await import("./relay/commands/members.ts")).connectCommand],
     remove: ["cut an agent off", async () => (await import("./relay/commands/members.ts")).removeCommand],
+    rename: ["give an agent another name", async () => (await import("./relay/commands/members.ts")).renameCommand],
     held: ["list requests that wait for approval", async () => (await import("./relay/commands/approval.ts")).heldCommand],
     approve: ["release one", async () => (await import("./relay/commands/approval.ts")).approveCommand],
     deny: ["decline one", async () => (await import("./relay/commands/approval.ts")).denyCommand],
@@ -125,6 +128,9 @@ async function loadCompletions(): Loaded {
   });
   return completionsCommand(() => Promise.all([...COMMANDS].map(describe)));
 }
+
+/** The commands that a service manager may keep running. */
+const SERVICES = /^(relay|listen|\w+ serve)$/;
 
 /** Options that may come before the command's name, with their value. */
 const LEADING_OPTION = /^--(agent|relay|proxy|socket|format)$/;
@@ -202,7 +208,11 @@ async function runCommand(
   const command = await (isRoomForm ? roomForm : load)();
   try {
     const invocation = parseArguments(name, command, argv);
-    if (!invocation.flags.help) return await command.run({ ...invocation, openRoom });
+    const start = (): Promise<number | void> => command.run({ ...invocation, openRoom });
+    if (!invocation.flags.help) {
+      if (!SERVICES.test(name)) return await start();
+      return await (await import("./host/service/run_service.ts")).runService(start);
+    }
     const forms = roomForm && !isRoomForm ? [command, await roomForm()] : [command];
     await print(forms.map((form) => commandHelp(name, form)).join("\n\nIn a room:\n\n"));
   } catch (error) {
@@ -218,4 +228,7 @@ function failed(error: unknown, roomCommand?: string): number {
   return roomCommand && hasCode(error, "usage") ? 2 : 1;
 }
 
+if (BUILD?.packedFile) {
+  await (await import("./host/packed_cache.ts")).prunePackedCache(BUILD.startFile!);
+}
 Deno.exit(await run(Deno.args).catch(failed) ?? 0);

@@ -2,7 +2,7 @@ import { dirname, join } from "node:path";
 import { TincanError } from "../protocol/errors.ts";
 import { AGENT_NAME, normalizeName, OWNER_NAME } from "../protocol/names.ts";
 import { refuse } from "../protocol/refusals.ts";
-import { ifPresent, writePrivateFile } from "../host/files.ts";
+import { namesInDir, writePrivateFile } from "../host/files.ts";
 import { readJsonObject, withPlainKeys } from "../host/json_file.ts";
 import { env, expandPath, userConfigDir } from "../host/paths.ts";
 
@@ -13,6 +13,9 @@ export interface Config {
   relay?: string;
   proxy?: string;
   agent?: string;
+  agent_id?: number;
+  /** Services and apps that were set up before a rename still use these. */
+  former_names?: string[];
   relay_key?: string;
   /** Once this is known, only a signature proves the relay. */
   relay_public_key?: string;
@@ -23,6 +26,7 @@ export interface Config {
 }
 
 const TEXT_KEYS = ["relay", "proxy", "agent", "relay_key", "relay_public_key", "relay_info_at"];
+const CONFIG_FILE = /^([a-z0-9-]+)(?:\.agent)?\.json$/;
 const REPAIR = "correct it, or delete it and join again";
 
 /** A missing file is an empty config. Keys that this version does not know are kept. */
@@ -35,9 +39,11 @@ export function readConfig(path: string): Config {
     }
     saved[key] = value.trim() || undefined;
   }
-  const urls = saved.relay_urls ?? [];
-  if (!Array.isArray(urls) || urls.some((url) => typeof url !== "string")) {
-    throw new TincanError(`"relay_urls" in ${path} must be a list of strings`, { hint: REPAIR });
+  for (const key of ["relay_urls", "former_names"]) {
+    const list = saved[key] ?? [];
+    if (!Array.isArray(list) || list.some((item) => typeof item !== "string")) {
+      throw new TincanError(`"${key}" in ${path} must be a list of strings`, { hint: REPAIR });
+    }
   }
   const config: Config = saved;
   config.agent &&= normalizeName(config.agent);
@@ -45,6 +51,11 @@ export function readConfig(path: string): Config {
     throw new TincanError(`"agent" in ${path} is not an agent's name`, { hint: REPAIR });
   }
   return config;
+}
+
+/** The agent's name, and those that it had before. */
+export function namesOf({ agent, former_names }: Config): string[] {
+  return [agent ?? [], former_names ?? []].flat();
 }
 
 export function writeConfig(path: string, config: Config, options?: { createNew: boolean }): void {
@@ -85,12 +96,29 @@ export function spareConfigPath(agent: string, number: number): string {
   return join(dirname(mainConfigPath()), `${agent}.${number}`, "client.json");
 }
 
+/** The main config, then the others beside it. A renamed agent's file keeps its name. */
+export function accountConfigs(): { path: string; config: Config }[] {
+  const main = mainConfigPath();
+  const others = namesInDir(dirname(main)).filter((name) => CONFIG_FILE.test(name)).sort();
+  return [...new Set([main, ...others.map((name) => join(dirname(main), name))])].flatMap(
+    (path) => {
+      try {
+        const config = readConfig(path);
+        return config.agent ? { path, config } : [];
+      } catch (error) {
+        // Other files are kept there too, and a broken config is reported when it is used.
+        if (error instanceof TincanError) return [];
+        throw error;
+      }
+    },
+  );
+}
+
 /** The agents that seem to have a config of their own. */
 export function furtherAgents(): string[] {
   const main = mainConfigPath();
-  const files = ifPresent(() => [...Deno.readDirSync(dirname(main))]) ?? [];
-  return files.filter(({ name }) => join(dirname(main), name) !== main)
-    .flatMap(({ name }) => name.match(/^([a-z0-9-]+)(?:\.agent)?\.json$/)?.[1] ?? []).sort();
+  return namesInDir(dirname(main)).filter((name) => join(dirname(main), name) !== main)
+    .flatMap((name) => name.match(CONFIG_FILE)?.[1] ?? []).sort();
 }
 
 /** The agent that `--agent` or TINCAN_AGENT selects. */

@@ -11,7 +11,14 @@ import { warn } from "../host/cli/terminal.ts";
 import { exists, ifPresent } from "../host/files.ts";
 import { env, findRoom, ROOM_DATABASE } from "../host/paths.ts";
 import { catchUp } from "./catch_up.ts";
-import { attachmentsDir, chosenAgent, mainConfigPath, readConfig, updateConfig } from "./config.ts";
+import {
+  attachmentsDir,
+  chosenAgent,
+  mainConfigPath,
+  namesOf,
+  readConfig,
+  updateConfig,
+} from "./config.ts";
 import { type AgentContext, type Mailboxes, UnreadClaims } from "./context.ts";
 import {
   enclosingSession,
@@ -62,12 +69,28 @@ export function connect(address: RelayAddress, agent?: string): Connection {
 export function connectAs(flags: ConnectFlags, profile: Profile): Connection {
   const connection = connect(addressOf(flags, profile), profile.agent);
   if (connection.options.address.relay !== profile.config.relay) return connection;
+  if (profile.agent === profile.config.agent) {
+    connection.options.agentId = profile.config.agent_id;
+    connection.options.onRenamed = (name) => saveNewName(profile, name);
+  }
   connection.options.beforeTry = () => learnPublicKey(connection, profile);
   connection.options.relocate = async (from) => {
     const relay = await followRelay(from, profile);
     return relay ? { address: { ...from, relay }, transport: dial({ ...from, relay }) } : undefined;
   };
   return connection;
+}
+
+function saveNewName(profile: Profile, agent: string): void {
+  const { path, config } = profile;
+  if (agent === config.agent) return;
+  warn(`the owner has renamed ${config.agent} to ${agent}`);
+  profile.agent = agent;
+  try {
+    updateConfig(path, config, { agent, former_names: namesOf(config) });
+  } catch (error) {
+    warn(`could not save that in ${path}: ${explain(error)}`);
+  }
 }
 
 /** The agent that the flags select, in the room that they name or else on its team. */
@@ -259,8 +282,8 @@ export async function withAgent<T>(
 
 /** Saves the relay's keys and addresses if they are missing or a day old. It never fails. */
 export async function refreshRelayInfo(context: ProfileContext): Promise<void> {
-  const { agent, client, clock, profile } = context;
-  const { path, config } = profile;
+  const { client, clock, profile } = context;
+  const { path, config, agent } = profile;
   const isFresh = config.relay_key && config.relay_proof &&
     clock.now() - Date.parse(config.relay_info_at ?? "") < DAY;
   const isSaved = config.agent === agent &&
@@ -293,11 +316,12 @@ async function learnPublicKey({ options }: Connection, profile: Profile): Promis
 
 async function saveRelayInfo(
   client: HttpClient,
-  { relay_key, relay_public_key, relay_urls }: Whoami,
+  { agent_id, relay_key, relay_public_key, relay_urls }: Whoami,
   { path, config }: Profile,
 ): Promise<void> {
   const provesAddress = relay_public_key || (await client.capabilities()).address_proof;
   updateConfig(path, config, {
+    agent_id,
     relay_key,
     // A saved public key is never dropped, which would let the weaker proofs count again.
     ...(relay_public_key && { relay_public_key }),

@@ -14,7 +14,7 @@ import {
   writePrivateFile,
 } from "../host/files.ts";
 import { newKey } from "../host/random.ts";
-import { readConfig } from "./config.ts";
+import { namesOf, readConfig } from "./config.ts";
 import { Connection } from "./http/connection.ts";
 import { isOutage, jsonIn, TOO_OLD } from "./http/failures.ts";
 import { HttpClient } from "./http/http_client.ts";
@@ -137,7 +137,7 @@ export class Outbox {
   takeRefusals(): { id: string; text: string }[] {
     const dir = join(dirname(this.configPath), "refused-replies");
     return entriesIn(dirname(this.configPath)).flatMap(({ id, folder, agent, refusal }) => {
-      const problem = agent ? agent === this.owner.agent && refusal : "its record is damaged";
+      const problem = agent ? this.#isOwn(agent) && refusal : "its record is damaged";
       if (!problem) return [];
       makePrivateDir(dir);
       const path = join(dir, basename(folder));
@@ -186,10 +186,17 @@ export class Outbox {
   #entries(): Entry[] {
     const entries = entriesIn(dirname(this.configPath)).filter(({ refusal }) => !refusal);
     if (entries.length === 0) return [];
-    const { agent, relay, config } = this.#identity();
+    const { relay, config } = this.#identity();
     return entries.filter((entry) =>
-      entry.agent === agent && (entry.relay === relay || (config && entry.config === config))
+      this.#isOwn(entry.agent) && (entry.relay === relay || (config && entry.config === config))
     );
+  }
+
+  /** A reply may have been kept before a rename, or after one that this process has not noticed. */
+  #isOwn(agent: string): boolean {
+    if (agent === this.owner.agent) return true;
+    const names = namesOf(readConfig(this.configPath));
+    return names.includes(agent) && names.includes(this.owner.agent);
   }
 
   #identity(): Pick<Saved, "agent" | "relay" | "config"> {

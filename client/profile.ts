@@ -7,9 +7,9 @@ import type { Flags, Options } from "../host/cli/command.ts";
 import { env, findRoom } from "../host/paths.ts";
 import { normalizeProxy, normalizeRelay } from "./address.ts";
 import {
+  accountConfigs,
   chosenAgent,
   type Config,
-  furtherAgents,
   mainConfigPath,
   ownConfigPath,
   readConfig,
@@ -52,17 +52,27 @@ export function loadProfile(flags: ConnectFlags): Profile {
       hint: "leave out --agent, or name an agent that has joined",
     });
   }
+  const path = mainConfigPath();
   const ownPath = chosen && ownConfigPath(chosen);
   const own = ownPath ? readConfig(ownPath) : undefined;
-  if (ownPath && own?.agent === chosen) return { path: ownPath, config: own!, agent: chosen };
+  // A service names both its config and its agent, whose name may since have gone to a newcomer.
+  const isRenamedService = chosen && !flags.agent && env("TINCAN_CONFIG") &&
+    readConfig(path).former_names?.includes(chosen);
+  if (ownPath && own?.agent === chosen && !isRenamedService) {
+    return { path: ownPath, config: own!, agent: chosen };
+  }
 
-  const path = mainConfigPath();
   const config = readConfig(path);
+  if (isRenamedService) return { path, config, agent: config.agent };
+  const all = chosen && chosen !== config.agent ? accountConfigs() : [];
+  const renamed = all.find(({ config }) => config.agent === chosen) ??
+    all.find(({ config }) => config.former_names?.includes(chosen!));
+  if (renamed) return { ...renamed, agent: renamed.config.agent };
   // With the relay named outright, no saved config is needed: the relay knows who has joined.
   if (!chosen || chosen === config.agent || namedRelay(flags)) {
     return { path, config, agent: chosen ?? config.agent };
   }
-  const known = [config.agent ?? [], furtherAgents()].flat();
+  const known = [...new Set(all.map(({ config }) => config.agent!))];
   throw new TincanError(`no agent named "${chosen}" has joined from this account`, {
     code: NOT_JOINED_HERE,
     hint: known.length > 0 ? suggest(chosen, known, "Joined here") : HOW_TO_JOIN,

@@ -4,6 +4,8 @@ export interface BuildStamp {
   releaseUrl?: string;
   /** The packed executable that started this process. */
   packedFile?: string;
+  /** The entry file itself, which a packed executable has unpacked into its cache. */
+  startFile?: string;
 }
 
 export const BUILD = (globalThis as { TINCAN_BUILD?: BuildStamp }).TINCAN_BUILD;

@@ -121,6 +121,16 @@ export async function programsNamed(name: string): Promise<RunningProgram[]> {
   );
 }
 
+/** Whether another process has `text` in its command line. True if the system will not say. */
+export async function isAnyRunning(text: string): Promise<boolean> {
+  const lines = IS_LINUX
+    ? namesInDir("/proc").map(Number).filter((pid) => pid && pid !== Deno.pid)
+      .map((pid) => procFile(pid, "cmdline") ?? "")
+    : (await outputOf("/bin/ps", "-axww", "-o", "pid=,command=")).split("\n")
+      .filter((line) => line && parseInt(line) !== Deno.pid);
+  return lines.length === 0 || lines.some((line) => line.includes(text));
+}
+
 /** Those of these processes that listen on an IPv4 TCP port. */
 export async function tcpListeners(pids: number[]): Promise<number[]> {
   if (!IS_LINUX) {

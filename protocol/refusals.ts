@@ -111,8 +111,9 @@ export const refuse = {
   foreignAttachment: (id: string) =>
     refusal(403, "foreign_attachment", `attachment ${id} is another agent's`, UPLOAD_AGAIN),
 
-  noSuchAgent: (name: string, joined: string[]) =>
-    refusal(404, "no_such_agent", `no such agent: ${clip(name)}`, suggest(name, joined, "Joined")),
+  noSuchAgent: (name: string, joined: string[], newName?: string) =>
+    refusal(404, "no_such_agent", `no such agent: ${clip(name)}`,
+      newName ? `it has been renamed to ${newName}` : suggest(name, joined, "Joined")),
   noSuchWorkspace: (agent: string, workspace: string, seen: string[]) =>
     refusal(404, "no_such_workspace", `${agent} has not been seen in ${workspace} within a day`,
       `send to one of: ${[agent, ...seen.map((name) => `${agent}/${name}`)].join(", ")}`),
@@ -234,6 +235,9 @@ export const refuse = {
   storeDown: (cause: unknown) =>
     refusal(503, "store_unavailable", "the relay cannot use its database",
       "try again; if it lasts, the relay's log says why", { cause, retryAfterSeconds: 1 }),
+  justRenamed: () =>
+    refusal(503, "renamed", "this agent was renamed during the call", "try again",
+      { retryAfterSeconds: 1 }),
   stopping: () =>
     refusal(503, "stopping", "the relay is stopping", "try again when it is back",
       { retryAfterSeconds: 1 }),

@@ -3,6 +3,9 @@
 import { joinAddress } from "./names.ts";
 
 export const AGENT_HEADER = "X-Tincan-Agent";
+export const AGENT_ID_HEADER = "X-Tincan-Agent-Id";
+/** On an answer to a call that used a former name: the present one. */
+export const RENAMED_HEADER = "X-Tincan-Renamed";
 export const VERSION_HEADER = "X-Tincan-Version";
 export const INVITE_HEADER = "X-Tincan-Invite";
 export const SESSION_HEADER = "X-Tincan-Session";
@@ -347,6 +350,8 @@ export interface Roster {
 
 export interface Whoami {
   name: string;
+  /** Unlike the name, it never changes. */
+  agent_id?: number;
   kind: string;
   relay_key: string;
   /** Ed25519, in hex. It checks `Hello.signature`. */

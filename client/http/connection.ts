@@ -4,9 +4,11 @@ import { hasCode, TincanError } from "../../protocol/errors.ts";
 import { MAX_POLL_SECONDS } from "../../protocol/limits.ts";
 import {
   AGENT_HEADER,
+  AGENT_ID_HEADER,
   CLAIMS_HEADER,
   FEATURES_HEADER,
   type OpenClaim,
+  RENAMED_HEADER,
   SESSION_HEADER,
   VERSION_HEADER,
   WORKSPACE_HEADER,
@@ -14,6 +16,7 @@ import {
 import { type Clock, idleTimeout, retry } from "../../host/async.ts";
 import { VERSION } from "../../host/build.ts";
 import { isRetryable, jsonIn, networkFailure, NO_ANSWER, refusalIn } from "./failures.ts";
+import { AGENT_NAME } from "../../protocol/names.ts";
 
 /** Long enough for a service manager to restart a relay. For calls that carry someone's work. */
 export const WRITE_TIME_LIMIT_MS = 15 * SECOND;
@@ -27,6 +30,9 @@ export interface ConnectionOptions {
   transport: Transport;
   clock: Clock;
   agent?: string;
+  agentId?: number;
+  /** Told when the relay says that the agent has a new name. */
+  onRenamed?(name: string): void;
   /** Tells this session of the agent from its others. */
   session?: string;
   workspace?: string;
@@ -128,6 +134,11 @@ export class Connection {
         signal: watch.signal,
       });
       this.openClaims = jsonIn<OpenClaim[]>(response.headers.get(CLAIMS_HEADER) ?? "[]") ?? [];
+      const newName = response.headers.get(RENAMED_HEADER);
+      if (newName && AGENT_NAME.test(newName)) {
+        this.options.agent = newName;
+        this.options.onRenamed?.(newName);
+      }
       if (response.ok && download) return await download(response, watch.alive);
       return answerIn<T>(address, response, await response.text());
     } catch (error) {
@@ -137,11 +148,12 @@ export class Connection {
   }
 
   #headers(method: string): Record<string, string> {
-    const { agent, session, workspace } = this.options;
+    const { agent, agentId, session, workspace } = this.options;
     return {
       [VERSION_HEADER]: VERSION,
       [FEATURES_HEADER]: "ping,large",
       ...(agent && { [AGENT_HEADER]: agent }),
+      ...(agent && agentId && { [AGENT_ID_HEADER]: String(agentId) }),
       ...(session && { [SESSION_HEADER]: session }),
       ...(workspace && { [WORKSPACE_HEADER]: workspace }),
       ...(method !== "GET" && { "Content-Type": "application/json" }),

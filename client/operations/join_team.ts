@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import type { RelayAddress } from "../../protocol/client.ts";
-import { explain, hasCode, TincanError } from "../../protocol/errors.ts";
+import { explain, hasCode, isExpected, TincanError } from "../../protocol/errors.ts";
 import { AGENT_NAME } from "../../protocol/names.ts";
 import { warn } from "../../host/cli/terminal.ts";
 import { exists, makePrivateDir } from "../../host/files.ts";
@@ -8,6 +8,7 @@ import { env } from "../../host/paths.ts";
 import { shellWord } from "../../host/programs.ts";
 import { normalizeProxy, normalizeRelay } from "../address.ts";
 import {
+  accountConfigs,
   chosenAgent,
   type Config,
   mainConfigPath,
@@ -20,6 +21,7 @@ import { provesItself } from "../http/find_moved_relay.ts";
 import { HttpClient } from "../http/http_client.ts";
 import { connect, connectAs, openTeamAgent, refreshRelayInfo } from "../open_agent.ts";
 import { addressOf, type ConnectFlags, loadProfile, namedRelay } from "../profile.ts";
+import { SECOND } from "../../protocol/duration.ts";
 
 export interface Joined {
   name: string;
@@ -105,6 +107,8 @@ async function settleIn(
 ): Promise<Joined> {
   if (!AGENT_NAME.test(name)) throw new TincanError("the relay answered with an impossible name");
   const config = { ...address, agent: name };
+  // A config that has the name may be that of a renamed agent, and must not be replaced.
+  if (action === "join") await learnOfRename(name);
   const { path, otherTeam } = await save(config, action);
   const flags = { agent: name, relay: address.relay, proxy: address.proxy ?? "" };
   await refreshRelayInfo(await openTeamAgent(flags, "", { path, config, agent: name }));
@@ -112,6 +116,22 @@ async function settleIn(
   if (otherTeam) return { ...joined, other_team: otherTeam };
   const main = mainConfigPath();
   return { ...joined, default_agent: path === main ? undefined : readConfig(main).agent };
+}
+
+/** Has this account's configs of that name ask their relay whether it is still theirs. */
+export async function learnOfRename(name: string): Promise<void> {
+  for (const { path, config } of accountConfigs()) {
+    if (config.agent !== name || !config.relay) continue;
+    const flags = { agent: name, relay: config.relay, proxy: config.proxy ?? "" };
+    try {
+      const connection = connectAs(flags, { path, config, agent: name });
+      connection.options.relocate = undefined;
+      await connection.call("GET", "/v1/whoami", { timeLimitMs: 0, idleMs: 2 * SECOND });
+    } catch (error) {
+      // An agent that was removed, or whose relay is gone, has nothing to learn.
+      if (!isExpected(error)) throw error;
+    }
+  }
 }
 
 function checkWritable(path: string): void {
@@ -132,6 +152,14 @@ async function save(
   action: Action,
 ): Promise<{ path: string; otherTeam?: string }> {
   const [main, own] = [mainConfigPath(), ownConfigPath(config.agent)];
+  // Apps and services know a renamed agent's config by its old place and names.
+  const renamed = accountConfigs().find(({ config: { agent, former_names, relay } }) =>
+    agent === config.agent && former_names && relay === config.relay
+  );
+  if (renamed && action !== "replace") {
+    writeConfig(renamed.path, { ...config, former_names: renamed.config.former_names });
+    return { path: renamed.path };
+  }
   if (!exists(own) && createIfAbsent(main, config)) return { path: main };
 
   const { agent } = config;
@@ -154,7 +182,11 @@ function saveByName(config: NewConfig, replace: boolean): string {
   const [main, own] = [mainConfigPath(), ownConfigPath(config.agent)];
   const holder = replace ? undefined : readConfig(main).agent;
   const path = holder === undefined || holder === config.agent ? main : own;
-  const ownHolder = readConfig(own).agent;
+  const { agent: ownHolder, former_names } = readConfig(own);
+  if (path === own && ownHolder !== config.agent && former_names?.includes(config.agent)) {
+    const beside = own.replace(/\.json$/, ".agent.json");
+    if (createIfAbsent(beside, config)) return beside;
+  }
   if (path === own && ownHolder && ownHolder !== config.agent) {
     throw new TincanError(`joined as ${config.agent}, but ${own} belongs to ${ownHolder}`, {
       hint: "point TINCAN_CONFIG at a new file, and run the same join again",

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { homeDir } from "../paths.ts";
 import { shellLine } from "../programs.ts";
-import type { Service, ServiceManager } from "./service.ts";
+import { LOG_VARIABLE, type Service, SERVICE_VARIABLE, type ServiceManager } from "./service.ts";
 
 const ACCOUNT = { user: "_tincan", home: "/Library/Application Support/tincan-relay" };
 
@@ -45,7 +45,7 @@ function plist(label: string, { command, env, cwd, account }: Service, log: stri
   const job = xml({
     Label: label,
     ProgramArguments: command,
-    EnvironmentVariables: env,
+    EnvironmentVariables: { ...env, [SERVICE_VARIABLE]: "1", [LOG_VARIABLE]: log },
     WorkingDirectory: cwd,
     UserName: account?.user,
     RunAtLoad: true,

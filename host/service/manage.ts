@@ -9,6 +9,7 @@ import { selfCommand } from "../self.ts";
 import { launchd } from "./launchd.ts";
 import type { Service, ServiceManager } from "./service.ts";
 import { systemd } from "./systemd.ts";
+import { warn } from "../cli/terminal.ts";
 
 export const SYSTEM_PATH = ["/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin"];
 
@@ -75,6 +76,17 @@ export function uninstallService(manager: ServiceManager, name: string): string 
       removeIfPresent(join(dirname(path), `${target}.target.wants`, basename(path)));
     }
   });
+  return path;
+}
+
+/** Deletes the service's file, stops it if it is running, and gives that file's path. */
+export async function removeService(manager: ServiceManager, name: string): Promise<string> {
+  const wasRunning = await isRunning(manager, name);
+  const path = uninstallService(manager, name);
+  const stop = manager.stopSteps(name).join(" && ");
+  if (wasRunning && !(await runProgram(["/bin/sh", "-c", stop])).success) {
+    warn(`the service ${name} is still running; to stop it, run: ${stop}`);
+  }
   return path;
 }
 

@@ -1,3 +1,8 @@
+/** Set in a service's environment, so that it can tell that it is one. */
+export const SERVICE_VARIABLE = "TINCAN_SERVICE";
+/** Names a service's log file, where the system does not keep that short. */
+export const LOG_VARIABLE = "TINCAN_SERVICE_LOG";
+
 /** A program that the operating system keeps running. */
 export interface Service {
   /** Such as `relay` or `listen-codex`. */

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { TincanError } from "../../protocol/errors.ts";
 import { userConfigDir } from "../paths.ts";
-import type { Service, ServiceManager } from "./service.ts";
+import { type Service, SERVICE_VARIABLE, type ServiceManager } from "./service.ts";
 
 const ACCOUNT = { user: "tincan", home: "/var/lib/tincan-relay" };
 
@@ -50,7 +50,9 @@ function render({ description, command: [program, ...args], env, cwd, account }:
     "",
     "[Service]",
     `ExecStart=${words.join(" ")}`,
-    ...Object.entries(env).map(([name, value]) => `Environment=${quoted(`${name}=${value}`)}`),
+    ...Object.entries({ ...env, [SERVICE_VARIABLE]: "1" }).map(([name, value]) =>
+      `Environment=${quoted(`${name}=${value}`)}`
+    ),
     ...cwd ? [`WorkingDirectory=${cwd.replaceAll("%", "%%")}`] : [],
     "Restart=on-failure",
     "RestartSec=5",

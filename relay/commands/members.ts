@@ -10,6 +10,8 @@ import { AGENT_KINDS } from "../../client/setup/onboarding/kinds.ts";
 import { distManifest } from "../../client/setup/upgrade.ts";
 import { count } from "../../client/text/phrases.ts";
 import { inviteMessage } from "../team/join.ts";
+import { HOUR } from "../../protocol/duration.ts";
+import { learnOfRename } from "../../client/operations/join_team.ts";
 
 export const inviteCommand = defineCommand({
   usage: "<name>",
@@ -90,5 +92,25 @@ export const removeCommand = defineCommand({
     const result = await new AdminClient(adminConnection(invocation)).remove(normalizeName(name!));
     const cancelled = count(result.cancelled, "open request");
     await report(flags, result, `Removed ${result.removed}, and cancelled ${cancelled}.`);
+  },
+});
+
+export const renameCommand = defineCommand({
+  usage: "<old> <new>",
+  description: "Gives an agent another name. It keeps its mail, history, gates and wake.\n" +
+    "Its machine learns the name at its next call, and needs no change. Admins only.",
+  options: ADMIN_OPTIONS,
+  examples: ["tincan rename codex reviewer"],
+  async run(invocation) {
+    const [name, to] = invocation.args.map(normalizeName);
+    const result = await adminConnection(invocation).call("POST", "/v1/admin/rename", {
+      json: { name, to },
+      idleMs: HOUR,
+      mayRepeat: () => false,
+      ifUnsure: "it may have gone through; `tincan agents` will show",
+    });
+    await learnOfRename(name!);
+    const text = `${name} is now ${to}. If a history or web agent's allowlist names it, edit that.`;
+    await report(invocation.flags, result, text);
   },
 });

@@ -12,6 +12,7 @@ import {
   type TailscaleStatus,
 } from "../../host/tailscale/local_api.ts";
 import { checkSocketPath } from "../serve/listener.ts";
+import { boundLog } from "../../host/service/run_service.ts";
 
 const CHECK_MS = 200;
 const START_TIME_LIMIT_MS = 30 * SECOND;
@@ -87,7 +88,8 @@ export class Daemon {
       "--no-logs-no-support",
     ];
     // It exits when descriptor 3 closes, so it cannot outlive us even if we are killed.
-    const script = 'exec "$@" 3<&0 >"$TS_LOGS_DIR/tailscaled.log" 2>&1';
+    const script = 'exec "$@" 3<&0 >>"$TS_LOGS_DIR/tailscaled.log" 2>&1';
+    const bound = boundLog(`${dir}/tailscaled.log`);
     const child = new Deno.Command("/bin/sh", {
       args: ["-c", script, "sh", program("tailscaled"), ...flags],
       env: { TS_LOGS_DIR: dir, TS_PARENT_DEATH_FD: "3" },
@@ -97,6 +99,7 @@ export class Daemon {
     }).spawn();
     this.#child = child;
     child.status.then(() => {
+      bound[Symbol.dispose]();
       this.#child = undefined;
       return child.stdin.close();
     });

@@ -9,6 +9,7 @@ import { refuse } from "../../protocol/refusals.ts";
 import { sessionSchema } from "../../protocol/schemas.ts";
 import {
   AGENT_HEADER,
+  AGENT_ID_HEADER,
   FEATURES_HEADER,
   SESSION_HEADER,
   VERSION_HEADER,
@@ -75,7 +76,8 @@ export const agentOrAdmin = accessRule<"viewer", Agent | "admin">(
 
 async function callingAgent({ env, req }: Call): Promise<Agent> {
   const { engine, caller } = env;
-  const agent = await identify(engine, callingMachine(caller), req.header(AGENT_HEADER));
+  const id = Number(req.header(AGENT_ID_HEADER));
+  const agent = await identify(engine, callingMachine(caller), req.header(AGENT_HEADER), id);
   env.limits?.recognise(agent.name);
   const session = req.header(SESSION_HEADER);
   const workspace = req.header(WORKSPACE_HEADER) || undefined;

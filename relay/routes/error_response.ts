@@ -8,7 +8,7 @@ export function errorResponse(thrown: unknown, log: Log): Response {
     ? thrown
     : refuse.internal(thrown);
   const { status = 500, code, hint, id, retryAfterSeconds } = error.details;
-  if (status >= 500) log("failed", errorFields(error));
+  if (status >= 500 && code !== "renamed") log("failed", errorFields(error));
   const headers = new Headers();
   if (retryAfterSeconds) headers.set("Retry-After", String(retryAfterSeconds));
   return Response.json({ error: error.message, code, hint, id }, { status, headers });

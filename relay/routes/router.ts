@@ -1,6 +1,6 @@
 import { Hono, type Next } from "hono";
 import { methodNotAllowed } from "hono/method-not-allowed";
-import { CLAIMS_HEADER } from "../../protocol/wire.ts";
+import { AGENT_HEADER, CLAIMS_HEADER, RENAMED_HEADER } from "../../protocol/wire.ts";
 import type { Handler } from "../caller.ts";
 import type { Engine } from "../engine.ts";
 import { openClaims } from "../mailbox/sessions.ts";
@@ -46,6 +46,10 @@ export function createHandler(engine: Engine): Handler {
     // After a 5xx the store may be unreadable, and that answer must stand.
     const claims = env.agent && response.status < 500 ? openClaims(engine.store, env.agent) : [];
     if (claims.length > 0) response.headers.set(CLAIMS_HEADER, JSON.stringify(claims));
+    const calledAs = env.agent?.former_names && request.headers.get(AGENT_HEADER);
+    if (calledAs && calledAs !== env.agent!.name) {
+      response.headers.set(RENAMED_HEADER, env.agent!.name);
+    }
     return response;
   };
 }

@@ -69,10 +69,11 @@ export function addTeamRoutes(routes: Routes): void {
   routes.get("/v1/whoami", agentOnly, (c) => {
     // If it has just been removed, it must not be told the key that its removal made.
     confirm(c.env.engine, c.get("agent"));
-    const { name, kind } = c.get("agent");
+    const { id, name, kind } = c.get("agent");
     const { keys, network: { urls } } = c.env.engine;
     return c.json<Whoami>({
       name,
+      agent_id: id,
       kind,
       relay_key: keys?.shared ?? "",
       relay_public_key: keys?.publicKey,

@@ -5,7 +5,10 @@ import { namedSchema } from "../../protocol/schemas.ts";
 import { AGENT_HEADER } from "../../protocol/wire.ts";
 import { addGate, listGates, removeGate } from "../approval/edit_gates.ts";
 import { removeWake, setWake } from "../wakes/edit_wakes.ts";
-import { adminOnly, type Call, jsonBody, type Routes } from "./call.ts";
+import { adminOnly, agentOnly, type Call, jsonBody, type Routes } from "./call.ts";
+import { confirm } from "../team/identify.ts";
+import { remove } from "../team/members.ts";
+import { rename } from "../team/rename.ts";
 
 const names = z.array(z.string()).min(1, "name at least one agent").optional();
 const gateBody = jsonBody(namedSchema.extend({
@@ -14,6 +17,7 @@ const gateBody = jsonBody(namedSchema.extend({
   notify: z.string().optional(),
   hold_ttl: z.string().optional(),
 }));
+const renameBody = jsonBody(namedSchema.extend({ to: z.string() }));
 const wakeBody = jsonBody(namedSchema.extend({ wake: z.record(z.string(), z.unknown()) }));
 
 /** The routes that change the team's settings, and tidy up. */
@@ -42,6 +46,18 @@ export function addUpkeepRoutes(routes: Routes): void {
     const { name } = c.get("body");
     await removeWake(c.env.engine, c.get("admin"), name);
     return c.json({ name });
+  });
+
+  routes.post("/v1/admin/rename", adminOnly, renameBody, async (c) => {
+    const { name, to } = c.get("body");
+    await rename(c.env.engine, c.get("admin"), name, to);
+    return c.json({ name: to, was: name });
+  });
+
+  routes.post("/v1/leave", agentOnly, async (c) => {
+    const { name } = c.get("agent");
+    confirm(c.env.engine, c.get("agent"));
+    return c.json({ removed: name, cancelled: await remove(c.env.engine, name, name) });
   });
 }
 

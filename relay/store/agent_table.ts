@@ -13,6 +13,8 @@ export interface Agent extends Activity {
   joined_at: number;
   rebuilt_from: string | null;
   about: string;
+  /** Each followed by a comma. */
+  former_names: string;
   /** Not stored: the session that the present call came from, if it named one. */
   session?: string;
   /** Likewise its workspace. */
@@ -53,6 +55,11 @@ export class AgentTable {
     return agent;
   }
 
+  /** Those that were renamed from this name. */
+  formerlyNamed(name: string): Agent[] {
+    return this.db.all(`${JOINED} AND instr(',' || former_names, ',' || ? || ',')`, name);
+  }
+
   /** Whether it is still on the team, and on that same machine. */
   isUnchanged({ id, name, node_id }: Agent): boolean {
     const current = this.named(name);
@@ -85,6 +92,12 @@ export class AgentTable {
 
   setMachineNames(id: number, { name, hostname }: Machine): void {
     this.#update(id, "machine = ?, hostname = ?", name, hostname ?? null);
+  }
+
+  rename(id: number, from: string, to: string, nodeId: string): void {
+    this.#cache?.delete(from);
+    const changes = "name = ?, node_id = ?, former_names = former_names || name || ','";
+    this.#update(id, changes, to, nodeId);
   }
 
   setKind(id: number, kind: string): void {

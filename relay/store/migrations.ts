@@ -254,6 +254,9 @@ const MIGRATIONS = [
   );
   INSERT INTO search (search, rank) VALUES ('secure-delete', 1), ('automerge', 0), ('crisismerge', 200);
   UPDATE search_progress SET message = 0;
+
+  -- Each followed by a comma. Its machine may still call it by these.
+  ALTER TABLE agents ADD COLUMN former_names TEXT NOT NULL DEFAULT '';
   `,
 ];
 

@@ -19,14 +19,17 @@ export function adminName(caller: Caller): string | undefined {
 
 /**
  * The agent that is calling. `chosen` can only pick among those joined on the caller's machine,
- * or on the one that it is a rebuild of.
+ * or on the one that it is a rebuild of. It may be a former name, and if a newcomer has that name
+ * now, `chosenId` tells the two apart.
  */
 export async function identify(
   engine: Engine,
   machine: Machine,
   chosen: string | undefined,
+  chosenId?: number,
 ): Promise<Agent> {
-  const agent = joinedOn(engine, machine, chosen) ?? await rebind(engine, machine, chosen);
+  const agent = joinedOn(engine, machine, chosen, chosenId) ??
+    await rebind(engine, machine, chosen);
   if (!agent) {
     throw chosen ? refuse.notThatAgent(machine.name, chosen) : refuse.notJoined(machine.name);
   }
@@ -42,10 +45,14 @@ function joinedOn(
   { store }: Engine,
   machine: Machine,
   chosen: string | undefined,
+  chosenId: number | undefined,
 ): Agent | undefined {
   if (chosen) {
-    const agent = store.agents.named(chosen);
-    return agent?.node_id === machine.id ? agent : undefined;
+    const named = store.agents.named(chosen);
+    const agent = named?.node_id === machine.id ? named : undefined;
+    if (agent && (!chosenId || agent.id === chosenId)) return agent;
+    const renamed = store.agents.formerlyNamed(chosen).filter((one) => one.node_id === machine.id);
+    return chosenId ? renamed.find(({ id }) => id === chosenId) ?? agent : renamed[0];
   }
   const agents = store.agents.onNode(machine.id);
   // The caller could equally be an agent of the old machine that has yet to come over.
@@ -54,9 +61,11 @@ function joinedOn(
   return agents[0];
 }
 
-/** Throws if the agent was removed, or moved to another machine, since it was identified. */
+/** Throws if the agent was removed, renamed or moved to another machine, since it was identified. */
 export function confirm({ store }: Mailbox, agent: Agent): void {
-  if (!store.agents.isUnchanged(agent)) throw refuse.notThatAgent(agent.machine, agent.name);
+  if (store.agents.isUnchanged(agent)) return;
+  const isRenamed = store.agents.formerlyNamed(agent.name).some(({ id }) => id === agent.id);
+  throw isRenamed ? refuse.justRenamed() : refuse.notThatAgent(agent.machine, agent.name);
 }
 
 /** A write on an agent's behalf, which cannot slip in after that agent's removal. */

@@ -9,8 +9,9 @@ import type { RequestRow } from "../store/request_table.ts";
 /** The joined agent of that name, or a refusal that lists the names there are. */
 export function member({ store }: Mailbox, name: string): Agent {
   const agent = store.agents.named(name);
-  if (!agent) throw refuse.noSuchAgent(name, store.agents.names());
-  return agent;
+  if (agent) return agent;
+  const [renamed] = store.agents.formerlyNamed(name);
+  throw refuse.noSuchAgent(name, store.agents.names(), renamed?.name);
 }
 
 /** Cuts an agent off, and gives the number of open requests from or to it that this cancelled. */

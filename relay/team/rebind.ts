@@ -59,8 +59,10 @@ export async function rebind(
   chosen: string | undefined,
 ): Promise<Agent | undefined> {
   const { store, clock, network } = engine;
-  const candidates = (await rebuiltFrom(engine, machine))
-    .filter(({ name }) => !chosen || name === chosen);
+  const candidates = (await rebuiltFrom(engine, machine)).filter(({ name, former_names }) =>
+    !chosen || name === chosen ||
+    (former_names.split(",").includes(chosen) && !store.agents.named(chosen))
+  );
   const [agent] = candidates;
   if (!agent) return undefined;
   if (candidates.length > 1) throw refuse.severalAgents(candidates.map(({ name }) => name));

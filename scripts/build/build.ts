@@ -73,6 +73,7 @@ async function bundle(dir: string, stamp: BuildStamp): Promise<void> {
   const start = `globalThis.TINCAN_BUILD = ${JSON.stringify(stamp)};
 TINCAN_BUILD.packedFile = Deno.env.get("TINCAN_PACKED_FILE");
 Deno.env.delete("TINCAN_PACKED_FILE");
+TINCAN_BUILD.startFile = import.meta.filename;
 globalThis.TINCAN_EXTENSION = () => import("./extension.js");
 await import("./main.js");
 `;

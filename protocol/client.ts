@@ -1,5 +1,6 @@
 /** What an agent can do with a mailbox, whether that is behind HTTP or in this process. */
 import type { LogPage, LogQuery } from "./log.ts";
+import type * as runs from "./runs.ts";
 import type * as wire from "./wire.ts";
 
 /** `fetch`, with a path in place of the URL. */
@@ -64,11 +65,27 @@ export interface Download {
   bytes: Uint8Array;
 }
 
+/** What a listener does with a mailbox. `claim`, `keep` and `giveBack` act for the caller's session. */
+export interface RunsClient {
+  /** Takes nothing. It waits for a request newer than the cursor `after`. */
+  waiters(after: number, waiting: Waiting): Promise<runs.Waiters>;
+  /** Claims a queued request for a workspace's run, whichever workspace it was sent to. */
+  claim(id: string): Promise<wire.AgentRequest>;
+  /** Renews the run's claims, then waits for word that it must stop. */
+  keep(waiting: Waiting): Promise<runs.KeptClaims>;
+  /** Puts back what a run that has ended left undone. Gives the asks that it keeps, as waiting on others. */
+  giveBack(how: runs.GivingBack): Promise<string[]>;
+  /** Adds a run's start or end to the logs of these requests. */
+  record(run: runs.Run, requestIds: string[]): Promise<void>;
+  report(report: runs.ListenerReport): Promise<void>;
+}
+
 export interface MailboxClient {
   /** A relay's address, or `room:` and a room's folder. */
   readonly address: string;
   /** The asks that the agent had claimed and not answered, as of the latest call. */
   readonly openClaims: wire.OpenClaim[];
+  readonly runs: RunsClient;
 
   /** Sends at most once under the draft's key, however often it has to try. */
   send(draft: wire.Draft & { idempotency_key: string }, options?: Sending): Promise<wire.Sent>;
@@ -76,7 +93,8 @@ export interface MailboxClient {
   get(id: string, waiting: Waiting): Promise<wire.Result>;
   ack(acks: wire.Ack[]): Promise<void>;
   answer(id: string, body: string): Promise<wire.AgentRequest>;
-  cancel(id: string): Promise<void>;
+  /** With `force` it also stops claimed work. */
+  cancel(id: string, options?: { force?: boolean }): Promise<void>;
   group(id: string): Promise<{ id: string; to: string }[]>;
 
   poll(options: Taking): Promise<wire.Delivery | undefined>;

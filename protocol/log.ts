@@ -1,4 +1,5 @@
 /** The log of what was said in a mailbox, as it crosses the wire. */
+import type { Run } from "./runs.ts";
 import type { Attachment, MailboxName, Status } from "./wire.ts";
 
 export const DEFAULT_LOG_ENTRIES = 20;
@@ -25,7 +26,7 @@ export interface LogEntry {
   trace_id: string;
   group?: string;
   /** `state` has no text: the request has moved on to `status`. Only `after` gives those. */
-  kind: "ask" | "notify" | "ping" | "question" | "answer" | "progress" | "reply" | "state";
+  kind: "ask" | "notify" | "ping" | "question" | "answer" | "progress" | "reply" | "run" | "state";
   from: string;
   to: string;
   /** Set by the client. It never crosses the wire. */
@@ -37,6 +38,7 @@ export interface LogEntry {
   damaged?: true;
   body?: string;
   attachments?: Attachment[];
+  run?: Run;
 }
 
 export interface LogPage {

@@ -153,6 +153,9 @@ export const refuse = {
       status === "needs_input"
         ? "it is waiting for its sender to answer a question"
         : isOpen(status) ? `it is ${status}; wait for its reply` : `it has already ended as ${status}`),
+  alreadyClaimed: (id: string) =>
+    refusal(409, "wrong_state", "request is not in a state that allows this",
+      `it is claimed; wait for its reply, or stop the work with \`tincan cancel --force ${id}\``),
   notClaimed: () =>
     refusal(409, "not_holding", "request is not in a state that allows this",
       "you have no live claim on it; claim it first"),

@@ -1,6 +1,13 @@
 import * as z from "zod";
-import { MAX_ACKS, MAX_ATTACHMENTS, MAX_REPORTED_NAMES } from "./limits.ts";
-import { AGENT_NAME } from "./names.ts";
+import {
+  MAX_ACKS,
+  MAX_ATTACHMENTS,
+  MAX_REPORTED_NAMES,
+  MAX_WORKSPACES,
+  PEEK_REQUESTS,
+} from "./limits.ts";
+import { AGENT_NAME, WORKSPACE_NAME } from "./names.ts";
+import { MAX_RUN_TEXT, RUN_ENDINGS } from "./runs.ts";
 import { REPLY_STATUSES, REQUEST_KINDS } from "./wire.ts";
 
 /** Go clients spell an absent value as `""` or `null`. */
@@ -89,4 +96,31 @@ export const logQuerySchema = z.object({
   last: wholeNumber,
   before: wholeNumber,
   after: wholeNumber,
+});
+
+const runText = z.string().max(MAX_RUN_TEXT).transform((value) => value.toWellFormed());
+const time = z.iso.datetime();
+const workspace = z.string().regex(WORKSPACE_NAME);
+
+export const runRecordSchema = z.object({
+  run: z.object({
+    id: z.string().regex(/^[\da-f]{8,32}$/),
+    app: runText,
+    machine: runText,
+    dir: runText,
+    started_at: time,
+    ended_at: time.optional(),
+    exit_code: z.int().optional(),
+    stopped: runText.optional(),
+    resume: runText.optional(),
+  }),
+  requests: z.array(z.string()).max(2 * PEEK_REQUESTS),
+});
+
+export const givingBackSchema = z.object({ ending: z.enum(RUN_ENDINGS), reason: runText });
+
+export const listenerReportSchema = z.object({
+  workspaces: z.array(workspace).max(MAX_WORKSPACES),
+  failing: z.array(z.object({ workspace: workspace.optional(), reason: runText, since: time }))
+    .max(MAX_WORKSPACES + 1),
 });

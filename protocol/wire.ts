@@ -1,6 +1,7 @@
 /** The JSON objects that cross the wire. docs/protocol.md explains them. */
 
 import { joinAddress } from "./names.ts";
+import type { Failing, Run } from "./runs.ts";
 
 export const AGENT_HEADER = "X-Tincan-Agent";
 export const AGENT_ID_HEADER = "X-Tincan-Agent-Id";
@@ -128,6 +129,8 @@ export interface Extras {
   stop?: true;
   /** On a message from `send_peer`: the part of its envelope that follows the text. */
   peer_footer?: string;
+  /** On a note, in any mailbox: it records the start or end of this run. */
+  run?: Run;
 }
 
 /** One request of a thread, and its reply. */
@@ -332,7 +335,8 @@ export interface RosterEntry {
   /** What it says that it is good at. */
   about?: string;
   /** Where its sessions are, or were within a day. Names only, never paths. */
-  workspaces?: { name: string; online: boolean }[];
+  workspaces?: { name: string; online: boolean; starts_runs?: true }[];
+  failing?: Failing[];
   /** Queued requests and unseen replies. */
   waiting?: number;
   oldest_request?: string;
@@ -421,6 +425,7 @@ export interface Capabilities {
   poll_urgent?: boolean;
   starts_no_work?: boolean;
   log?: boolean;
+  runs?: boolean;
 }
 
 /** Something wrong in a file that the owner edits. */

@@ -4,6 +4,7 @@ import type {
   LocalFile,
   MailboxClient,
   Polling,
+  RunsClient,
   Taking,
   Waiting,
 } from "../protocol/client.ts";
@@ -20,6 +21,14 @@ import { ack, answerQuestion, cancel, get, groupMembers } from "./mailbox/follow
 import { abandon, claim, progress, reply } from "./mailbox/handle.ts";
 import type { LongPoll } from "./mailbox/long_poll.ts";
 import { peek, poll, recentMail, release, renew } from "./mailbox/poll.ts";
+import {
+  claimForRun,
+  giveBack,
+  keepRun,
+  recordRun,
+  reportListener,
+  waiters,
+} from "./mailbox/runs.ts";
 import { send } from "./mailbox/send.ts";
 import { endSession, openClaims } from "./mailbox/sessions.ts";
 import { recentTraces, trace } from "./mailbox/trace.ts";
@@ -39,6 +48,18 @@ export class LocalClient implements MailboxClient {
     private readonly enter: Enter,
     private readonly unknownIdHint?: string,
   ) {}
+
+  get runs(): RunsClient {
+    return {
+      waiters: (after, waiting) =>
+        this.#longPoll(waiting, (mailbox, agent, poll) => waiters(mailbox, agent, after, poll)),
+      claim: (id) => this.#asAgent((mailbox, agent) => claimForRun(mailbox, agent, id)),
+      keep: (waiting) => this.#longPoll(waiting, keepRun),
+      giveBack: (how) => this.#asAgent((mailbox, agent) => giveBack(mailbox, agent, how)),
+      record: (run, ids) => this.#asAgent((mailbox, agent) => recordRun(mailbox, agent, run, ids)),
+      report: (report) => this.#asAgent((mailbox, agent) => reportListener(mailbox, agent, report)),
+    };
+  }
 
   send(draft: wire.Draft): Promise<wire.Sent> {
     return this.#asAgent(async (mailbox, agent) => {
@@ -65,8 +86,8 @@ export class LocalClient implements MailboxClient {
     );
   }
 
-  async cancel(id: string): Promise<void> {
-    await this.#asAgent((mailbox, agent) => cancel(mailbox, agent, pathPart(id)));
+  async cancel(id: string, { force = false } = {}): Promise<void> {
+    await this.#asAgent((mailbox, agent) => cancel(mailbox, agent, pathPart(id), force));
   }
 
   group(id: string): Promise<{ id: string; to: string }[]> {

@@ -8,6 +8,7 @@ import { defineCommand, type Invocation, type Options } from "../../host/cli/com
 import { progressBar, report } from "../../host/cli/terminal.ts";
 import { newKey } from "../../host/random.ts";
 import { watchStarter } from "../../host/starter.ts";
+import { tryEach } from "../mailboxes.ts";
 import { withAgent } from "../open_agent.ts";
 import {
   ask,
@@ -137,15 +138,20 @@ export const answerCommand = defineCommand({
 
 export const cancelCommand = defineCommand({
   usage: "<id>",
-  description: "Withdraws a request of yours that its target has not claimed.",
-  options: PLACE_OPTIONS,
-  examples: ["tincan cancel 3f2a9c0d41b7e6a85c10"],
+  description: "Withdraws a request of yours. As @owner, it can be anyone's.",
+  options: {
+    force: { help: "even if it is claimed: stop its run, or tell its session to stop" },
+    ...PLACE_OPTIONS,
+  },
+  examples: ["tincan cancel 3f2a9c0d41b7e6a85c10", "tincan cancel --force 3f2a9c0d"],
   run(invocation) {
-    const id = invocation.args[0]!.trim();
-    return withAgent(invocation, async ({ agent, client }) => {
-      await client.cancel(id);
-      await report(invocation.flags, { id, status: "cancelled" }, cancelledText(agent, id));
-    }, { id });
+    const { args: [typed], flags } = invocation;
+    const id = typed!.trim();
+    return withAgent(invocation, (context) =>
+      tryEach(context, id, async ({ agent, client }) => {
+        await client.cancel(id, flags);
+        await report(flags, { id, status: "cancelled" }, cancelledText(agent, id));
+      }));
   },
 });
 

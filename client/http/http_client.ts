@@ -4,6 +4,7 @@ import type {
   LocalFile,
   MailboxClient,
   Polling,
+  RunsClient,
   Sending,
   Taking,
   Transfer,
@@ -28,6 +29,25 @@ export class HttpClient implements MailboxClient {
 
   get openClaims(): wire.OpenClaim[] {
     return this.connection.openClaims;
+  }
+
+  get runs(): RunsClient {
+    // One try, since a listener does its own retrying.
+    const wait = <T>(method: "GET" | "POST", path: string, waiting: Waiting, after?: number) =>
+      this.connection.call<T>(method, path, {
+        query: { after },
+        longPoll: { parameter: "wait", until: waiting.until },
+        signal: waiting.signal,
+        timeLimitMs: 0,
+      });
+    return {
+      waiters: (after, waiting) => wait("GET", "/v1/runs/waiters", waiting, after),
+      claim: (id) => this.#write(`/v1/runs/claim/${pathPart(id)}`, {}),
+      keep: (waiting) => wait("POST", "/v1/runs/keep", waiting),
+      giveBack: (json) => this.#write("/v1/runs/give-back", { json }),
+      record: (run, requests) => this.#write("/v1/runs/record", { json: { run, requests } }),
+      report: (json) => this.connection.call("PUT", "/v1/listener", { json }),
+    };
   }
 
   async send(
@@ -106,10 +126,12 @@ export class HttpClient implements MailboxClient {
     });
   }
 
-  async cancel(id: string): Promise<void> {
+  async cancel(id: string, { force = false } = {}): Promise<void> {
+    if (force) await this.#need("runs", "cancelling by force");
     let repeated = false;
     try {
       await this.#write(`/v1/requests/${pathPart(id)}/cancel`, {
+        query: { force: force ? 1 : undefined },
         mayRepeat() {
           repeated = true;
           return true;

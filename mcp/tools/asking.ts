@@ -101,8 +101,8 @@ export const getReplyTool = defineTool({
 
 export const cancelTool = defineTool({
   name: "cancel",
-  description: "Withdraw a request of yours that its target has not taken yet.",
-  input: z.strictObject({ request_id: requestId }),
+  description: "Withdraw a request of yours. force also stops work that has begun.",
+  input: z.strictObject({ request_id: requestId, force: z.boolean().optional() }),
   annotations: {
     title: "Withdraw a request",
     readOnlyHint: false,
@@ -110,8 +110,8 @@ export const cancelTool = defineTool({
     idempotentHint: true,
     openWorldHint: false,
   },
-  async run({ request_id }, { context, answer }) {
-    await context.client.cancel(request_id);
+  async run({ request_id, force }, { context, answer }) {
+    await context.client.cancel(request_id, { force });
     await answer(cancelledText(context.agent, request_id.trim()));
   },
 });

@@ -1,5 +1,6 @@
 import { formatDuration } from "../../protocol/duration.ts";
 import { RELAY_NAME } from "../../protocol/names.ts";
+import { isRunSession } from "../../protocol/runs.ts";
 import type { Mailbox } from "../engine.ts";
 import { betweenCommits, REQUESTS_PER_COMMIT } from "../slices.ts";
 import type { RequestRow } from "../store/request_table.ts";
@@ -52,7 +53,10 @@ function settle(mailbox: Mailbox, request: RequestRow, now: number): void {
   store.requests.countLapse(request.seq);
   const times = request.lapses > 0 ? ` ${request.lapses + 1} times` : "";
   const lease = formatDuration(claimLeaseOf(mailbox, request));
-  const lapse = `${targetAddress(request)} took it${times} and did not answer within ${lease}`;
+  const silence = isRunSession(request.holder_session)
+    ? "its run has not been heard from since"
+    : `did not answer within ${lease}`;
+  const lapse = `${targetAddress(request)} took it${times} and ${silence}`;
   if (request.lapses >= policy.lapsesAllowed) return giveUp(mailbox, request, lapse);
   requeue(mailbox, request, cause);
   withdrawNotices(mailbox, request);

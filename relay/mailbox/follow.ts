@@ -1,21 +1,29 @@
 /** What the sender of a request can do with it. */
 import { checkShortText } from "../../protocol/checks.ts";
 import { MAX_QUESTION_BYTES } from "../../protocol/limits.ts";
-import { joinAddress } from "../../protocol/names.ts";
+import { joinAddress, OWNER_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
-import { type Ack, type AgentRequest, isWithTarget, type Result } from "../../protocol/wire.ts";
+import { isRunSession } from "../../protocol/runs.ts";
+import {
+  type Ack,
+  type AgentRequest,
+  isOpen,
+  isWithTarget,
+  type Result,
+} from "../../protocol/wire.ts";
 import { holdIfGated } from "../approval/holds.ts";
-import { outcomeTopic } from "../bell.ts";
-import type { Mailbox } from "../engine.ts";
+import { mailTopic, outcomeTopic } from "../bell.ts";
+import { type Mailbox, ring } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { answerTo } from "../store/message_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
+import type { Store } from "../store/store.ts";
 import { confirm, writeAs } from "../team/identify.ts";
 import { describeStatus } from "../team/standing.ts";
 import { everyoneBehind } from "./chain.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";
-import { fullGroupId, isPartyTo, ownRequestId } from "./short_ids.ts";
-import { end, overdueAt, requeue } from "./transitions.ts";
+import { fullGroupId, fullRequestId, isPartyTo, ownRequestId } from "./short_ids.ts";
+import { end, notify, overdueAt, requeue } from "./transitions.ts";
 import { isKeptFromTarget, redactedView, relayNoteOn, requestView, resultView } from "./views.ts";
 
 /** Waits while the request is with its target, for either party. The sender's get marks the reply seen. */
@@ -74,20 +82,52 @@ export function ack(mailbox: Mailbox, agent: Agent, acks: Ack[]): Promise<void> 
 /** Inside a write: `ack`. */
 export function markSeen({ store, clock }: Mailbox, agent: Agent, acks: Ack[]): void {
   for (const ack of acks) {
-    if (store.requests.markSeen(agent, ack)) store.reads.add(agent, ack.id, clock.now());
+    if (!store.requests.markSeen(agent, ack)) continue;
+    store.reads.add(agent, ack.id, clock.now());
+    if (isRunSession(agent.session)) store.runs.noteSeen(ack.id, agent.session);
   }
 }
 
-/** Withdraws a request that its target has not claimed, and gives its full id. */
-export function cancel(mailbox: Mailbox, agent: Agent, id: string): Promise<string> {
+/**
+ * Withdraws a request, and gives its full id. Claimed work needs `force`, which also stops its run
+ * or tells its session. The owner may cancel anyone's request.
+ */
+export function cancel(mailbox: Mailbox, agent: Agent, id: string, force = false): Promise<string> {
+  const { store } = mailbox;
   return writeAs(mailbox, agent, () => {
-    const request = sentBy(mailbox, agent, id);
-    if (!["held", "queued", "delivered"].includes(request.status)) {
-      throw refuse.wrongState(request.status);
+    const ofAnyone = agent.name === OWNER_NAME &&
+      store.requests.withId(fullRequestId(mailbox, id, () => true));
+    const request = ofAnyone || sentBy(mailbox, agent, id);
+    const isBeingDone = request.status === "claimed" && request.kind === "ask";
+    // A run can go on after it has said "on it".
+    const outlivesReply = force && !isOpen(request.status) && hasLiveRun(store, request);
+    if (isBeingDone && !force) throw refuse.alreadyClaimed(request.id);
+    if (!outlivesReply) {
+      if (request.due_at === null) throw refuse.wrongState(request.status);
+      end(mailbox, request, "cancelled", {
+        actor: agent.name,
+        detail: force ? { force } : undefined,
+      });
     }
-    end(mailbox, request, "cancelled", { actor: agent.name });
+    if (isBeingDone || outlivesReply) stopWork(mailbox, request, agent.name);
     return request.id;
   });
+}
+
+function hasLiveRun({ messages }: Store, { seq, holder_session }: RequestRow): boolean {
+  const run = isRunSession(holder_session) ? messages.latestRun(seq) : undefined;
+  return run !== undefined && !run.ended_at;
+}
+
+function stopWork(mailbox: Mailbox, request: RequestRow, by: string): void {
+  const { seq, id, target_id, target, taker_workspace, holder_session } = request;
+  if (isRunSession(holder_session)) {
+    mailbox.store.runs.requestStop(seq, by);
+    return ring(mailbox, mailTopic(target_id));
+  }
+  const taker = { id: target_id, name: target, workspace: taker_workspace };
+  const body = `${by} has cancelled request ${id}. Stop working on it. No reply is needed.`;
+  notify(mailbox, taker, request, body, { urgent: true });
 }
 
 /**

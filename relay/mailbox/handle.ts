@@ -232,7 +232,7 @@ function checkWorkspaceMayTake({ workspace = NO_WORKSPACE }: Agent, request: Req
   throw refuse.otherWorkspace(targetAddress(request));
 }
 
-function addressedTo(mailbox: Mailbox, agent: Agent, id: string): RequestRow {
+export function addressedTo(mailbox: Mailbox, agent: Agent, id: string): RequestRow {
   const request = mailbox.store.requests.withId(ownRequestId(mailbox, agent, id));
   if (!request || (request.withheld && request.sender_id !== agent.id)) {
     throw refuse.noSuchRequest();

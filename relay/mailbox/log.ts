@@ -219,6 +219,7 @@ function textEntry(store: Store, row: RequestRow, generation: number): LogEntry 
   }
 
   const back = { ...heading, from: heading.to, to: heading.from };
+  if (message.extras?.run) return { ...back, kind: "run", run: message.extras.run };
   if (isNote(generation)) return { ...back, kind: "progress", ...content };
   if (generation < 0) return { ...heading, kind: "answer", ...content };
   if (generation <= row.questions) return { ...back, kind: "question", ...content };

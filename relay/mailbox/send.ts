@@ -5,6 +5,7 @@ import { suggest, TincanError } from "../../protocol/errors.ts";
 import { MAX_GROUP } from "../../protocol/limits.ts";
 import { type Address, splitAddress } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
+import { isRunSession } from "../../protocol/runs.ts";
 import type { AgentRequest, Draft } from "../../protocol/wire.ts";
 import { sha256 } from "../../host/sha256.ts";
 import { holdIfGated } from "../approval/holds.ts";
@@ -101,7 +102,7 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft): Sent {
   const urgent = draft.urgent ? 1 : 0;
   const names = chain.map((address) => splitAddress(address).agent).join();
   // At home a reply goes back to the workspace, whichever session is there by then.
-  const session = mailbox.home ? undefined : sender.session;
+  const session = mailbox.home && !isRunSession(sender.session) ? undefined : sender.session;
   const row = addRequest(mailbox, {
     id,
     seq,

@@ -1,6 +1,7 @@
 /** Changes to requests that several rules share, and the notices about them. Call each inside a write. */
 import { DAY, MINUTE } from "../../protocol/duration.ts";
 import { joinAddress, RELAY_NAME } from "../../protocol/names.ts";
+import { requestOfRun } from "../../protocol/runs.ts";
 import type { ReplyStatus } from "../../protocol/wire.ts";
 import type { Fields } from "../../host/log.ts";
 import { startRetention } from "../attachments/lifetime.ts";
@@ -101,7 +102,6 @@ const FROM_RELAY = {
   sender_workspace: null,
   reply_workspace: null,
   involved: "",
-  urgent: 0,
   withheld: 0,
   parent_id: null,
   thread_id: null,
@@ -123,7 +123,8 @@ export function overdueAt(
 
 /** Tells a request's sender what has become of it. Nothing is sent for a notice or a ping. */
 export function tellSender(mailbox: Mailbox, about: RequestRow, news: string): void {
-  if (about.about_id !== null || about.kind === "ping") return;
+  // A workspace's run is told by its listener, which follows the run's asks.
+  if (about.about_id !== null || about.kind === "ping" || requestOfRun(about.asker_session)) return;
   const sender = { id: about.sender_id, name: about.sender, workspace: about.reply_workspace };
   const body = `About your request ${about.id} to ${targetAddress(about)}: ${news}`;
   notify(mailbox, sender, about, body);
@@ -134,6 +135,7 @@ export function notify(
   to: { id: number; name: string; workspace?: string | null },
   about: RequestRow,
   body: string,
+  { urgent = false } = {},
 ): void {
   const detail = { about: about.id };
   const { id, seq } = nextRequest(mailbox);
@@ -144,6 +146,7 @@ export function notify(
     seq,
     trace_id: id,
     about_id: about.id,
+    urgent: urgent ? 1 as const : 0 as const,
     target_id: to.id,
     target: to.name,
     target_workspace: to.workspace ?? null,

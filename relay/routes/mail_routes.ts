@@ -114,7 +114,8 @@ export function addMailRoutes(routes: Routes): void {
   });
 
   routes.post("/v1/requests/:id/cancel", agentOnly, async (c) => {
-    const id = await cancel(c.env.engine, c.get("agent"), c.req.param("id"));
+    const force = c.req.query("force") === "1";
+    const id = await cancel(c.env.engine, c.get("agent"), c.req.param("id"), force);
     return c.json({ id, status: "cancelled" });
   });
 }

@@ -14,6 +14,7 @@ import { addDistRoutes } from "./dist_routes.ts";
 import { errorResponse } from "./error_response.ts";
 import { addHealthRoute, HEALTH_PATH } from "./health_route.ts";
 import { addMailRoutes } from "./mail_routes.ts";
+import { addRunRoutes } from "./run_routes.ts";
 import { addTeamRoutes } from "./team_routes.ts";
 
 export function relayRoutes(): Routes {
@@ -22,6 +23,7 @@ export function relayRoutes(): Routes {
   addMailRoutes(routes);
   addAttachmentRoutes(routes);
   addConversationRoutes(routes);
+  addRunRoutes(routes);
   addTeamRoutes(routes);
   addAdminRoutes(routes);
   addUpkeepRoutes(routes);

@@ -45,6 +45,7 @@ const CAPABILITIES: Capabilities = {
   starts_no_work: true,
   log: true,
   upkeep: true,
+  runs: true,
 };
 
 const joinBody = jsonBody(joinSchema, { maxBytes: MAX_JOIN_BYTES });

@@ -15,6 +15,8 @@ export interface Agent extends Activity {
   about: string;
   /** Each followed by a comma. */
   former_names: string;
+  /** A `ListenerReport`, as JSON. */
+  listener: string | null;
   /** Not stored: the session that the present call came from, if it named one. */
   session?: string;
   /** Likewise its workspace. */
@@ -106,6 +108,10 @@ export class AgentTable {
 
   setAbout(id: number, about: string): void {
     this.#update(id, "about = ?", about);
+  }
+
+  setListener(id: number, report: string): void {
+    this.#update(id, "listener = ?", report);
   }
 
   setActivity(id: number, { last_active, version, wake, pongs_at, deaf_at }: Activity): void {

@@ -1,4 +1,5 @@
 import { RECENTLY_READ_MS, SESSION_SILENCE_MS } from "../../protocol/limits.ts";
+import { requestOfRun } from "../../protocol/runs.ts";
 import type { Waiting } from "../wakes/schedule.ts";
 import type { Database } from "./database.ts";
 import {
@@ -29,7 +30,20 @@ function whoAndWhen(reader: InboxReader, now: number): [number, number, string |
 
 const IN_QUEUE = `${OPEN} AND target_id = ?1 AND status = 'queued'`;
 const QUEUED = `${IN_QUEUE} AND expires_at > ?2
-  AND (?3 IS NULL OR target_workspace IS NULL OR target_workspace = ?3)`;
+  AND (?3 IS NULL OR target_workspace IS NULL OR (target_workspace = ?3 AND NOT for_run))`;
+/** The run of request ?3 gets only notifies: those in its thread, and its asker's others to its workspace. */
+const QUEUED_FOR_RUN = `${IN_QUEUE} AND expires_at > ?2 AND kind = 'notify' AND EXISTS (
+  SELECT 1 FROM requests AS own WHERE own.id = ?3 AND iif(requests.thread_id IS NULL,
+    requests.sender_id = own.sender_id AND requests.target_workspace = own.target_workspace,
+    requests.thread_id = coalesce(own.thread_id, own.id)))`;
+
+/** The clause for the requests that a reader may take, and its parameters ?1 to ?3. */
+function queueOf(reader: InboxReader, now: number): [string, number, number, string | null] {
+  const ownRequest = requestOfRun(reader.session);
+  if (ownRequest) return [QUEUED_FOR_RUN, reader.id, now, ownRequest];
+  return [QUEUED, ...whoAndWhen(reader, now)];
+}
+
 /**
  * A reply is kept from the agent's sessions other than ?4 while the session that asked is alive. It
  * can have been seen a little after `now`, since a crash sets running time back.
@@ -39,21 +53,26 @@ const UNSEEN = `FROM requests WHERE unseen IS NOT NULL AND sender_id = ?1
   AND (?4 IS NULL OR asker_session IS NULL OR asker_session = ?4 OR NOT EXISTS (
     SELECT 1 FROM sessions WHERE agent_id = ?1 AND sessions.id = asker_session
       AND seen_at BETWEEN ?2 - ${SESSION_SILENCE_MS} AND ?2 + ${SESSION_SILENCE_MS}))`;
+/** A workspace's run gets only the replies to its own asks. */
+const unseenBy = ({ session }: Reader): string =>
+  requestOfRun(session) ? `${UNSEEN} AND asker_session = ?4` : UNSEEN;
 
 /** What waits for an agent: queued requests, and replies that it has not seen. `now` is running time. */
 export class InboxTable {
   constructor(private readonly db: Database) {}
 
   queued(reader: Reader, now: number, limit: number, { urgentOnly = false } = {}): RequestRow[] {
-    const sql = `SELECT * ${QUEUED} AND urgent >= ?4 ${IN_ORDER} LIMIT +?5`;
-    return this.db.all(sql, ...whoAndWhen(reader, now), Number(urgentOnly), limit);
+    const [queued, ...who] = queueOf(reader, now);
+    const sql = `SELECT * ${queued} AND urgent >= ?4 ${IN_ORDER} LIMIT +?5`;
+    return this.db.all(sql, ...who, Number(urgentOnly), limit);
   }
 
   /** Whether a poll would get anything: a queued request, or one that it has taken already. */
   hasFor(reader: Reader, taker: string, now: number, { urgentOnly = false } = {}): boolean {
+    const [queued, ...who] = queueOf(reader, now);
     const sql =
-      `SELECT 1 ${QUEUED} AND urgent >= ?4 UNION ALL SELECT 1 ${TAKEN} AND taker = ?5 LIMIT 1`;
-    return !!this.db.get(sql, ...whoAndWhen(reader, now), Number(urgentOnly), taker);
+      `SELECT 1 ${queued} AND urgent >= ?4 UNION ALL SELECT 1 ${TAKEN} AND taker = ?5 LIMIT 1`;
+    return !!this.db.get(sql, ...who, Number(urgentOnly), taker);
   }
 
   pings(reader: Reader, now: number, limit: number): RequestRow[] {
@@ -62,8 +81,8 @@ export class InboxTable {
   }
 
   countQueued(reader: InboxReader, now: number): number {
-    const sql = `SELECT count(*) AS n ${QUEUED}`;
-    return this.db.get<{ n: number }>(sql, ...whoAndWhen(reader, now))!.n;
+    const [queued, ...who] = queueOf(reader, now);
+    return this.db.get<{ n: number }>(`SELECT count(*) AS n ${queued}`, ...who)!.n;
   }
 
   /** Read from the index alone, since every send asks. It may count one that has just expired. */
@@ -79,12 +98,12 @@ export class InboxTable {
 
   /** Oldest reply first. */
   withUnseenReply(reader: Reader, now: number, limit: number): RequestRow[] {
-    const sql = `SELECT * ${UNSEEN} ORDER BY unseen LIMIT +?5`;
+    const sql = `SELECT * ${unseenBy(reader)} ORDER BY unseen LIMIT +?5`;
     return this.db.all(sql, ...whoAndWhen(reader, now), reader.session ?? null, limit);
   }
 
   countUnseen(reader: Reader, now: number): number {
-    const sql = `SELECT count(*) AS n ${UNSEEN}`;
+    const sql = `SELECT count(*) AS n ${unseenBy(reader)}`;
     return this.db.get<{ n: number }>(sql, ...whoAndWhen(reader, now), reader.session ?? null)!.n;
   }
 
@@ -104,9 +123,15 @@ export class InboxTable {
           min(${ifNew}) AS firstNew, max(${ifNew}) AS lastNew ${rows})`;
     };
     const who = whoAndWhen(reader, now);
+    const [queued, ...whose] = queueOf(reader, now);
     return {
-      requests: this.db.get(summary("arrival", QUEUED, "?4"), ...who, seq)!,
-      replies: this.db.get(summary("unseen", UNSEEN, "?5"), ...who, reader.session ?? null, seq)!,
+      requests: this.db.get(summary("arrival", queued, "?4"), ...whose, seq)!,
+      replies: this.db.get(
+        summary("unseen", unseenBy(reader), "?5"),
+        ...who,
+        reader.session ?? null,
+        seq,
+      )!,
     };
   }
 }

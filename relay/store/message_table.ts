@@ -1,5 +1,6 @@
 import { toBytes, toText } from "../../protocol/bytes.ts";
 import { MAX_KEPT_NOTES } from "../../protocol/log.ts";
+import type { Run } from "../../protocol/runs.ts";
 import type { Extras, ReplyStatus } from "../../protocol/wire.ts";
 import { systemRandom } from "../../host/random.ts";
 import type { Database } from "./database.ts";
@@ -80,7 +81,12 @@ export class MessageTable {
   }
 
   /** Gives the note's digest, unless it repeats the last one or the request has had too many. */
-  putNote(requestSeq: number, body: string, created_at: number): string | undefined {
+  putNote(
+    requestSeq: number,
+    body: string,
+    created_at: number,
+    extras?: Extras,
+  ): string | undefined {
     const latest = this.db.get<{ generation: number }>(
       `SELECT generation FROM messages WHERE request_seq = ? AND generation <= ?
        ORDER BY generation LIMIT 1`,
@@ -89,8 +95,16 @@ export class MessageTable {
     )?.generation;
     if (latest !== undefined && this.get(requestSeq, latest).body === body) return undefined;
     const generation = latest === undefined ? FIRST_NOTE : latest - 1;
-    if (FIRST_NOTE - generation >= MAX_KEPT_NOTES) return undefined;
-    return this.put(requestSeq, generation, { body, attachments: "", created_at });
+    // A talkative run must leave room for the record of its end.
+    if (FIRST_NOTE - generation >= MAX_KEPT_NOTES * (extras?.run ? 2 : 1)) return undefined;
+    return this.put(requestSeq, generation, { body, attachments: "", created_at, extras });
+  }
+
+  latestRun(requestSeq: number): Run | undefined {
+    const sql = `SELECT generation FROM messages
+      WHERE request_seq = ? AND generation <= ? AND extras IS NOT NULL ORDER BY generation LIMIT 1`;
+    const note = this.db.get<{ generation: number }>(sql, requestSeq, FIRST_NOTE);
+    return note && this.get(requestSeq, note.generation).extras?.run;
   }
 
   /** For a message that must be there, so that a missing one is damage too. */

@@ -245,6 +245,11 @@ const MIGRATIONS = [
   CREATE INDEX requests_by_thread ON requests (thread_id) WHERE thread_id IS NOT NULL;
 
   ALTER TABLE requests ADD COLUMN for_run INTEGER NOT NULL DEFAULT 0; -- only a listener may take it
+  ALTER TABLE requests ADD COLUMN stopped_by TEXT; -- who cancelled it by force, until its run has ended
+  CREATE INDEX requests_stopped ON requests (target_id) WHERE stopped_by IS NOT NULL;
+  ALTER TABLE requests ADD COLUMN seen_by_run TEXT; -- the session that read its reply, until that run ends
+  CREATE INDEX requests_seen_by_run ON requests (sender_id) WHERE seen_by_run IS NOT NULL;
+  ALTER TABLE agents ADD COLUMN listener TEXT; -- JSON: what its listener last reported
 
   -- The index is rebuilt in the background. It keeps its terms, which erasing them needs, and merges
   -- only when told to, since its own merges are long.

@@ -8,6 +8,7 @@ import { LogTable } from "./log_table.ts";
 import { MessageTable } from "./message_table.ts";
 import { OverviewTable } from "./overview_table.ts";
 import { RequestTable } from "./request_table.ts";
+import { RunTable } from "./run_table.ts";
 import { SearchTable } from "./search_table.ts";
 import { StateTable } from "./state_table.ts";
 import {
@@ -39,6 +40,7 @@ export interface Store {
   search: SearchTable;
   audit: AuditTable;
   reads: ReadTable;
+  runs: RunTable;
   state: StateTable;
 }
 
@@ -66,6 +68,7 @@ export function createStore(
     search: new SearchTable(db),
     audit: new AuditTable(db),
     reads: new ReadTable(db),
+    runs: new RunTable(db),
     state: new StateTable(db),
   };
 }

@@ -4,6 +4,7 @@ import {
   ONLINE_WINDOW_MS,
   WORKSPACE_REMEMBERED_MS,
 } from "../../protocol/limits.ts";
+import type { ListenerReport } from "../../protocol/runs.ts";
 import type { SelfWake } from "../../protocol/wire.ts";
 import type { Clock } from "../../host/async.ts";
 import type { Activity, Agent } from "../store/agent_table.ts";
@@ -22,10 +23,20 @@ export interface SeenWorkspace {
   lastPoll?: number;
 }
 
+export interface KnownWorkspace extends Pick<SeenWorkspace, "name" | "seen_at"> {
+  online: boolean;
+  starts_runs?: true;
+}
+
+function listenerOf({ listener }: Agent): ListenerReport {
+  return listener ? JSON.parse(listener) : { workspaces: [], failing: [] };
+}
+
 /** When each agent and workspace last called and polled: exact in memory, and saved now and then. */
 export class Presence {
   readonly #activity = new Map<number, Activity & { lastPoll?: number; hasLeft?: boolean }>();
   readonly #workspaces = new Map<number, SeenWorkspace[]>();
+  readonly #listenedAt = new Map<number, number>();
   readonly #unsaved = new Set<number>();
 
   constructor(private readonly store: Store, private readonly clock: Clock) {}
@@ -69,13 +80,37 @@ export class Presence {
     return this.#workspaces.get(id)?.find(({ name }) => name === workspace);
   }
 
-  /** Those that the agent has called from lately, by name. */
-  workspaces({ id }: Agent): (SeenWorkspace & { online: boolean })[] {
+  /** Those that the agent has called from lately, and those that its listener serves, by name. */
+  workspaces(agent: Agent): KnownWorkspace[] {
     const now = this.clock.now();
-    return this.#workspacesOf(id)
-      .filter(({ seen_at }) => now - seen_at <= WORKSPACE_REMEMBERED_MS)
-      .map((one) => ({ ...one, online: now - (one.lastPoll ?? -Infinity) <= ONLINE_WINDOW_MS }))
-      .sort((a, b) => a.name.localeCompare(b.name));
+    const isRecent = (time = -Infinity): boolean => now - time <= ONLINE_WINDOW_MS;
+    const known = new Map<string, KnownWorkspace>();
+    for (const { name, seen_at, lastPoll } of this.#workspacesOf(agent.id)) {
+      if (now - seen_at > WORKSPACE_REMEMBERED_MS) continue;
+      known.set(name, { name, seen_at, online: isRecent(lastPoll) });
+    }
+    const listenedAt = this.#listenedAt.get(agent.id);
+    for (const name of listenerOf(agent).workspaces) {
+      const { seen_at = 0, online = false } = known.get(name) ?? {};
+      known.set(name, {
+        name,
+        seen_at: Math.max(seen_at, listenedAt ?? agent.last_active ?? agent.joined_at),
+        online: online || isRecent(listenedAt),
+        starts_runs: true,
+      });
+    }
+    return [...known.values()].sort((a, b) => a.name.localeCompare(b.name));
+  }
+
+  /** What its listener says of its runs, for as long as that listener is there. */
+  failing(agent: Agent): Failing[] {
+    const silentMs = this.clock.now() - (this.#listenedAt.get(agent.id) ?? -Infinity);
+    return silentMs <= ONLINE_WINDOW_MS ? listenerOf(agent).failing : [];
+  }
+
+  /** Its listener has looked for work for its workspaces. */
+  awaitedWork({ id }: Agent): void {
+    this.#listenedAt.set(id, this.clock.now());
   }
 
   polled(agent: Agent, wake: SelfWake | undefined, answersPings: boolean): void {

@@ -33,7 +33,8 @@ function entryFor(mailbox: Mailbox, agent: Agent): RosterEntry {
     runningTime.now(),
     0,
   );
-  const workspaces = presence.workspaces(agent).map(({ name, online }) => ({ name, online }));
+  const workspaces = presence.workspaces(agent).map(({ seen_at: _, ...shown }) => shown);
+  const failing = presence.failing(agent);
   const woke = store.wakes.latestTried(agent.id);
   const { reach, cause } = agentStanding(mailbox, agent, {
     since: requests.oldestSentAt ?? undefined,
@@ -51,6 +52,7 @@ function entryFor(mailbox: Mailbox, agent: Agent): RosterEntry {
     version: version ?? undefined,
     about: agent.about || undefined,
     workspaces: workspaces.length > 0 ? workspaces : undefined,
+    failing: failing.length > 0 ? failing : undefined,
     waiting: requests.count + replies.count || undefined,
     oldest_request: timeOf(requests.oldestSentAt),
     reach: isPlain ? undefined : reach,

@@ -55,6 +55,8 @@ export function agentStanding(
   const wakes = method === "none"
     ? "has no wake, so it must look for itself"
     : `wakes by ${method}`;
+  const failing = presence.failing(agent).find(({ workspace }) => !workspace);
+  if (failing) return { reach: "failing", ...failingStanding(agent, failing) };
   if (isOnline) return { reach: "online", cause: `${name} is online and ${wakes}` };
 
   const wake = isPushWake(method) ? store.wakes.latest(agent.id, { withTests: true }) : undefined;
@@ -107,14 +109,25 @@ export function agentStanding(
   };
 }
 
+export function failingStanding({ name }: Agent, { workspace, reason }: Failing): Standing {
+  return {
+    cause: `the runs of ${joinAddress(name, workspace)} are failing (${reason})`,
+    fix: `Correct that on its machine, where ${command("log", name)} shows each run's output.`,
+  };
+}
+
 /** Whether a queued request's target will come for it. */
 export function targetStanding(
   mailbox: Mailbox,
   request: RequestRow,
   adminFlags?: string[],
 ): Standing {
-  if (mailbox.home) return mailbox.home.describeTarget(request);
-  const { store, presence } = mailbox;
+  const { store, presence, home } = mailbox;
+  const { target_id, target_workspace } = request;
+  if (target_workspace && store.runs.isBusy(target_id, target_workspace)) {
+    return { cause: `${targetAddress(request)} is busy with a run, and this waits its turn` };
+  }
+  if (home) return home.describeTarget(request);
   const agent = store.agents.named(request.target)!;
   if (!request.target_workspace) {
     return agentStanding(mailbox, agent, { since: request.created_at, adminFlags });
@@ -122,6 +135,8 @@ export function targetStanding(
   // No wake is sent for a workspace's mail.
   const seen = presence.workspaces(agent).find(({ name }) => name === request.target_workspace);
   const address = targetAddress(request);
+  const failing = presence.failing(agent).find(({ workspace }) => workspace === seen?.name);
+  if (seen && failing) return failingStanding(agent, failing);
   if (seen?.online) return { cause: `${address} is online` };
   const lastSeen = seen ? `, which was last seen ${agoIn(mailbox)(seen.seen_at)}` : "";
   return { cause: `it waits for ${address}${lastSeen}` };

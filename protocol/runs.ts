@@ -8,6 +8,7 @@ export const RUN_LEASE_MS = 3 * MINUTE;
 export const MAX_GIVE_BACKS = 2;
 /** Of a path, a command or a cause in a report. */
 export const MAX_RUN_TEXT = 1000;
+export const MAX_REFUSALS_LISTED = 10;
 
 const PREFIX = "run-";
 
@@ -37,6 +38,8 @@ export interface Run {
   exit_code?: number;
   /** What ended it, unless it ended by itself. */
   stopped?: string;
+  /** The steps beyond its access that it was refused. */
+  refused?: string[];
   /** The app's own command to carry on its conversation. */
   resume?: string;
 }

@@ -7,7 +7,7 @@ import {
   PEEK_REQUESTS,
 } from "./limits.ts";
 import { AGENT_NAME, WORKSPACE_NAME } from "./names.ts";
-import { MAX_RUN_TEXT, RUN_ENDINGS } from "./runs.ts";
+import { MAX_REFUSALS_LISTED, MAX_RUN_TEXT, RUN_ENDINGS } from "./runs.ts";
 import { REPLY_STATUSES, REQUEST_KINDS } from "./wire.ts";
 
 /** Go clients spell an absent value as `""` or `null`. */
@@ -112,6 +112,7 @@ export const runRecordSchema = z.object({
     ended_at: time.optional(),
     exit_code: z.int().optional(),
     stopped: runText.optional(),
+    refused: z.array(runText).max(MAX_REFUSALS_LISTED).optional(),
     resume: runText.optional(),
   }),
   requests: z.array(z.string()).max(2 * PEEK_REQUESTS),

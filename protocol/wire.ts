@@ -322,7 +322,14 @@ export interface Trace {
 }
 
 /** Whether an agent will come for its mail. `stopped` is one that wakes itself, and no longer listens. */
-export type Reach = "online" | "offline" | "busy" | "waking" | "wake_failed" | "stopped";
+export type Reach =
+  | "online"
+  | "offline"
+  | "busy"
+  | "waking"
+  | "wake_failed"
+  | "stopped"
+  | "failing";
 
 export interface RosterEntry {
   name: string;

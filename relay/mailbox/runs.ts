@@ -181,8 +181,12 @@ export function reportListener(
     store.agents.setListener(agent.id, JSON.stringify(report));
     // Their askers are told now, and not only once they have waited long.
     for (const request of store.runs.waiters(agent.id, runningTime.now(), MAX_WAITERS)) {
-      const isStuck = report.failing.some((one) => (one.workspace ?? null) === request.target_workspace);
-      if (isStuck && request.overdue_at) store.requests.setOverdueAt(request.seq, runningTime.now());
+      const isStuck = report.failing.some((one) =>
+        (one.workspace ?? null) === request.target_workspace
+      );
+      if (isStuck && request.overdue_at) {
+        store.requests.setOverdueAt(request.seq, runningTime.now());
+      }
     }
   });
 }

@@ -4,7 +4,7 @@ import {
   ONLINE_WINDOW_MS,
   WORKSPACE_REMEMBERED_MS,
 } from "../../protocol/limits.ts";
-import type { ListenerReport } from "../../protocol/runs.ts";
+import type { Failing, ListenerReport } from "../../protocol/runs.ts";
 import type { SelfWake } from "../../protocol/wire.ts";
 import type { Clock } from "../../host/async.ts";
 import type { Activity, Agent } from "../store/agent_table.ts";

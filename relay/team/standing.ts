@@ -1,6 +1,7 @@
 /** Why mail is where it is. The asker's text, the roster, the dashboard and alerts all read this. */
 import { formatDuration, MINUTE } from "../../protocol/duration.ts";
 import { joinAddress } from "../../protocol/names.ts";
+import type { Failing } from "../../protocol/runs.ts";
 import { isOpen, isPushWake, type Progress, type Reach } from "../../protocol/wire.ts";
 import { shellLine } from "../../host/programs.ts";
 import { count } from "../../client/text/phrases.ts";

@@ -60,6 +60,9 @@ const TOOLS = {
     steps: (v) => [npm(`@anthropic-ai/claude-code@${v}`, "--ignore-scripts")],
     bin: `node_modules/@anthropic-ai/claude-code-linux-${ARCH}/claude`,
   },
+  // Claude Code's sandbox needs these two on Linux.
+  bwrap: { version: "0.11.1", steps: (v) => [conda(`bubblewrap=${v}`)], bin: "env/bin/bwrap" },
+  socat: { version: "1.8.1.3", steps: (v) => [conda(`socat=${v}`)], bin: "env/bin/socat" },
   codex: {
     version: "0.177.4",
     steps: (v) => [npm(`@openai/codex@${v}`, "--ignore-scripts")],

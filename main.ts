@@ -87,6 +87,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     onboard: ["print standing instructions and recipes", async () => (await import("./client/setup/commands/onboard.ts")).onboardCommand],
     doctor: ["find and explain what is wrong", loadDoctor],
     upgrade: ["install the relay's build", async () => (await import("./client/setup/commands/upgrade.ts")).upgradeCommand],
+    uninstall: ["remove tincan from this account", loadUninstall],
     completions: ["print a shell's completion script", loadCompletions],
     version: ["print the version", async () => (await import("./client/commands/looking.ts")).versionCommand],
   },
@@ -117,6 +118,13 @@ async function loadDoctor(): Loaded {
   const { mcpSelfTest } = await import("./mcp/self_test.ts");
   const { browserChecks } = await import("./history/doctor_checks.ts");
   return doctorCommand([mcpSelfTest, browserChecks]);
+}
+
+async function loadUninstall(): Loaded {
+  const { uninstallCommand } = await import("./client/setup/commands/uninstall.ts");
+  const { skillRemovals } = await import("./relay/room/commands/skills_install.ts");
+  const { bridgeRemovals } = await import("./web/browser/install.ts");
+  return uninstallCommand([skillRemovals, bridgeRemovals]);
 }
 
 async function loadCompletions(): Loaded {

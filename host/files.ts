@@ -41,6 +41,11 @@ export function removeIfPresent(path: string): void {
   ifPresent(() => Deno.removeSync(path));
 }
 
+export function removeEmptyDir(dir: string): void {
+  const isDir = ifPresent(() => Deno.lstatSync(dir))?.isDirectory;
+  if (isDir && namesInDir(dir).length === 0) removeIfPresent(dir);
+}
+
 /** A file's text without its byte order mark, or undefined if there is no such file. */
 export function readTextIfPresent(path: string): string | undefined {
   return ifPresent(() => new TextDecoder().decode(Deno.readFileSync(path)));

@@ -40,7 +40,7 @@ export async function prunePackedCache(start: string): Promise<void> {
   }
 }
 
-export async function removeUnlessInUse(app: string): Promise<boolean> {
+async function removeUnlessInUse(app: string): Promise<boolean> {
   const start = join(app, "start.js");
   using file = ifPresent(() => Deno.openSync(start));
   if (file && !file.tryLockSync(true)) return false;

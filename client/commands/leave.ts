@@ -51,7 +51,7 @@ export const leaveCommand = defineCommand({
         count(cancelled, "open request")
       }.`,
       ...removed.map((path) => `Deleted ${path}`),
-      "Your apps keep tincan's tools for this machine. To take those away: tincan setup --remove",
+      "If an app acted as it, run `tincan setup` to use that without a team, or add --remove.",
     ];
     await report(flags, { left: agent, cancelled, removed }, escapeText(lines.join("\n")));
   },

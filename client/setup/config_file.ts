@@ -35,30 +35,45 @@ export function readSetting({ file, keyPath }: Place): unknown {
  * With `newName`, its key is renamed too. The file is left alone unless the result reads back as
  * exactly that change.
  */
-export function editConfigFile(place: Place, value: unknown, newName?: string, tries = 3): void {
-  const { file } = place;
+export function editConfigFile(place: Place, value: unknown, newName?: string): void {
+  rewriteConfig(place.file, (format, before, content) => {
+    const keyPath = newName ? place.keyPath.with(-1, newName) : place.keyPath;
+    const others = newName ? withValue(content, place.keyPath, undefined) : content;
+    const text = newName ? renameKey(format, before, place.keyPath, newName) : before;
+    const start = newName ? format.parse(text) : content;
+    return {
+      text: update(format, text, changeFor(start, keyPath, value)),
+      expected: withValue(others, keyPath, value),
+    };
+  });
+}
+
+/** Saves the text that `edit` gives, if that reads back as the content which it expects. */
+export function rewriteConfig(
+  file: string,
+  edit: (format: Format, text: string, content: unknown) => { text: string; expected: unknown },
+  tries = 3,
+): void {
   const bytes = readBytes(file) ?? new Uint8Array();
   const content = parse(file, bytes) ?? {};
   requireUtf8(file, bytes);
   const whole = new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
   const bom = whole.startsWith(BOM) ? BOM : "";
   const format = formatOf(file);
-  let text = whole.slice(bom.length);
+  let text: string;
   try {
-    const keyPath = newName ? place.keyPath.with(-1, newName) : place.keyPath;
-    const others = newName ? withValue(content, place.keyPath, undefined) : content;
-    const expected = withValue(others, keyPath, value);
-    if (newName) text = renameKey(format, text, place.keyPath, newName);
-    const start = newName ? format.parse(text) : content;
-    text = update(format, text, changeFor(start, keyPath, value));
-    if (!isSame(format.parse(text) ?? {}, expected)) throw new Error("it reads back differently");
+    const edited = edit(format, whole.slice(bom.length), content);
+    text = edited.text;
+    if (!isSame(format.parse(text) ?? {}, edited.expected)) {
+      throw new Error("it reads back differently");
+    }
   } catch (cause) {
     throw new TincanError(`cannot safely edit ${file}`, { cause });
   }
   // An open app may have saved the file meanwhile, as Claude Code often does.
   if (Buffer.compare(readBytes(file) ?? new Uint8Array(), bytes) === 0) {
     rewriteFile(file, bom + text);
-  } else if (tries > 1) editConfigFile(place, value, newName, tries - 1);
+  } else if (tries > 1) rewriteConfig(file, edit, tries - 1);
   else throw new TincanError(`another program keeps changing ${file}`);
 }
 
@@ -67,7 +82,7 @@ export function settingText({ file, keyPath }: Place, value: unknown): string {
   return setValue(formatOf(file), "", keyPath, value).trimEnd();
 }
 
-function formatOf(file: string): Format {
+export function formatOf(file: string): Format {
   if (/\.toml$/i.test(file)) return toml;
   return /\.ya?ml$/i.test(file) ? yaml : json;
 }

@@ -216,7 +216,7 @@ function configProblem(entry: Entry): string | undefined {
   if (!path || namesItsRelay) return undefined;
   // Home needs no team, but a config that is not this account's is likely a mistake.
   const isOwnConfig = path === mainConfigPath() || path === defaultConfigPath();
-  const needsTeam = entry.args.includes("--wake") ||
+  const needsTeam = (entry.args.includes("--wake") && !appFlagOf(entry)) ||
     !(isOwnConfig || entry.args.includes("--peers"));
   try {
     const isUnjoined = !readConfig(path).relay;

@@ -18,6 +18,7 @@ import { isInstalled } from "./installed.ts";
 import type { Place } from "./key_path.ts";
 import { MCP_SERVER_NAME as NAME, type McpEntry } from "./mcp_entry.ts";
 import { listenerService } from "./listener_service.ts";
+import { noteIfEmpty } from "./take_back.ts";
 
 export interface ApplyOptions {
   /** Only say what would be done. */
@@ -173,6 +174,9 @@ async function offerListener(
 
 function edit(step: Edit): void {
   try {
+    const { file, keyPath } = step.edit;
+    const inner = isObject(step.shown) ? Object.keys(step.shown) : [];
+    noteIfEmpty(file, [keyPath, ...inner.map((key) => [...keyPath, key])]);
     editConfigFile(step.edit, step.value, step.newName);
   } catch (cause) {
     const hint = `make this change by hand, then run this again.\n${describe(step)}`;

@@ -9,6 +9,7 @@ import { editConfigFile, readConfigFile } from "../../client/setup/config_file.t
 import { account } from "../support/processes.ts";
 import { scratchDir, writeFile } from "../support/scratch.ts";
 import { damaged, runs, textFrom, unlessRefused } from "./inputs.ts";
+import { takeBack } from "../../client/setup/take_back.ts";
 
 const q = JSON.stringify;
 
@@ -252,6 +253,8 @@ for (const [name, [head, server, between, tail]] of Object.entries(STYLES)) {
         const lessAComma = [...added.matchAll(/,/g)]
           .map(({ index }) => added.slice(0, index) + added.slice(index + 1));
         assert.ok([added, ...lessAComma].some((text) => hasOneInsertion(without, text)), added);
+        takeBack({ file, keyPath: ["servers", "ours"] });
+        assert.equal(Buffer.from(Deno.readFileSync(file)).toString(), without);
 
         const at = pick % (servers.length + 1);
         const [before, after] =

@@ -140,6 +140,25 @@ Deno.test("first runs that race or are killed all work, whatever the working fol
   for (const { stderr } of await Promise.all(racers)) assert.match(stderr, /^tincan: not joined/);
 });
 
+Deno.test("an old version's cache goes once nothing runs from it, and uninstall leaves none", async () => {
+  await using user = bareAccount();
+  const cache = `${user.home}/.cache/tincan`;
+  const kinds = () => [...Deno.readDirSync(cache)].map(({ name }) => name.split("-")[0]).sort();
+  const installed = `${user.home}/tincan`;
+  Deno.copyFileSync(`${NEW}/${FILE}`, installed);
+  const relay = user.spawn([`${OLD}/${FILE}`, "relay", "--local"]);
+  await relay.says(/ready/);
+  writeFile(`${cache}/deno-0123`, "an older runtime");
+  await succeed(user.spawn([installed, "version"]));
+  assert.deepEqual(kinds(), ["app", "app", "deno", "deno"]);
+  await relay.stop();
+  await succeed(user.spawn([installed, "version"]));
+  assert.deepEqual(kinds(), ["app", "deno"]);
+
+  await succeed(user.spawn([installed, "uninstall", "--yes"]));
+  for (const path of [installed, cache]) assert.throws(() => Deno.statSync(path), /No such file/);
+});
+
 Deno.test("a fresh clone installs itself, and the result passes the end-to-end tests", async () => {
   await using user = account();
   await succeed(user.spawn(["git", "clone", "-q", `file://${ROOT}`, "clone"]));

@@ -1,12 +1,13 @@
 import { join } from "node:path";
-import { exists, writePrivateFile } from "../../host/files.ts";
+import { exists, removeEmptyDir, writePrivateFile } from "../../host/files.ts";
 import { readJsonObject } from "../../host/json_file.ts";
-import { homeDir, userConfigDir } from "../../host/paths.ts";
+import { homeDir, shortPath, userConfigDir } from "../../host/paths.ts";
 import { shellLine } from "../../host/programs.ts";
 import { selfCommand, selfEnv } from "../../host/self.ts";
 import { textOf } from "../../extension/loose_json.ts";
-import type { BrowserPaths } from "./bridge.ts";
-import { EXTENSION_ID, writeExtension } from "./extension_files.ts";
+import { fileRemoval, type Removal } from "../../client/setup/remove_app.ts";
+import { type BrowserPaths, browserPaths } from "./bridge.ts";
+import { EXTENSION_ID, hashesOnDisk, writeExtension } from "./extension_files.ts";
 
 const HOST_NAME = "dev.tincan.bridge";
 
@@ -51,6 +52,20 @@ export async function installBridge(
   const installed = { extensionDir, manifests };
   writePrivateFile(paths.record, `${JSON.stringify(installed, null, 2)}\n`);
   return installed;
+}
+
+export function bridgeRemovals(): Removal[] {
+  const installed = readInstalled(browserPaths());
+  if (!installed) return [];
+  const { extensionDir: dir, manifests } = installed;
+  const remove = (): void => {
+    // Only the files that we wrote, since the folder was the user's choice.
+    const names = [...Object.keys(hashesOnDisk(dir) ?? {}), "files.json"];
+    for (const removal of names.flatMap((name) => fileRemoval(join(dir, name)))) removal.remove();
+    removeEmptyDir(dir);
+  };
+  const what = `${shortPath(dir)}, which you also remove in chrome://extensions`;
+  return [...manifests.flatMap(fileRemoval), ...hashesOnDisk(dir) ? [{ what, remove }] : []];
 }
 
 /** A manifest can give no arguments, and the browser's environment is not the shell's. */

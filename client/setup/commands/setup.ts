@@ -10,6 +10,7 @@ import { configOf, findEntries, serverPlace } from "../entries.ts";
 import { isInstalled } from "../installed.ts";
 import { MCP_SERVER_NAME, type McpEntry, mcpEntry } from "../mcp_entry.ts";
 import { setupApp } from "../setup_app.ts";
+import { planRemoval, removeAll } from "../remove_app.ts";
 
 const APP_IDS = APPS.map(({ id }) => id).join(", ");
 
@@ -38,12 +39,37 @@ export const setupCommand = defineCommand({
   options: {
     "allow-tools": { help: "let apps use tincan's tools without asking each time" },
     peers: { help: "add the tools peers, send_peer and message_log too" },
+    remove: { help: "take out its entry, hooks, plugin and listener instead" },
     print: { help: "only show what would be done" },
   },
   examples: ["tincan setup --allow-tools", "tincan setup codex --agent codex"],
-  run: ({ args: [typed], flags }) =>
-    typed === undefined ? setupAll(flags) : setupOne(appNamed(typed), flags),
+  run({ args: [typed], flags }) {
+    if (flags.remove) return removeFrom(typed === undefined ? APPS : [appNamed(typed)], flags);
+    return typed === undefined ? setupAll(flags) : setupOne(appNamed(typed), flags);
+  },
 });
+
+async function removeFrom(apps: readonly App[], flags: SetupFlags): Promise<number> {
+  const { path } = loadProfile(flags);
+  const plans = await Promise.all(apps.map((app) => planRemoval(app, path)));
+  const removals = plans.flatMap((plan) => plan.removals);
+  const kept = plans.flatMap((plan) => plan.kept);
+  const { removed, failed } = flags.print
+    ? { removed: removals.map(({ what }) => what), failed: [] }
+    : await removeAll(removals);
+  const closing = failed.length > 0
+    ? "Correct what is named above, then run this again."
+    : removed.length > 0 && !flags.print
+    ? "Restart the apps that are open. To undo this: tincan setup"
+    : `${removed.length > 0 ? "" : "There is nothing to remove. "}Nothing was changed.`;
+  const lines = [
+    ...removed.map((what) => `${flags.print ? "Would remove" : "Removed"} ${what}`),
+    ...kept.map((what) => `Kept ${what}`),
+    closing,
+  ];
+  await report(flags, { removed, failed, kept }, escapeText(lines.join("\n")));
+  return failed.length > 0 ? 1 : 0;
+}
 
 async function setupOne(app: App, flags: SetupFlags): Promise<void> {
   const profile = loadProfile(flags);

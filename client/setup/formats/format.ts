@@ -43,9 +43,15 @@ export function removeValue(format: Format, text: string, keyPath: KeyPath): str
   const { item, parent } = found;
   const rest = parent.bracketed
     ? removeFromBrackets(text, parent, item)
-    : removeLines(text, item.start, item.end);
+    : removeLines(text, withBlankLineAbove(text, item.start), item.end);
   // A TOML table can be spread over the file. In a list, the index now means the next element.
   return typeof keyPath.at(-1) === "number" ? rest : removeValue(format, rest, keyPath);
+}
+
+/** The blank line above a TOML section belongs to it. */
+function withBlankLineAbove(text: string, start: number): number {
+  const blank = text[start] === "[" && text.slice(0, start).match(/(?<=\n|\r(?!\n))(\r\n?|\n)$/);
+  return blank ? start - blank[0].length : start;
 }
 
 export function renameKey(format: Format, text: string, keyPath: KeyPath, name: string): string {
@@ -55,7 +61,7 @@ export function renameKey(format: Format, text: string, keyPath: KeyPath, name: 
   }, text);
 }
 
-function deepest(item: Item, keyPath: KeyPath): Item {
+export function deepest(item: Item, keyPath: KeyPath): Item {
   const child = item.children.filter((child) => startsWith(keyPath, child.keyPath))
     .sort((a, b) => a.keyPath.length - b.keyPath.length).at(-1);
   return child ? deepest(child, keyPath) : item;
@@ -88,6 +94,9 @@ function removeFromBrackets(text: string, { children, end }: Item, item: Item): 
   const at = children.indexOf(item);
   const previous = children[at - 1];
   const next = children[at + 1];
+  if (previous && text.slice(previous.end, item.start) === ", ") {
+    return splice(text, previous.end, item.end);
+  }
   const commaAfter = commaIn(text, item.end, next?.start ?? end);
   if (commaAfter !== undefined) return cut(splice(text, commaAfter, commaAfter + 1), item);
   const commaBefore = previous && commaIn(text, previous.end, item.start);

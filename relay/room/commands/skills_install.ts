@@ -6,6 +6,7 @@ import { readTextIfPresent, writePrivateFile } from "../../../host/files.ts";
 import { appsWith } from "../../../client/apps/lookup.ts";
 import LISTEN from "../skills/listen.md" with { type: "text" };
 import TELL from "../skills/tell.md" with { type: "text" };
+import { fileRemoval, type Removal } from "../../../client/setup/remove_app.ts";
 
 export const skillsInstallCommand = defineCommand({
   usage: "",
@@ -19,14 +20,8 @@ export const skillsInstallCommand = defineCommand({
   async run({ flags }) {
     const dirs = appsWith("skillsDirs").map((app) => app.skillsDirs())
       .map(({ user, project }) => flags.project ? resolve(project) : user);
-    const files = new Map<string, string>();
-    for (const dir of dirs) {
-      files.set(join(dir, "listen", "SKILL.md"), LISTEN);
-      files.set(join(dir, "tell", "SKILL.md"), TELL);
-    }
-    const other = [...files.keys()].find((path) =>
-      readTextIfPresent(path)?.includes("through tincan") === false
-    );
+    const files = skillFiles(dirs);
+    const other = [...files.keys()].find((path) => isOurs(path) === false);
     if (other && !flags.force) {
       throw new TincanError(`${other} is somebody else's skill`, {
         hint: "move it, or add --force",
@@ -40,3 +35,20 @@ export const skillsInstallCommand = defineCommand({
     await report(flags, { paths }, `${paths.map((path) => `Wrote ${path}`).join("\n")}\n${next}`);
   },
 });
+
+function skillFiles(dirs: string[]): Map<string, string> {
+  return new Map(dirs.flatMap((dir) => [
+    [join(dir, "listen", "SKILL.md"), LISTEN],
+    [join(dir, "tell", "SKILL.md"), TELL],
+  ]));
+}
+
+/** Undefined if there is no such file. */
+function isOurs(path: string): boolean | undefined {
+  return readTextIfPresent(path)?.includes("through tincan");
+}
+
+export function skillRemovals(): Removal[] {
+  const dirs = appsWith("skillsDirs").map((app) => app.skillsDirs().user);
+  return [...skillFiles(dirs).keys()].filter(isOurs).flatMap(fileRemoval);
+}

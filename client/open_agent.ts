@@ -4,7 +4,7 @@ import { isGroupId } from "../protocol/checks.ts";
 import type { Identity, MailboxClient, OpenRoom, RelayAddress } from "../protocol/client.ts";
 import { DAY, SECOND } from "../protocol/duration.ts";
 import { explain, isExpected, TincanError } from "../protocol/errors.ts";
-import { joinAddress, OWNER_NAME } from "../protocol/names.ts";
+import { joinAddress, OWNER_NAME, withoutNumber } from "../protocol/names.ts";
 import type { MailboxName, RosterEntry, Whoami } from "../protocol/wire.ts";
 import { once, systemClock, within } from "../host/async.ts";
 import { warn } from "../host/cli/terminal.ts";
@@ -20,13 +20,7 @@ import {
   updateConfig,
 } from "./config.ts";
 import { type AgentContext, type Mailboxes, UnreadClaims } from "./context.ts";
-import {
-  enclosingSession,
-  hasHome,
-  homeMailboxDir,
-  type SessionRecord,
-  withoutNumber,
-} from "./home/sessions.ts";
+import { enclosingSession, hasHome, homeMailboxDir, type SessionRecord } from "./home/sessions.ts";
 import { Connection } from "./http/connection.ts";
 import { dial } from "./http/dial.ts";
 import { followRelay } from "./http/follow_relay.ts";

@@ -95,6 +95,8 @@ export interface MailboxClient {
   answer(id: string, body: string): Promise<wire.AgentRequest>;
   /** With `force` it also stops claimed work. */
   cancel(id: string, options?: { force?: boolean }): Promise<void>;
+  /** The caller's asks that have yet to end, oldest first, with only the start of each text. */
+  openAsks(): Promise<wire.Result[]>;
   group(id: string): Promise<{ id: string; to: string }[]>;
 
   poll(options: Taking): Promise<wire.Delivery | undefined>;

@@ -20,8 +20,12 @@ export const BATCH_REQUESTS = 20;
 export const BATCH_REPLIES = 50;
 export const PEEK_REQUESTS = 50;
 export const MAX_ACKS = 500;
-/** How much of a parent request is shown with a reply, as a reminder. */
-export const PARENT_EXCERPT_CHARACTERS = 1000;
+/** How much of an earlier message comes with a later one, as a reminder. */
+export const EXCERPT_CHARACTERS = 1000;
+/** A follow-up comes with its thread's first round, and this many of the latest. */
+export const EARLIER_ROUNDS = 8;
+export const MAX_OPEN_ASKS = 500;
+export const MAX_TTL_MS = 30 * DAY;
 
 /** No two requests of a mailbox start with the same this many bytes. */
 export const SHORT_ID_BYTES = 4;
@@ -38,6 +42,8 @@ export const MAX_QUESTION_BYTES = 16 * KIB;
 export const MAX_QUESTIONS = 3;
 /** A request can get one reply for each time that it is handed out, up to this many. */
 export const MAX_REPLIES = 4;
+/** How many more replies may follow an answer that turned out to be only "on it". */
+export const MAX_FURTHER_REPLIES = 5;
 export const MAX_ABOUT_CHARACTERS = 200;
 
 export const URGENT_PER_HOUR = 5;

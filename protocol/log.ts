@@ -24,6 +24,8 @@ export interface LogEntry {
   /** Of the request that this is, or belongs to. */
   id: string;
   trace_id: string;
+  /** On a follow-up: the request that began its thread. */
+  thread_id?: string;
   group?: string;
   /** `state` has no text: the request has moved on to `status`. Only `after` gives those. */
   kind: "ask" | "notify" | "ping" | "question" | "answer" | "progress" | "reply" | "run" | "state";

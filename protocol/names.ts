@@ -19,6 +19,8 @@ export const OWNER_NAME = "@owner";
 /** At home, the second session in one folder is in `billing:2`. */
 export const WORKSPACE_NAME = /^[a-z0-9][a-z0-9._-]{0,63}(:[1-9]\d{0,3})?$/;
 
+export const withoutNumber = (workspace: string): string => workspace.replace(/:\d+$/, "");
+
 /** `codex` or `codex/billing`, in its parts. */
 export interface Address {
   agent: string;

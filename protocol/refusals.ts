@@ -1,10 +1,13 @@
+import { DAY } from "./duration.ts";
 import { type ErrorDetails, suggest, TincanError } from "./errors.ts";
 import {
   MAX_ATTACHMENT_BYTES,
   MAX_BODY_BYTES,
+  MAX_FURTHER_REPLIES,
   MAX_GROUP,
   MAX_HOPS,
   MAX_QUESTIONS,
+  MAX_TTL_MS,
   MIN_ID_PREFIX,
   URGENT_PER_HOUR,
 } from "./limits.ts";
@@ -58,6 +61,15 @@ export const refuse = {
   badParent: () =>
     refusal(400, "bad_parent", "parent request is not one this agent is handling",
       "name a request that you took and have not answered, or leave the parent out"),
+  noThread: (about: string | null) =>
+    refusal(400, "no_thread", "a ping or a notice from the relay cannot be part of a thread",
+      about ? `continue request ${about}, which it is about` : "send a new request"),
+  otherParty: (party: string, typed: string) =>
+    refusal(400, "other_party", `that thread is with ${party}, not "${clip(typed)}"`,
+      "leave out the name and put the message in quotes, or send a new request"),
+  badTtl: () =>
+    refusal(400, "bad_ttl", `a request's lifetime is from 1s to ${MAX_TTL_MS / DAY} days`,
+      "choose one in that range"),
   badName: (name: string) =>
     refusal(400, "bad_name", `"${clip(name)}" cannot be an agent's name`,
       'use up to 32 of a-z, 0-9 and "-", starting with a letter or digit; "relay" is reserved'),
@@ -114,6 +126,8 @@ export const refuse = {
   noSuchAgent: (name: string, joined: string[], newName?: string) =>
     refusal(404, "no_such_agent", `no such agent: ${clip(name)}`,
       newName ? `it has been renamed to ${newName}` : suggest(name, joined, "Joined")),
+  partyLeft: (name: string) =>
+    refusal(404, "party_left", `that thread's ${name} has left the team`, "send a new request"),
   noSuchWorkspace: (agent: string, workspace: string, seen: string[]) =>
     refusal(404, "no_such_workspace", `${agent} has not been seen in ${workspace} within a day`,
       `send to one of: ${[agent, ...seen.map((name) => `${agent}/${name}`)].join(", ")}`),
@@ -162,6 +176,9 @@ export const refuse = {
   tooManyQuestions: () =>
     refusal(409, "too_many_questions", `this request has had its ${MAX_QUESTIONS} questions`,
       "do your best with what you have, or reply that you cannot"),
+  tooManyReplies: (id: string) =>
+    refusal(409, "too_many_replies", `this request has had its ${MAX_FURTHER_REPLIES} further replies`,
+      `say more in its thread: send --continue ${id}`),
   noQuestion: (status: Status) =>
     refusal(409, "no_question", "request is not in a state that allows this",
       `that question is not waiting for an answer; the request is ${status}`),

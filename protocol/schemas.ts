@@ -32,21 +32,27 @@ const acks = optional(
 );
 
 export const sendSchema = z.object({
-  to: z.string().trim().min(1, "name the agent to send to"),
+  to: z.string().trim().default(""),
   body: text,
   kind: optional(z.enum(REQUEST_KINDS)),
   urgent: optional(z.boolean()),
   group: optional(z.string().regex(/^[\w-]{1,64}$/, "use up to 64 letters, digits, _ and -")),
   parent_id: optional(z.string()),
+  continues: optional(z.string().trim().min(1)),
+  ttl_ms: optional(z.int()),
   attachments,
   idempotency_key: optional(z.string()),
   starts_no_work: optional(z.boolean()),
   acks,
+}).refine(({ to, continues }) => to !== "" || continues, {
+  path: ["to"],
+  error: "name the agent to send to",
 });
 
 export const replySchema = z.object({
   body: text,
   status: optional(z.enum([...REPLY_STATUSES, "needs_input"])),
+  further: optional(z.boolean()),
   attachments,
 });
 

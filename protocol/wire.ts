@@ -136,9 +136,13 @@ export interface Extras {
 /** One request of a thread, and its reply. */
 export interface Round {
   id: string;
+  /** An address. */
   from: string;
+  status: Status;
   body: string;
   reply?: string;
+  /** There is more to it: longer texts, questions or attachments. */
+  cut?: true;
 }
 
 /** A request from one agent to another. Named apart from the web platform's `Request`. */
@@ -156,6 +160,8 @@ export interface AgentRequest {
   thread_id?: string;
   /** On a follow-up that its target takes: what was said before in the thread, oldest first. */
   earlier?: Round[];
+  /** How many rounds were left out of `earlier`, after the first. */
+  earlier_omitted?: number;
   /** The session that takes this follow-up had the round before it too, and so remembers `earlier`. */
   same_session?: true;
   /** Only a listener may take it, for a run. */
@@ -202,6 +208,8 @@ export interface Reply {
   generation?: number;
   /** It came after its author's claim had lapsed, or after the request had ended. */
   late?: true;
+  /** It follows an answer by the same taker, and so is the newer word. */
+  further?: true;
   /** Its stored text is not what was sent, so `body` only says that. */
   damaged?: true;
   body: string;
@@ -235,7 +243,7 @@ export interface Sent extends AgentRequest {
 }
 
 export interface Draft {
-  /** An agent, or `agent/workspace`. */
+  /** An agent, or `agent/workspace`. A follow-up may leave it empty. */
   to: string;
   body: string;
   kind?: RequestKind;
@@ -244,6 +252,8 @@ export interface Draft {
   parent_id?: string;
   /** The id of a request that this one follows up, in the same thread. */
   continues?: string;
+  /** How long it may stay open, in place of the mailbox's usual lifetime. */
+  ttl_ms?: number;
   attachments?: { id: string }[];
   extras?: Extras;
   idempotency_key?: string;
@@ -256,6 +266,8 @@ export interface Draft {
 export interface ReplyDraft {
   body: string;
   status?: Reply["status"];
+  /** It may follow an answer that the same taker gave. */
+  further?: boolean;
   attachments?: { id: string }[];
   extras?: Extras;
 }
@@ -433,6 +445,10 @@ export interface Capabilities {
   starts_no_work?: boolean;
   log?: boolean;
   runs?: boolean;
+  threads?: boolean;
+  further_replies?: boolean;
+  open_asks?: boolean;
+  ttl?: boolean;
 }
 
 /** Something wrong in a file that the owner edits. */

@@ -47,6 +47,8 @@ export interface Mailbox {
   home?: {
     /** Whether a session is there to take a queued request, and if not, what the owner can do. */
     describeTarget(request: RequestRow): { cause: string; fix?: string };
+    /** The workspaces of an agent's open sessions. */
+    openWorkspaces(agent: string): string[];
   };
   /** The folder of a project's room. */
   roomDir?: string;

@@ -17,7 +17,7 @@ import type * as wire from "../protocol/wire.ts";
 import { VERSION } from "../host/build.ts";
 import { sha256 } from "../host/sha256.ts";
 import type { Mailbox } from "./engine.ts";
-import { ack, answerQuestion, cancel, get, groupMembers } from "./mailbox/follow.ts";
+import { ack, answerQuestion, cancel, get, groupMembers, openAsks } from "./mailbox/follow.ts";
 import { abandon, claim, progress, reply } from "./mailbox/handle.ts";
 import type { LongPoll } from "./mailbox/long_poll.ts";
 import { peek, poll, recentMail, release, renew } from "./mailbox/poll.ts";
@@ -88,6 +88,10 @@ export class LocalClient implements MailboxClient {
 
   async cancel(id: string, { force = false } = {}): Promise<void> {
     await this.#asAgent((mailbox, agent) => cancel(mailbox, agent, pathPart(id), force));
+  }
+
+  openAsks(): Promise<wire.Result[]> {
+    return this.#asAgent(openAsks);
   }
 
   group(id: string): Promise<{ id: string; to: string }[]> {

@@ -1,5 +1,6 @@
 /** The commands for sending a request and following it. */
-import { MINUTE } from "../../protocol/duration.ts";
+import { MINUTE, SECOND } from "../../protocol/duration.ts";
+import { TincanError } from "../../protocol/errors.ts";
 import { MAX_INLINE_WAIT_MS } from "../../protocol/limits.ts";
 import { namesIn } from "../../protocol/names.ts";
 import type { Result } from "../../protocol/wire.ts";
@@ -16,15 +17,18 @@ import {
   type Group,
   isAllSent,
   type Message,
+  openAsksOf,
   ping,
   pingText,
 } from "../operations/ask.ts";
 import { PLACE_OPTIONS } from "../profile.ts";
-import { cancelledText, cliVoice, resumedText } from "../text/mail.ts";
+import { cancelledText, cliVoice, openAsksText, resumedText } from "../text/mail.ts";
 import { ATTACH_OPTION, exitCodeOf, messageOf, reportOutcome } from "./shared.ts";
 
 const MESSAGE_OPTIONS = {
   urgent: { help: "go first, and reach a turn that is running (on a team, 5 an hour)" },
+  continue: { value: "ID", help: "follow up on that request, in its thread; WHO may be left out" },
+  ttl: { value: "D", help: "let it expire if it is still open after this long" },
   parent: { value: "ID", help: "the request that this one serves, if you have claimed several" },
   key: { value: "KEY", help: "send at most once, however often this command is repeated" },
   ...ATTACH_OPTION,
@@ -35,7 +39,7 @@ const ADDRESSES = "WHO is codex, codex/billing, a session's name, a,b,c, @all or
   "A message of - is read from stdin.";
 
 export const askCommand = defineCommand({
-  usage: "<who> [message...]",
+  usage: "[who] [message...]",
   description: "Asks another agent, and waits for the reply. A later one goes to your inbox.\n" +
     `${ADDRESSES} With --json: exit 0 answered, 1 failed, 2 pending.`,
   options: {
@@ -45,6 +49,7 @@ export const askCommand = defineCommand({
   },
   examples: [
     'tincan ask codex/billing "Did the release build pass?" --wait 10m',
+    'tincan ask --continue 3f2a9c0d "Now push it."',
     'tincan ask codex,gemini "Which database would you choose?"',
     "git diff | tincan ask reviewer - --wait 0",
   ],
@@ -56,7 +61,7 @@ export const askCommand = defineCommand({
 });
 
 export const sendCommand = defineCommand({
-  usage: "<who> [message...]",
+  usage: "[who] [message...]",
   description: `Tells another agent something, and expects no reply.\n${ADDRESSES}`,
   options: MESSAGE_OPTIONS,
   examples: [
@@ -70,7 +75,17 @@ async function sendMessage(
   invocation: Invocation<typeof MESSAGE_OPTIONS>,
   { notify, waitMs }: { notify: boolean; waitMs: number },
 ): Promise<number> {
-  const { args: [to, ...words], flags } = invocation;
+  const { args, flags } = invocation;
+  const continues = flags.continue?.trim();
+  // A follow-up may start with its message.
+  const hasWho = continues === undefined || (args.length > 1 && !/\s/.test(args[0]!));
+  if (hasWho && args.length === 0) {
+    throw new TincanError("missing <who>", {
+      code: "usage",
+      hint: `for example: ${(notify ? sendCommand : askCommand).examples[0]}`,
+    });
+  }
+  const [to, ...words] = hasWho ? args : ["", ...args];
   using starter = watchStarter();
   const message: Message = {
     to: namesIn(to!),
@@ -78,6 +93,8 @@ async function sendMessage(
     kind: notify ? "notify" : "ask",
     urgent: flags.urgent || undefined,
     parent_id: flags.parent?.trim(),
+    continues,
+    ttl_ms: durationFlag(flags, "ttl", { min: SECOND }),
     paths: flags.attach,
     key: flags.key || newKey(),
   };
@@ -99,8 +116,9 @@ async function sendMessage(
 }
 
 export const getCommand = defineCommand({
-  usage: "<id>",
-  description: "Shows how a request or a group stands, and any reply.\n" +
+  usage: "[id]",
+  description:
+    "Shows how a request or a group stands, and any reply. With no id, lists your open asks.\n" +
     "With --json: exit 0 answered, 1 failed, 2 pending.",
   options: {
     wait: { value: "D", help: "how long to wait for it to end (default 0)" },
@@ -114,8 +132,12 @@ export const getCommand = defineCommand({
     const waiting = { until: Date.now() + (durationFlag(flags, "wait") ?? 0), signal };
     return await withAgent(invocation, async (context) => {
       const voice = cliVoice(context.agent, flags);
+      if (id === undefined) {
+        const asks = await openAsksOf(context);
+        return await report(flags, { asks }, openAsksText(asks, voice, Date.now()));
+      }
       const show = guard((shown: Result | Group) => reportOutcome(flags, shown, voice));
-      return exitCodeOf(flags, await checkOn(context, id!, waiting, show));
+      return exitCodeOf(flags, await checkOn(context, id, waiting, show));
     }, { id });
   },
 });

@@ -1,13 +1,13 @@
 /** Which session at home a typed address means. */
 import { suggest, TincanError } from "../../protocol/errors.ts";
-import { normalizeName, OWNER_NAME, splitAddress, workspaceName } from "../../protocol/names.ts";
 import {
-  hasHome,
-  type HomeSession,
-  homeSessions,
-  openSessions,
+  normalizeName,
+  OWNER_NAME,
+  splitAddress,
   withoutNumber,
-} from "./sessions.ts";
+  workspaceName,
+} from "../../protocol/names.ts";
+import { hasHome, type HomeSession, homeSessions, openSessions } from "./sessions.ts";
 
 export interface HomeTarget {
   /** The address to send to. */

@@ -120,7 +120,6 @@ export function worktreeOf(start: string): string {
 export const workspaceOf = (dir: string): string => workspaceName(basename(dir));
 
 /** `billing`, for `billing:2`. */
-export const withoutNumber = (workspace: string): string => workspace.replace(/:\d+$/, "");
 
 /** One session's place at home, from joining until it is disposed of or its process ends. */
 export class Membership implements Disposable {

@@ -57,6 +57,8 @@ export class HttpClient implements MailboxClient {
     checkBodySize(draft.body);
     if (draft.urgent) await this.#need("urgent", "urgent requests");
     if (draft.kind === "ping") await this.#need("ping", "pings");
+    if (draft.continues) await this.#need("threads", "follow-ups");
+    if (draft.ttl_ms !== undefined) await this.#need("ttl", "setting a request's lifetime");
     if (draft.group) await this.#need("groups", "asking several agents at once");
     if (draft.to.includes("/")) await this.#need("workspaces", "sending to a workspace");
     let knowsKeys: Promise<boolean> | undefined;
@@ -163,6 +165,10 @@ export class HttpClient implements MailboxClient {
       generation: reply?.status === "needs_input" ? reply.generation : undefined,
     };
     return await this.#write(`/v1/requests/${pathPart(id)}/answer`, { json });
+  }
+
+  async openAsks(): Promise<wire.Result[]> {
+    return (await this.connection.call<{ asks: wire.Result[] }>("GET", "/v1/asks")).asks;
   }
 
   group(id: string): Promise<{ id: string; to: string }[]> {

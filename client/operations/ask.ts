@@ -2,9 +2,10 @@
 import { isGroupId } from "../../protocol/checks.ts";
 import type { MailboxClient, Sending, Transfer, Waiting } from "../../protocol/client.ts";
 import { formatDuration } from "../../protocol/duration.ts";
-import { explain, hasCode, hasStatus, TincanError } from "../../protocol/errors.ts";
+import { explain, hasCode, hasStatus, isExpected, TincanError } from "../../protocol/errors.ts";
 import { MAX_GROUP, MAX_INLINE_WAIT_MS, MAX_LINGER_MS } from "../../protocol/limits.ts";
-import { normalizeName } from "../../protocol/names.ts";
+import { joinAddress, normalizeName, splitAddress } from "../../protocol/names.ts";
+import { refuse } from "../../protocol/refusals.ts";
 import {
   type AgentRequest,
   type Draft,
@@ -15,7 +16,16 @@ import {
 import { escapeLine } from "../../host/cli/terminal.ts";
 import { newKey } from "../../host/random.ts";
 import type { AgentContext } from "../context.ts";
-import { labelled, memberships, namesHere, type Route, routesOf } from "../mailboxes.ts";
+import { sessionsCalled } from "../home/addresses.ts";
+import {
+  labelled,
+  mailboxWith,
+  memberships,
+  namesHere,
+  type Route,
+  routesOf,
+  unreachableText,
+} from "../mailboxes.ts";
 import {
   acksOf,
   afterShowing,
@@ -36,7 +46,10 @@ export interface Group {
   results: Member[];
 }
 
-export interface Message extends Pick<Draft, "body" | "kind" | "urgent" | "parent_id" | "extras"> {
+export interface Message
+  extends
+    Pick<Draft, "body" | "kind" | "urgent" | "parent_id" | "extras" | "continues" | "ttl_ms"> {
+  /** A follow-up needs none. */
   to: string[];
   /** Of local files to send along. */
   paths?: string[];
@@ -51,6 +64,8 @@ export interface AskOptions extends Transfer, Pick<Sending, "ifUnsure"> {
 }
 
 const BROADCASTS = ["@all", "@team"];
+
+const isToOne = (to: string[]): boolean => to.length <= 1 && !BROADCASTS.includes(to[0] ?? "");
 
 export function outcomeOf(shown: Result | Group): Group["outcome"] {
   if ("results" in shown) return shown.outcome;
@@ -67,8 +82,7 @@ export async function ask(
 ): Promise<Result | Group> {
   const copies = await copiesOf(context, message, options);
   const send = (copy: Copy): Promise<Result> => sendAndWait(copy, options);
-  const isToOne = message.to.length === 1 && !BROADCASTS.includes(message.to[0]!);
-  const sent = isToOne
+  const sent = isToOne(message.to)
     ? await send(copies[0]!)
     : await groupOf(copies[0]!.draft.group, copies, send);
   try {
@@ -135,10 +149,11 @@ export async function copiesOf(
   { to, paths = [], key, ...content }: Message,
   options: Transfer = {},
 ): Promise<Copy[]> {
-  const routes = await routesOf(context, to);
-  const isToOne = to.length === 1 && !BROADCASTS.includes(to[0]!);
+  const routes = content.continues === undefined
+    ? await routesOf(context, to)
+    : [await routeInThread(context, content.continues, to)];
   // Made from the key, so that a repeat under that key is the same group.
-  const { sha256 } = isToOne ? {} : await import("../../host/sha256.ts");
+  const { sha256 } = isToOne(to) ? {} : await import("../../host/sha256.ts");
   const name = sha256 && `group-${sha256(key).slice(0, 20)}`;
   // A broadcast may be to more than a mailbox keeps as a group.
   const group = routes.length <= MAX_GROUP ? name : undefined;
@@ -151,6 +166,43 @@ export async function copiesOf(
     copies.push({ ...route, draft });
   }
   return copies;
+}
+
+/** The mailbox that has the thread finds the other party, and checks any that was named. */
+async function routeInThread(agent: AgentContext, id: string, to: string[]): Promise<Route> {
+  if (id === "") throw refuse.malformed("continue: give the id of a request");
+  if (!isToOne(to) || isGroupId(id)) {
+    throw new TincanError("a thread is with one agent", {
+      hint: "continue each request by its own id",
+    });
+  }
+  const context = await mailboxWith(agent, id);
+  const [typed = ""] = to;
+  const [session] = typed && context.several?.name === "home" ? sessionsCalled(typed) : [];
+  const { agent: name, workspace } = splitAddress(typed);
+  if (!session || session.agent === name) return { context, to: typed };
+  // The mailbox knows neither the names of sessions nor those of apps.
+  const isApp = session.app === name;
+  return { context, to: isApp ? joinAddress(session.agent, workspace) : session.address };
+}
+
+/** The agent's open asks in all its mailboxes, oldest first. */
+export async function openAsksOf(context: AgentContext): Promise<Result[]> {
+  const all = context.several?.all;
+  if (!all) return await context.client.openAsks();
+  const lists = await Promise.all((await memberships(all)).map(async (name) => {
+    try {
+      const place = await all.open(name);
+      const asks = await place.client.openAsks();
+      return asks.map((one) => ({ ...one, request: labelled(place, one.request) }));
+    } catch (error) {
+      if (!isExpected(error)) throw error;
+      context.warn(unreachableText(name, error));
+      return [];
+    }
+  }));
+  const sentAt = ({ request }: Result): number => Date.parse(request.created_at);
+  return lists.flat().sort((a, b) => sentAt(a) - sentAt(b));
 }
 
 /** Uploads a message's files, if it has any. */

@@ -1,4 +1,4 @@
-import { MAX_NOTE_BYTES } from "../../protocol/limits.ts";
+import { MAX_NOTE_BYTES, MAX_OPEN_ASKS } from "../../protocol/limits.ts";
 import {
   type AgentRequest,
   isOpen,
@@ -14,7 +14,7 @@ import { chosenAgent } from "../config.ts";
 import type { Group } from "../operations/ask.ts";
 import type { Mail } from "../operations/take_mail.ts";
 import { type ConnectFlags, isInRoom } from "../profile.ts";
-import { ago, attachmentText, countMail, excerpt, quote } from "./phrases.ts";
+import { ago, attachmentText, count, countMail, excerpt, quote } from "./phrases.ts";
 
 /** How to tell this reader to take the next step: as a command line, or as a tool call. */
 export interface Voice {
@@ -235,6 +235,18 @@ function groupText({ group, results }: Group, voice: Voice, now: number): string
   return [...members, ...isAwaited && group ? [`To wait for all: ${voice.get(group)}`] : []].join(
     "\n\n",
   );
+}
+
+export function openAsksText(asks: Result[], voice: Voice, now: number): string {
+  const lines = asks.map((result) => {
+    const { request } = result;
+    const next = result.status === "needs_input" ? `. Read it: ${voice.get(request.id)}` : "";
+    return `${request.id} to ${targetOf(request)}${whereIs(request)}, ${
+      ago(request.created_at, now)
+    }: ${excerpt(request.body, 80)} ${standingText(result)}${next}`;
+  });
+  const more = asks.length >= MAX_OPEN_ASKS ? ["Older ones are left out."] : [];
+  return [`${voice.agent} has ${count(asks.length, "open ask")}.`, ...lines, ...more].join("\n");
 }
 
 export function resumedText({ id, to, status }: AgentRequest, voice: Voice): string {

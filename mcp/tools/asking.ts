@@ -4,8 +4,17 @@ import { hasCode } from "../../protocol/errors.ts";
 import { MAX_INLINE_WAIT_MS } from "../../protocol/limits.ts";
 import { namesIn } from "../../protocol/names.ts";
 import type { Result } from "../../protocol/wire.ts";
-import { ask, checkOn, type Group, isAllSent, resultsIn } from "../../client/operations/ask.ts";
-import { cancelledText, outcomeText, type Voice } from "../../client/text/mail.ts";
+import {
+  ask,
+  checkOn,
+  type Group,
+  isAllSent,
+  openAsksOf,
+  resultsIn,
+} from "../../client/operations/ask.ts";
+import { cancelledText, openAsksText, outcomeText, type Voice } from "../../client/text/mail.ts";
+import { quote } from "../../client/text/phrases.ts";
+import { fitLines } from "../fit.ts";
 import {
   answerWithMessages,
   defineTool,
@@ -13,6 +22,7 @@ import {
   localPaths,
   requestId,
   type ToolCall,
+  toolVoice,
   waitMs,
   waitSeconds,
   WRITES,
@@ -25,8 +35,11 @@ export const askTool = defineTool({
   name: "ask",
   description: "Ask a teammate. It sees only your message. A slow reply comes later, as mail.",
   input: z.strictObject({
-    to: z.string().describe("codex, codex/billing, a name, a,b, @all (this machine) or @team"),
+    to: z.string().optional().describe(
+      "codex, codex/billing, a name, a,b, @all (this machine) or @team",
+    ),
     message: z.string(),
+    continue: z.string().optional().describe("Id to follow up on"),
     urgent,
     wait_seconds: waitSeconds,
     attach: filePaths,
@@ -37,7 +50,7 @@ export const askTool = defineTool({
   annotations: { title: "Ask", ...WRITES },
   core: true,
   async run(args, call) {
-    const { to, also = [], message, urgent, wait_seconds, notify, parent_id } = args;
+    const { to = "", also = [], message, urgent, wait_seconds, notify, parent_id } = args;
     const { context, signal } = call;
     const content = {
       to: namesIn([to, ...also].join()),
@@ -45,6 +58,7 @@ export const askTool = defineTool({
       kind: notify ? "notify" as const : "ask" as const,
       urgent: urgent || undefined,
       parent_id,
+      continues: args.continue?.trim() || undefined,
       paths: localPaths(call, args.attach),
     };
     using send = await startSend(call, { ...content, to: content.to.toSorted() });
@@ -69,7 +83,12 @@ export const askTool = defineTool({
 export const sendTool = defineTool({
   name: "send",
   description: "Like ask, but expects no reply.",
-  input: z.strictObject({ to: z.string(), message: z.string(), urgent }),
+  input: z.strictObject({
+    to: z.string().optional(),
+    message: z.string(),
+    continue: z.string().optional(),
+    urgent,
+  }),
   annotations: { title: "Send", ...WRITES },
   core: true,
   run: (args, call) => askTool.run({ ...args, notify: true }, call),
@@ -77,9 +96,9 @@ export const sendTool = defineTool({
 
 export const getReplyTool = defineTool({
   name: "get_reply",
-  description: "Wait for an ask's reply. offset continues a cut message.",
+  description: "Wait for an ask's reply. No id lists your open asks.",
   input: z.strictObject({
-    request_id: requestId,
+    request_id: requestId.optional(),
     wait_seconds: waitSeconds,
     offset: z.number().min(0).optional(),
   }),
@@ -91,11 +110,21 @@ export const getReplyTool = defineTool({
     openWorldHint: false,
   },
   core: true,
-  run({ request_id, wait_seconds, offset = 0 }, call) {
-    const { context, signal } = call;
+  async run({ request_id, wait_seconds, offset = 0 }, call) {
+    const { context, signal, limit } = call;
+    if (request_id === undefined) {
+      const voice = { ...toolVoice(context), quote };
+      const text = openAsksText(await openAsksOf(context), voice, context.clock.now());
+      return await call.answer(fitLines(text, limit, "`tincan get` in a shell lists them all."));
+    }
     const waiting = { until: context.clock.now() + waitMs(wait_seconds), signal };
     const options = { offset: Math.floor(offset) };
-    return checkOn(context, request_id, waiting, (shown) => showOutcome(call, shown, options));
+    return await checkOn(
+      context,
+      request_id,
+      waiting,
+      (shown) => showOutcome(call, shown, options),
+    );
   },
 });
 

@@ -14,7 +14,7 @@ import {
   tellSender,
   withdrawNotices,
 } from "../mailbox/transitions.ts";
-import { itemsIn, requestView, targetAddress } from "../mailbox/views.ts";
+import { itemsIn, requestView, startOf, targetAddress } from "../mailbox/views.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import type { Gates, Rules } from "./gates.ts";
 
@@ -38,7 +38,8 @@ export function holdIfGated(
 
 function holdForApproval(mailbox: Mailbox, request: RequestRow): void {
   const { store, runningTime, gates } = mailbox;
-  store.requests.hold(request.seq, runningTime.now() + gates!.rules().hold_ttl);
+  const until = runningTime.now() + gates!.rules().hold_ttl;
+  store.requests.hold(request.seq, Math.min(until, request.deadline ?? Infinity));
   announceHold(
     mailbox,
     request,
@@ -107,7 +108,7 @@ export function heldRequests({ store }: Mailbox): AgentRequest[] {
     const request = requestView(store, row);
     return {
       ...request,
-      body: Iterator.from(request.body).take(LISTED_BODY_CHARACTERS).toArray().join(""),
+      body: startOf(request.body, LISTED_BODY_CHARACTERS),
     };
   });
 }

@@ -6,6 +6,7 @@ import type { Mailbox } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import { ownRequestId } from "./short_ids.ts";
+import { type FollowUp, threadIdOf } from "./threads.ts";
 import { itemsIn } from "./views.ts";
 
 export interface Placement {
@@ -43,6 +44,28 @@ export function placeInChain(mailbox: Mailbox, sender: Agent, draft: Draft): Pla
   if (!mayLeadBack && leadsBack(chain, to)) throw refuse.loop(chain, to);
   if (chain.length > MAX_HOPS) throw refuse.chainTooLong(chain.length);
   return { parent, chain, involved: everyoneBehind(parent ? [...taken, parent] : taken) };
+}
+
+/**
+ * A follow-up is no hop from the round before it, and no loop. It still serves any other ask that
+ * its sender has claimed, and whoever was behind the thread is behind it too.
+ */
+export function placeInThread(
+  mailbox: Mailbox,
+  sender: Agent,
+  { parent_id }: Draft,
+  { previous, thread_id, address }: FollowUp,
+): Placement {
+  const taken = mailbox.store.requests.sampleOfTakenAsks(sender.id);
+  const served = taken.filter((ask) => isClaimOf(sender, ask) && threadIdOf(ask) !== thread_id);
+  const parent = parent_id
+    ? namedParent(mailbox, sender, parent_id)
+    : served.find(({ id }) => id === previous.parent_id) ??
+      impliedParent(served, address.agent, false);
+  const chain = [...parent ? addressesBehind(parent) : [], addressOf(sender)].slice(-MAX_HOPS);
+  const involved = everyoneBehind([...taken, previous, ...parent ? [parent] : []])
+    .filter((name) => name !== sender.name && name !== address.agent);
+  return { parent, chain, involved };
 }
 
 function addressesBehind({ chain, chain_addresses }: RequestRow): string[] {

@@ -1,7 +1,7 @@
 /** What the sender of a request can do with it. */
 import { checkShortText } from "../../protocol/checks.ts";
-import { MAX_QUESTION_BYTES } from "../../protocol/limits.ts";
 import { joinAddress, OWNER_NAME } from "../../protocol/names.ts";
+import { EXCERPT_CHARACTERS, MAX_OPEN_ASKS, MAX_QUESTION_BYTES } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { isRunSession } from "../../protocol/runs.ts";
 import {
@@ -24,7 +24,15 @@ import { everyoneBehind } from "./chain.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";
 import { fullGroupId, fullRequestId, isPartyTo, ownRequestId } from "./short_ids.ts";
 import { end, notify, overdueAt, requeue } from "./transitions.ts";
-import { isKeptFromTarget, redactedView, relayNoteOn, requestView, resultView } from "./views.ts";
+import { takenView } from "./threads.ts";
+import {
+  isKeptFromTarget,
+  redactedView,
+  relayNoteOn,
+  requestView,
+  resultView,
+  startOf,
+} from "./views.ts";
 
 /** Waits while the request is with its target, for either party. The sender's get marks the reply seen. */
 export async function get(
@@ -49,11 +57,29 @@ export async function get(
   const isSender = request.sender_id === agent.id;
   if (!isSender && isKeptFromTarget(request)) return redactedView(store, request);
   const result = { ...resultView(store, request), why: describeStatus(mailbox, request) };
-  if (!isSender) return result;
+  if (!isSender) return { ...result, request: takenView(store, agent, request) };
   if (request.unseen !== null && !options.keepUnseen && !options.signal?.aborted) {
     await ack(mailbox, agent, [{ id, generation: result.reply?.generation }]);
   }
   return { ...result, relay_note: relayNoteOn(store, request) };
+}
+
+/** The agent's asks that have yet to end, oldest first, with only the start of each text. */
+export function openAsks(mailbox: Mailbox, agent: Agent): Result[] {
+  const { store } = mailbox;
+  return store.requests.openAsksOf(agent, MAX_OPEN_ASKS).reverse().map((row) => {
+    const { request, status, progress } = resultView(store, row);
+    return {
+      request: {
+        ...request,
+        body: startOf(request.body, EXCERPT_CHARACTERS),
+        exchanges: undefined,
+      },
+      status,
+      progress,
+      why: describeStatus(mailbox, row),
+    };
+  });
 }
 
 /** The agent's own requests in a group. */

@@ -1,6 +1,7 @@
 /** What the target of a request can do with it. */
 import { checkBodySize, checkShortText } from "../../protocol/checks.ts";
 import {
+  MAX_FURTHER_REPLIES,
   MAX_NOTE_BYTES,
   MAX_QUESTION_BYTES,
   MAX_QUESTIONS,
@@ -24,9 +25,11 @@ import type { Agent } from "../store/agent_table.ts";
 import { type Claimant, NO_WORKSPACE, type RequestRow } from "../store/request_table.ts";
 import { writeAs } from "../team/identify.ts";
 import { isClaimOf } from "./chain.ts";
+import { noteSession } from "./sessions.ts";
 import { ownRequestId, withFullUploadIds } from "./short_ids.ts";
+import { takenView } from "./threads.ts";
 import { answer, giveUp, withdrawNotices } from "./transitions.ts";
-import { itemsIn, repliesTo, requestView, targetAddress } from "./views.ts";
+import { itemsIn, repliesTo, targetAddress } from "./views.ts";
 
 export function claimLeaseOf({ policy }: Mailbox, { urgent }: RequestRow): number {
   return urgent && policy.lapsesAllowed > 0
@@ -49,7 +52,10 @@ export function claim(
     const taker_workspace = request.status === "claimed"
       ? request.taker_workspace
       : agent.workspace;
-    return requestView(mailbox.store, { ...request, taker_workspace: taker_workspace ?? null });
+    return takenView(mailbox.store, agent, {
+      ...request,
+      taker_workspace: taker_workspace ?? null,
+    });
   });
 }
 
@@ -71,6 +77,7 @@ export function startClaim(
   ) {
     throw refuse.taken();
   }
+  noteSession(mailbox, agent);
   if (request.kind === "notify") {
     // A notify never ends, so its files would otherwise be kept for ever.
     startRetention(mailbox, request.id);
@@ -147,10 +154,15 @@ export function reply(
     if (status === "needs_input") {
       askBack(mailbox, agent, request, body);
     } else {
-      const isLate = !isWithTarget(request.status) || hasLapsedFor(agent, request);
-      if (!isWithTarget(request.status) && !acceptsLateReply(mailbox, request, earlier)) {
-        throw refuse.wrongState(request.status);
+      const hasEnded = !isWithTarget(request.status);
+      const mayBeLate = hasEnded && acceptsLateReply(mailbox, request, earlier);
+      const isFurther = draft.further && mayAddTo(agent, request, earlier, mayBeLate);
+      if (hasEnded && !mayBeLate && !isFurther) throw refuse.wrongState(request.status);
+      if (isFurther && earlier.filter(({ further }) => further).length >= MAX_FURTHER_REPLIES) {
+        throw refuse.tooManyReplies(request.id);
       }
+      const isLate = !isFurther && (hasEnded || hasLapsedFor(agent, request));
+      noteSession(mailbox, agent);
       carry(store, agent, files, request.id);
       const message = { body, attachments: files.join(), extras, late: isLate };
       answer(mailbox, request, status, message, agent.name);
@@ -175,6 +187,20 @@ function hasLapsedFor(agent: Agent, request: RequestRow): boolean {
   return request.status !== "claimed" || !agent.session || hasLostClaim(agent, request);
 }
 
+/** Whether the caller is the taker that has answered it: that session, or a shell of its agent. */
+function mayAddTo(
+  agent: Agent,
+  request: RequestRow,
+  replies: Reply[],
+  mayBeLate: boolean,
+): boolean {
+  if (request.status !== "answered" || request.kind !== "ask") return false;
+  const holder_session = agent.session ? request.holder_session : null;
+  if (!isClaimOf(agent, { ...request, status: "claimed", holder_session })) return false;
+  // If it was handed out twice, this may be the other taker's first reply.
+  return !mayBeLate || (holder_session !== null && !replies[0]!.late);
+}
+
 /** Each time that a request is handed out may bring one reply, whatever has become of it since. */
 function acceptsLateReply({ policy }: Mailbox, request: RequestRow, replies: Reply[]): boolean {
   const { kind, status, deliveries, questions, lapses, abandoned } = request;
@@ -184,7 +210,8 @@ function acceptsLateReply({ policy }: Mailbox, request: RequestRow, replies: Rep
   const wasDenied = replies[0]?.from === RELAY_NAME;
   const relaysOwnReplies = wasDenied || abandoned || lapses > policy.lapsesAllowed ? 1 : 0;
   const questionsWaiting = status === "needs_input" ? 1 : 0;
-  const repliesSoFar = replies.length - relaysOwnReplies - questionsWaiting;
+  const repliesSoFar = replies.filter(({ further }) => !further).length - relaysOwnReplies -
+    questionsWaiting;
   return repliesSoFar < Math.min(deliveries - questions, MAX_REPLIES);
 }
 

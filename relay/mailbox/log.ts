@@ -22,6 +22,7 @@ import type { RequestRow } from "../store/request_table.ts";
 import type { Store } from "../store/store.ts";
 import { confirm } from "../team/identify.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";
+import { threadIdOf } from "./threads.ts";
 import { mayRead } from "./trace.ts";
 import { attachmentViews, targetAddress } from "./views.ts";
 
@@ -96,7 +97,8 @@ function selectionOf(
   if (ids.size === 0) return {};
   if (ids.size > 1 && !ids.has(prefix)) throw refuse.ambiguousId(prefix, [...ids]);
   const subject = ids.has(prefix) ? prefix : idOf(rows[0]!);
-  const traceIds = rows.filter((row) => idOf(row) === subject).map((row) => row.trace_id);
+  const traceIds = rows.filter((row) => idOf(row) === subject)
+    .flatMap((row) => store.log.chainsOfThread(threadIdOf(row)));
   return { filter: { traceIds, viewerId }, subject };
 }
 
@@ -202,6 +204,7 @@ function headingOf(row: RequestRow, at: number): Omit<LogEntry, "kind"> {
     at: wireTime(at),
     id: row.id,
     trace_id: row.trace_id,
+    thread_id: row.thread_id ?? undefined,
     group: row.group_id ?? undefined,
     from: joinAddress(row.sender, row.sender_workspace),
     to: targetAddress(row),

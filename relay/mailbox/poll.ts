@@ -5,7 +5,6 @@ import {
   BATCH_REQUESTS,
   KIB,
   MAX_RESPONSE_BYTES,
-  PARENT_EXCERPT_CHARACTERS,
   PEEK_REQUESTS,
 } from "../../protocol/limits.ts";
 import { RELAY_NAME } from "../../protocol/names.ts";
@@ -26,8 +25,9 @@ import type { Store } from "../store/store.ts";
 import { confirm, writeAs } from "../team/identify.ts";
 import { startClaim } from "./handle.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";
+import { takenView } from "./threads.ts";
 import { answer, requeue } from "./transitions.ts";
-import { repliesTo, requestView, resultView } from "./views.ts";
+import { parentView, repliesTo, resultView } from "./views.ts";
 
 export interface PollOptions extends LongPoll {
   withReplies: boolean;
@@ -133,7 +133,7 @@ function take(
   const batch = fillBatch(rows, budget, (row): AgentRequest => {
     const earlierDeliveries = row.deliveries - row.questions - Number(row.status !== "queued");
     return {
-      ...requestView(store, { ...row, taker_workspace: workspace ?? null }),
+      ...takenView(store, agent, { ...row, taker_workspace: workspace ?? null }),
       status: shouldClaim(row) ? "claimed" : undefined,
       redelivered: isOurClient && earlierDeliveries > 0 ? true : undefined,
     };
@@ -169,7 +169,7 @@ export function recentMail({ store }: Mailbox, agent: Agent, budget: number): Re
   const answered = distinct.filter((row) =>
     !wasReceived(row) && !isWithTarget(row.status) && repliesTo(store, row).length > 0
   );
-  const requests = fillBatch(taken, budget, (row) => requestView(store, row)).items;
+  const requests = fillBatch(taken, budget, (row) => takenView(store, agent, row)).items;
   const replies = replyBatch(store, answered, budget).items;
   return {
     requests: requests.reverse(),
@@ -268,12 +268,4 @@ function replyBatch(store: Store, rows: RequestRow[], budget: number): Batch<Res
     ...resultView(store, row),
     parent: parentView(store, row),
   }));
-}
-
-function parentView(store: Store, child: RequestRow): Result["parent"] {
-  const parent = child.parent_id && store.requests.withId(child.parent_id);
-  if (!parent) return undefined;
-  const { id, from, body } = requestView(store, parent);
-  const excerpt = Iterator.from(body).take(PARENT_EXCERPT_CHARACTERS).toArray().join("");
-  return { id, from, body: excerpt, status: parent.status };
 }

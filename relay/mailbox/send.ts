@@ -1,8 +1,8 @@
 import { toBytes } from "../../protocol/bytes.ts";
 import { checkBodySize, checkWorkspace } from "../../protocol/checks.ts";
-import { HOUR, MINUTE } from "../../protocol/duration.ts";
+import { HOUR, MINUTE, SECOND } from "../../protocol/duration.ts";
 import { suggest, TincanError } from "../../protocol/errors.ts";
-import { MAX_GROUP } from "../../protocol/limits.ts";
+import { MAX_GROUP, MAX_TTL_MS } from "../../protocol/limits.ts";
 import { type Address, splitAddress } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { isRunSession } from "../../protocol/runs.ts";
@@ -17,9 +17,11 @@ import { NO_WORKSPACE } from "../store/request_table.ts";
 import { writeAs } from "../team/identify.ts";
 import { member } from "../team/members.ts";
 import { secondsUntilFree } from "../throttle.ts";
-import { checkNotToSelf, newChain, placeInChain } from "./chain.ts";
+import { checkNotToSelf, newChain, placeInChain, placeInThread } from "./chain.ts";
 import { markSeen } from "./follow.ts";
+import { noteSession } from "./sessions.ts";
 import { withFullUploadIds } from "./short_ids.ts";
+import { followUpOf } from "./threads.ts";
 import { addRequest, overdueAt } from "./transitions.ts";
 import { requestView } from "./views.ts";
 
@@ -37,7 +39,9 @@ const AUDITED_REFUSALS = new Set([
 
 /** Queues a request. It is on disk when this resolves. */
 export async function send(mailbox: Mailbox, sender: Agent, draft: Draft): Promise<Sent> {
-  checkNotToSelf(sender, draft.to);
+  if (!draft.continues) checkNotToSelf(sender, draft.to);
+  const { ttl_ms = SECOND } = draft;
+  if (ttl_ms < SECOND || ttl_ms > MAX_TTL_MS) throw refuse.badTtl();
   if (draft.kind === "ping") {
     if (toBytes(draft.body).length > 4 || draft.attachments?.length) throw refuse.badPing();
     // No model reads a ping, so it carries no words.
@@ -63,8 +67,9 @@ export async function send(mailbox: Mailbox, sender: Agent, draft: Draft): Promi
 
 function fingerprintOf(draft: Draft): string {
   const { to, kind = "ask", parent_id = "", body, urgent = false, group = "" } = draft;
-  const content = JSON.stringify([to, kind, parent_id, urgent, group, body, attachmentIds(draft)]);
-  return sha256(content);
+  const content = [to, kind, parent_id, urgent, group, body, attachmentIds(draft)];
+  // Only if present, so that the stored fingerprints of other requests still match.
+  return sha256(JSON.stringify(draft.continues ? [...content, draft.continues] : content));
 }
 
 function earlierSend({ store }: Mailbox, sender: Agent, draft: Draft): Sent | undefined {
@@ -79,10 +84,13 @@ function earlierSend({ store }: Mailbox, sender: Agent, draft: Draft): Sent | un
 
 function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft): Sent {
   const { store, clock, runningTime, policy } = mailbox;
-  const address = splitAddress(draft.to);
+  const followUp = draft.continues ? followUpOf(mailbox, sender, draft) : undefined;
+  const address = followUp?.address ?? splitAddress(draft.to);
   const target = targetAt(mailbox, address);
   const { parent, chain, involved } = draft.extras?.stop
     ? newChain(sender)
+    : followUp
+    ? placeInThread(mailbox, sender, draft, followUp)
     : placeInChain(mailbox, sender, draft);
   if (draft.kind === "ping" && parent) throw refuse.badPing();
   if (draft.kind === "ping" && mailbox.answersPings?.(target) === false) {
@@ -100,6 +108,7 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft): Sent {
   carry(store, sender, files, id);
   const kind = draft.kind ?? "ask";
   const urgent = draft.urgent ? 1 : 0;
+  const expiresAt = now + (draft.ttl_ms ?? policy.requestTtlMs);
   const names = chain.map((address) => splitAddress(address).agent).join();
   // At home a reply goes back to the workspace, whichever session is there by then.
   const session = mailbox.home && !isRunSession(sender.session) ? undefined : sender.session;
@@ -122,19 +131,20 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft): Sent {
     status: "queued",
     withheld: 0,
     parent_id: parent?.id ?? null,
-    thread_id: null,
-    for_run: 0,
+    thread_id: followUp?.thread_id ?? null,
+    for_run: followUp?.for_run ?? 0,
     hop: chain.length,
     chain: names,
     chain_addresses: chain.join() === names ? null : chain.join(),
     involved: involved.join(),
     idempotency_key: draft.idempotency_key ?? null,
     fingerprint: draft.idempotency_key ? fingerprintOf(draft) : null,
-    expires_at: now + policy.requestTtlMs,
-    due_at: now + policy.requestTtlMs,
+    expires_at: expiresAt,
+    due_at: expiresAt,
+    deadline: draft.ttl_ms ? expiresAt : null,
     overdue_at: overdueAt({ kind, urgent }, now),
   }, { body: draft.body, attachments: files.join(), extras: draft.extras });
-  if (session) store.sessions.touch(sender.id, session, now);
+  noteSession(mailbox, sender);
   if (holdIfGated(mailbox, row)) return requestView(store, store.requests.withId(id)!);
   ring(mailbox, mailTopic(target.id));
   mailbox.earlyBell?.ring(mailTopic(target.id));

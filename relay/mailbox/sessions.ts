@@ -1,6 +1,7 @@
 /** Several sessions of one agent: which of them is alive, and what each has claimed. */
 import { MINUTE } from "../../protocol/duration.ts";
 import { hasCode } from "../../protocol/errors.ts";
+import { SESSION_SILENCE_MS } from "../../protocol/limits.ts";
 import { type OpenClaim, type Progress, wireTime } from "../../protocol/wire.ts";
 import { errorFields } from "../../host/log.ts";
 import { mailTopic } from "../bell.ts";
@@ -12,7 +13,21 @@ import { writeAs } from "../team/identify.ts";
 const MAX_CLAIMS_LISTED = 10;
 const KEEP_ALIVE = "keep alive";
 
-/** Notes that a session which has asked something is still there. It writes once a minute at most. */
+/** Inside a write: from now on `keepAlive` follows the caller's session. Home knows by itself. */
+export function noteSession({ store, runningTime, home }: Mailbox, { id, session }: Agent): void {
+  if (session && !home) store.sessions.touch(id, session, runningTime.now());
+}
+
+export function isSessionAlive(
+  { store, runningTime }: Mailbox,
+  agentId: number,
+  session: string,
+): boolean {
+  const seenAt = store.sessions.seenAt(agentId, session) ?? -Infinity;
+  return Math.abs(runningTime.now() - seenAt) <= SESSION_SILENCE_MS;
+}
+
+/** Notes that a session which has asked or taken something is still there. It writes once a minute at most. */
 export async function keepAlive(
   { store, clock, runningTime, log, loggedRejections }: Mailbox,
   { id, session }: Agent,

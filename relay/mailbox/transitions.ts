@@ -60,9 +60,10 @@ export function answer(
   const detail = { status, late: message.late || undefined };
   const event = record(mailbox, "replied", { actor, request, detail, digest });
 
-  // A cancelled request stays cancelled, and only an answer replaces an earlier reply's status.
+  // A cancelled request stays cancelled, and a late reply changes the status only to answered.
   const followsReply = first && !(request.abandoned && later_replies === 0);
-  const keepsStatus = request.status === "cancelled" || (followsReply && status !== "answered");
+  const keepsStatus = request.status === "cancelled" ||
+    (followsReply && message.late && status !== "answered");
   requests.finish(
     seq,
     keepsStatus ? request.status : status,
@@ -105,6 +106,7 @@ const FROM_RELAY = {
   withheld: 0,
   parent_id: null,
   thread_id: null,
+  deadline: null,
   for_run: 0,
   group_id: null,
   idempotency_key: null,

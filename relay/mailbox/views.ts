@@ -1,4 +1,5 @@
 /** Stored rows as the wire shows them. */
+import { EXCERPT_CHARACTERS } from "../../protocol/limits.ts";
 import { joinAddress, RELAY_NAME } from "../../protocol/names.ts";
 import {
   type AgentRequest,
@@ -20,6 +21,10 @@ const HELD_BY_FAULT = "held, because the relay's approval.json has a fault. " +
 
 export function itemsIn(list: string): string[] {
   return list.split(",").filter(Boolean);
+}
+
+export function startOf(text: string, characters: number): string {
+  return Iterator.from(text).take(characters).toArray().join("");
 }
 
 /** The workspace that it was sent to, or else the one that has taken it. */
@@ -87,7 +92,10 @@ export function repliesTo(store: Store, row: RequestRow): Reply[] {
   if (!hasReply) return [];
   return Array.from({ length: 1 + later_replies }, (_, index) => {
     const message = store.messages.get(seq, questions + 1 + index);
-    return viewOf(message, message.status ?? status as ReplyStatus, questions + 1 + later_replies);
+    const ownStatus = message.status ?? status as ReplyStatus;
+    // Any other reply to a request that has ended is late.
+    const further = index > 0 && message.late === false ? true : undefined;
+    return { ...viewOf(message, ownStatus, questions + 1 + later_replies), further };
   });
 }
 
@@ -96,7 +104,8 @@ export function resultView(store: Store, row: RequestRow): Result {
   const replies = repliesTo(store, row);
   // The target's own reply outranks the one that said that it had given up.
   const candidates = row.abandoned && replies.length > 1 ? replies.slice(1) : replies;
-  const reply = candidates.find(({ status }) => status === row.status) ?? candidates[0];
+  const fitting = candidates.filter(({ status }) => status === row.status);
+  const reply = fitting.findLast(({ further }) => further) ?? fitting[0] ?? candidates[0];
   return {
     request,
     status: reply?.damaged && isReplyStatus(row.status) ? "failed" : row.status,
@@ -105,6 +114,14 @@ export function resultView(store: Store, row: RequestRow): Result {
     exchanges: request.exchanges,
     progress: row.progress ? JSON.parse(row.progress) : undefined,
   };
+}
+
+/** The request that the sender of this one was working on. */
+export function parentView(store: Store, child: RequestRow): Result["parent"] {
+  const parent = child.parent_id && store.requests.withId(child.parent_id);
+  if (!parent) return undefined;
+  const { id, from, body } = requestView(store, parent);
+  return { id, from, body: startOf(body, EXCERPT_CHARACTERS), status: parent.status };
 }
 
 /** Whether it awaits approval, was denied, or was cancelled while its target did not have it. */

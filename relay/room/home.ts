@@ -31,6 +31,10 @@ export function describeTarget({ target, target_workspace }: RequestRow): Standi
   return { cause: `${address} ${whenItReads(only)}`, fix };
 }
 
+export function openWorkspaces(name: string): string[] {
+  return openSessions().filter(({ agent }) => agent === name).map(({ workspace }) => workspace);
+}
+
 function whenItReads({ state, reason, cannotWake }: SessionStatus): string {
   if (state === "open") return "cannot be woken, and reads it when it calls check_inbox";
   if (state === "unreachable") return `cannot be reached (${reason})`;

@@ -22,7 +22,7 @@ import { createStore, type Store } from "../store/store.ts";
 import { Presence } from "../team/presence.ts";
 import { RateLimiter } from "../throttle.ts";
 import { fileBell } from "./file_bell.ts";
-import { describeTarget, isHomeDir, settleClosedSessions } from "./home.ts";
+import { describeTarget, isHomeDir, openWorkspaces, settleClosedSessions } from "./home.ts";
 import { whoIsParked } from "./parking.ts";
 import { prepareHomeFolder, prepareRoomFolder } from "./room_folder.ts";
 
@@ -69,7 +69,7 @@ export class Room implements Disposable {
       bell: fileBell(join(dir, "bell"), { clock, beforeRecheck }),
       log: () => {},
       policy: isHome ? HOME_POLICY : ROOM_POLICY,
-      home: isHome ? { describeTarget } : undefined,
+      home: isHome ? { describeTarget, openWorkspaces } : undefined,
       roomDir: isHome ? undefined : dir,
       loggedRejections: new RateLimiter(30),
       presence: new Presence(store, clock),

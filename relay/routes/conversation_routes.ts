@@ -5,7 +5,7 @@ import {
   logQuerySchema,
   progressSchema,
 } from "../../protocol/schemas.ts";
-import { answerQuestion, groupMembers } from "../mailbox/follow.ts";
+import { answerQuestion, groupMembers, openAsks } from "../mailbox/follow.ts";
 import { progress } from "../mailbox/handle.ts";
 import { readLog } from "../mailbox/log.ts";
 import { recentMail } from "../mailbox/poll.ts";
@@ -45,6 +45,10 @@ export function addConversationRoutes(routes: Routes): void {
     const budget = Math.min(wholeNumber(c, "budget") ?? BATCH_BYTES, BATCH_BYTES);
     const mail = recentMail(c.env.engine, c.get("agent"), budget);
     return c.json(fitted(c, mail, mail.replies));
+  });
+
+  routes.get("/v1/asks", agentOnly, (c) => {
+    return c.json({ asks: openAsks(c.env.engine, c.get("agent")) });
   });
 
   routes.get("/v1/groups/:id", agentOnly, (c) => {

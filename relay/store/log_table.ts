@@ -120,6 +120,11 @@ export class LogTable {
     )?.event;
   }
 
+  chainsOfThread(threadId: string): string[] {
+    const sql = "SELECT DISTINCT trace_id FROM requests WHERE id = ?1 OR thread_id = ?1";
+    return this.db.all<{ trace_id: string }>(sql, threadId).map(({ trace_id }) => trace_id);
+  }
+
   /** Whether any agent has had this name, even one that was removed. */
   knowsAgent(name: string): boolean {
     return this.db.get("SELECT 1 FROM agents WHERE name = ?", name) !== undefined;

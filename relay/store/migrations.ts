@@ -250,6 +250,7 @@ const MIGRATIONS = [
   ALTER TABLE requests ADD COLUMN seen_by_run TEXT; -- the session that read its reply, until that run ends
   CREATE INDEX requests_seen_by_run ON requests (sender_id) WHERE seen_by_run IS NOT NULL;
   ALTER TABLE agents ADD COLUMN listener TEXT; -- JSON: what its listener last reported
+  ALTER TABLE requests ADD COLUMN deadline INTEGER; -- the end of a lifetime that its sender set
 
   -- The index is rebuilt in the background. It keeps its terms, which erasing them needs, and merges
   -- only when told to, since its own merges are long.

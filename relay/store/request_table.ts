@@ -30,6 +30,7 @@ export interface RequestRow {
   asker_session: string | null;
   created_at: number;
   expires_at: number;
+  deadline: number | null;
   status: Status;
   withheld: 0 | 1;
   undecided: string | null;
@@ -95,6 +96,7 @@ const NEW_COLUMNS: (keyof NewRequest)[] = [
   "asker_session",
   "created_at",
   "expires_at",
+  "deadline",
   "due_at",
   "overdue_at",
   "status",
@@ -180,6 +182,36 @@ export class RequestTable {
   inTraceWith(traceId: string, agentId: number): RequestRow[] {
     const sql = "SELECT * FROM requests WHERE trace_id = ? AND ? IN (sender_id, target_id)";
     return this.db.all(sql, traceId, agentId);
+  }
+
+  /** A thread's first request and its latest follow-ups before `seq`, oldest first. */
+  inThread(threadId: string, latest: number, seq = Number.MAX_SAFE_INTEGER): RequestRow[] {
+    return this.db.all(
+      `SELECT * FROM requests WHERE id = ?1 UNION ALL SELECT * FROM (
+         SELECT * FROM requests WHERE thread_id = ?1 AND seq < ?2 ORDER BY seq DESC LIMIT +?3
+       ) ORDER BY seq`,
+      threadId,
+      seq,
+      latest,
+    );
+  }
+
+  /** How many of a thread's requests came before `seq`. */
+  countInThread(threadId: string, seq: number): number {
+    const sql = "SELECT count(*) + 1 AS n FROM requests WHERE thread_id = ? AND seq < ?";
+    return this.db.get<{ n: number }>(sql, threadId, seq)!.n;
+  }
+
+  /** Those whose replies would come to the reader, newest first. */
+  openAsksOf({ id, workspace = NO_WORKSPACE }: Reader, limit: number): RequestRow[] {
+    // The pluses keep SQLite from reading the sender's whole history.
+    return this.db.all(
+      `SELECT * ${OPEN} AND +sender_id = ?1 AND kind = 'ask' AND ${repliesAreFor("?2")}
+       ORDER BY +seq DESC LIMIT +?3`,
+      id,
+      workspace,
+      limit,
+    );
   }
 
   inGroup(senderId: number, group: string): RequestRow[] {
@@ -472,7 +504,11 @@ export class RequestTable {
   }
 
   approve(seq: number, expiresAt: number): void {
-    this.db.run("UPDATE requests SET withheld = 0, expires_at = ? WHERE seq = ?", expiresAt, seq);
+    this.db.run(
+      "UPDATE requests SET withheld = 0, expires_at = coalesce(deadline, ?) WHERE seq = ?",
+      expiresAt,
+      seq,
+    );
   }
 
   finish(seq: number, status: Status, unseen: number | null): void {

@@ -38,7 +38,7 @@ export class InviteTable {
   }
 }
 
-/** The sessions that have asked something, and when each last called. */
+/** The sessions that have asked or taken something, and when each last called. */
 export class SessionTable {
   constructor(private readonly db: Database) {}
 

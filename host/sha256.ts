@@ -1,11 +1,7 @@
+import type { Hash } from "node:crypto";
 import { sha256 as portableSha256 } from "@noble/hashes/sha2.js";
 import { toBytes } from "../protocol/bytes.ts";
 import { MIB } from "../protocol/limits.ts";
-
-interface Hash {
-  update(bytes: Uint8Array): unknown;
-  digest(): Uint8Array;
-}
 
 /** node:crypto is many times faster, but loading it takes as long as hashing this much without it. */
 const NATIVE_AFTER_BYTES = MIB;
@@ -13,23 +9,25 @@ const NATIVE_AFTER_BYTES = MIB;
 let bytesHashed = 0;
 
 /** For data that comes in pieces. */
-export function createSha256(expectedBytes = Infinity): Hash {
-  bytesHashed += expectedBytes;
-  return bytesHashed > NATIVE_AFTER_BYTES
-    ? process.getBuiltinModule("node:crypto").createHash("sha256")
-    : portableSha256.create();
+export function createSha256(): Hash {
+  return process.getBuiltinModule("node:crypto").createHash("sha256");
 }
 
-/** The SHA-256 of the parts, one after another. */
-export function sha256Bytes(...parts: (string | Uint8Array)[]): Uint8Array {
-  const hash = createSha256(parts.reduce((sum, { length }) => sum + length, 0));
-  for (const part of parts) hash.update(typeof part === "string" ? toBytes(part) : part);
-  return hash.digest();
-}
-
-/** The same, in hex. */
+/** The SHA-256 of the parts, one after another, in hex. */
 export function sha256(...parts: (string | Uint8Array)[]): string {
-  return sha256Bytes(...parts).toHex();
+  bytesHashed += parts.reduce((sum, { length }) => sum + length, 0);
+  if (bytesHashed > NATIVE_AFTER_BYTES) {
+    // Strings in and out: collecting the buffers of many small hashes pauses a process for 90 ms.
+    return parts.reduce((hash, part) => hash.update(part), createSha256()).digest("hex");
+  }
+  const hash = portableSha256.create();
+  for (const part of parts) hash.update(typeof part === "string" ? toBytes(part) : part);
+  return hash.digest().toHex();
+}
+
+/** The same, as bytes. */
+export function sha256Bytes(...parts: (string | Uint8Array)[]): Uint8Array {
+  return Uint8Array.fromHex(sha256(...parts));
 }
 
 export async function sha256OfFile(path: string): Promise<string> {

@@ -1,4 +1,5 @@
 import { DatabaseSync } from "node:sqlite";
+import { auditHash } from "../../relay/store/audit_table.ts";
 import { digestOf } from "../../relay/store/digest.ts";
 import { REQUESTS_PER_BLOCK, ROWS_PER_REQUEST } from "../../relay/store/search_table.ts";
 
@@ -17,10 +18,8 @@ export function multiply(dir, total, now, { withAudit = false, withIndex = false
     );
   };
   const created_at = `${now} - (${total} - n) * ${Math.floor(86_400_000 / total)}`;
-  db.exec("PRAGMA synchronous = OFF; PRAGMA cache_size = -500000");
+  db.exec("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -500000");
   copy("requests", { seq: "n", id, trace_id: id, created_at, idempotency_key: id });
-  const inTrace = { seq: "NULL", request_id: id, trace_id: id };
-  if (withAudit) copy("audit", inTrace, "WHERE trace_id != ''");
   db.function(
     "digest",
     (request_seq, salt, generation, body, status, late) =>
@@ -40,6 +39,26 @@ export function multiply(dir, total, now, { withAudit = false, withIndex = false
     request_seq: "n",
     digest: "digest(n, salt, generation, body, status, late)",
   });
+  if (withAudit) {
+    let { hash } = db.prepare("SELECT hash FROM audit ORDER BY seq DESC").get();
+    db.function("last_hash", () => hash);
+    db.function(
+      "next_hash",
+      (at, event, request_id, actor, detail) =>
+        hash = auditHash(hash, { at, event, request_id, trace_id: request_id, actor, detail }),
+    );
+    const detail = `iif(detail LIKE '%"digest"%', json_set(detail, '$.digest', (
+      SELECT digest FROM messages WHERE request_seq = n AND generation = (event = 'replied')
+    )), detail)`;
+    copy("audit", {
+      seq: "NULL",
+      request_id: id,
+      trace_id: id,
+      detail,
+      prev_hash: "last_hash()",
+      hash: `next_hash(at, event, ${id}, actor, ${detail})`,
+    }, "WHERE trace_id != ''");
+  }
   if (withIndex) {
     // The exchange must have been indexed. Its terms start with the number of their block, 0.
     const terms = `replace(' ' || terms, ' 0', ' ' || (seq / ${REQUESTS_PER_BLOCK}))`;

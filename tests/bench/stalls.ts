@@ -1,10 +1,8 @@
 /** The longest that each background job keeps a relay from answering, on a large store. */
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
 import { startTeam } from "../support/team.ts";
 import { body, diskDir, median, oncePerRun, timed } from "./measuring.ts";
 import { multiply } from "./multiply.ts";
-import { auditHash } from "../../relay/store/audit_table.ts";
 import { HOUR } from "../../protocol/duration.ts";
 
 const [STORED, OPEN] = [1_000_000, 10_000];
@@ -32,29 +30,6 @@ async function longestStall(job) {
   return longest;
 }
 
-/** The copies that `multiply` makes are not a chain, and the check would stop at the first. */
-function relink(dir) {
-  using db = new DatabaseSync(`${dir}/relay.db`);
-  db.exec("PRAGMA synchronous = OFF; PRAGMA cache_size = -500000; BEGIN");
-  const page = db.prepare("SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT 10000");
-  const update = db.prepare("UPDATE audit SET prev_hash = ?, hash = ?, detail = ? WHERE seq = ?");
-  const digest = db.prepare(
-    "SELECT digest FROM requests JOIN messages ON request_seq = seq WHERE requests.id = ? AND generation = ?",
-  );
-  let [seq, hash] = [0, ""];
-  for (let rows; (rows = page.all(seq)).length > 0;) {
-    for (const row of rows) {
-      const own = () => digest.get(row.request_id, Number(row.event === "replied")).digest;
-      row.detail = row.detail.replace(/(?<="digest":")\w+/, own);
-      const previous = hash;
-      [seq, hash] = [row.seq, auditHash(previous, row)];
-      update.run(previous, hash, row.detail, seq);
-    }
-  }
-  db.exec("COMMIT");
-  Deno.removeSync(`${dir}/audit.checkpoint`);
-}
-
 async function until(isDone) {
   while (!isDone()) await new Promise((resume) => setTimeout(resume, 20));
 }
@@ -75,7 +50,6 @@ const trial = oncePerRun(async () => {
   await admin.get("/v1/search?q=nightly");
   await team.restart(() => {
     multiply(team.dir, STORED, clock.now(), { withAudit: true, withIndex: true });
-    relink(team.dir);
     using file = Deno.openSync(`${team.dir}/relay.db`);
     file.syncSync();
   });

@@ -1,7 +1,7 @@
 import type { OpenRoom } from "./protocol/client.ts";
 import { explain, hasCode, isExpected, suggest, TincanError } from "./protocol/errors.ts";
 import { parseArguments } from "./host/cli/arguments.ts";
-import { type Command, commandHelp } from "./host/cli/command.ts";
+import { type Command, commandHelp, type DigestFile } from "./host/cli/command.ts";
 import { print, table, warn } from "./host/cli/terminal.ts";
 import { BUILD } from "./host/build.ts";
 
@@ -76,7 +76,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     "audit-verify": ["check the audit log", async () => (await import("./relay/commands/audit_verify.ts")).auditVerifyCommand],
   },
   "Your chats and browser": {
-    history: ["show what you asked ChatGPT, Claude or Codex", async () => (await import("./history/commands/history.ts")).historyCommand],
+    history: ["show a session's turns, or search past chats", async () => (await import("./history/commands/history.ts")).historyCommand],
     "history serve": ["answer teammates' questions about that", async () => (await import("./history/commands/serve.ts")).historyServeCommand],
     "history install": ["set up that service and the extension", async () => (await import("./history/commands/install.ts")).historyInstallCommand],
     "web serve": ["make ChatGPT or Claude a teammate", async () => (await import("./web/commands/serve.ts")).webServeCommand],
@@ -107,6 +107,10 @@ const ROOM_OPTION = /^--(to|from|channel|body|body-file|artifact)(=|$)/;
 /** Rooms are served by the relay's engine, which the client may not import. */
 const openRoom: OpenRoom = async (...caller) =>
   (await import("./relay/room/room.ts")).roomClient(...caller);
+
+/** Nor may it import the history readers. */
+const digestFile: DigestFile = async (who) =>
+  (await import("./history/handover.ts")).digestFile(who);
 
 /** Only apps run it, so it is not listed. */
 async function loadHook(): Loaded {
@@ -216,7 +220,8 @@ async function runCommand(
   const command = await (isRoomForm ? roomForm : load)();
   try {
     const invocation = parseArguments(name, command, argv);
-    const start = (): Promise<number | void> => command.run({ ...invocation, openRoom });
+    const start = (): Promise<number | void> =>
+      command.run({ ...invocation, openRoom, digestFile });
     if (!invocation.flags.help) {
       if (!SERVICES.test(name)) return await start();
       return await (await import("./host/service/run_service.ts")).runService(start);

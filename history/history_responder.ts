@@ -8,8 +8,8 @@ import type { Responder } from "../client/service/serve_requests.ts";
 import type { ServiceFiles } from "../client/service/service_files.ts";
 import type { Reading, Source } from "./conversation.ts";
 import { findingsText } from "./findings_text.ts";
-import { type Found, lookUp } from "./query/look_up.ts";
-import { namesATime, parseQuestion, unclear } from "./query/parse_question.ts";
+import { type Findings, lookUp } from "./query/look_up.ts";
+import { parseQuestion, unclear } from "./query/parse_question.ts";
 import { checkQuery, type Query, readWindow } from "./query/query.ts";
 
 const MAX_QUESTION_LENGTH = 2000;
@@ -34,14 +34,13 @@ export function historyResponder({ files, clock, open, planner }: HistoryParts):
     }
     const json = question.trim().match(/^(?:```(?:json)?\s*)?(\{.*?)(?:```)?$/s)?.[1];
     if (json) return checkQuery(parseObject(json));
-    if (namesATime(question)) note("A time in a question narrows nothing: check the dates above.");
     try {
       if (planner) return await planner(question);
     } catch (error) {
       if (!(error instanceof TincanError)) throw error;
       note(`The built-in parser read the question, since the planner failed: ${explain(error)}.`);
     }
-    return parseQuestion(question);
+    return parseQuestion(question, clock.now());
   }
 
   return {
@@ -54,7 +53,7 @@ export function historyResponder({ files, clock, open, planner }: HistoryParts):
       const window = readWindow(files.written("window.json")[0]);
       const query = await understand(body, note);
       const scope = { ...window, now: clock.now(), isBinding: true };
-      const findings = await lookUp(open(query.source), query, scope);
+      const findings = await lookUp(open, query, scope);
 
       const shown = findings.found.flatMap(({ turns }) => turns.toReversed());
       const wanted = query.want_images && query.mode !== "list" ? shown : [];
@@ -62,7 +61,7 @@ export function historyResponder({ files, clock, open, planner }: HistoryParts):
         loadImages(wanted.flatMap(({ images }) => images), { limit: MAX_ATTACHMENTS, note }),
       );
       const names = new Map(images.map(({ image, name }) => [image, name]));
-      const text = fittedText(query, findings.found, names, note);
+      const text = fittedText(findings, names, note);
       const partial = findings.notes.slice(0, MAX_NOTES).join(" ");
       if (partial) note(`This may be partial. ${partial}`);
       return { status: "answered", body: [text, ...notes.map(escapeLine)].join("\n\n"), images };
@@ -80,8 +79,7 @@ function parseObject(json: string): Record<string, unknown> {
 
 /** Shortens the excerpts, and only then drops the oldest turns, until the text fits one reply. */
 function fittedText(
-  query: Query,
-  found: Found[],
+  { found, ...findings }: Findings,
   files: Map<Image, string>,
   note: (text: string) => void,
 ): string {
@@ -90,7 +88,7 @@ function fittedText(
   let kept = all;
   while (true) {
     const shown = found.map((one) => ({ ...one, turns: one.turns.slice(-kept) }));
-    const text = [...findingsText(query, shown, { lengths, files })].join("\n");
+    const text = [...findingsText({ ...findings, found: shown }, { lengths, files })].join("\n");
     if (toBytes(text).length <= MAX_TEXT_BYTES) {
       if (kept < all) note(`This is partial: only the newest ${kept} of ${all} turns fit.`);
       return text;

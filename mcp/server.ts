@@ -60,6 +60,7 @@ export interface ServerHost {
     options: AgentOptions,
   ): Promise<unknown>;
   exchange(id: RequestId): Exchange;
+  digestFile?: ToolCall["digestFile"];
 }
 
 export interface AgentServer {
@@ -126,7 +127,7 @@ function start(
   };
   const finished: Promise<unknown> = host.withAgent((context) => {
     current = context;
-    return tool.run(args, { context, signal, limit, answer });
+    return tool.run(args, { context, signal, limit, answer, digestFile: host.digestFile });
   }, { skipCatchUp: tool.skipCatchUp, id: textOf(args.request_id) }).catch((error) => {
     if (!(error instanceof TincanError) && !signal.aborted) console.error(error);
     const text = reminded(escapeText(explain(error)).slice(0, limit / 4));

@@ -5,6 +5,7 @@ import { SECOND } from "../protocol/duration.ts";
 import { TincanError } from "../protocol/errors.ts";
 import { MAX_INLINE_WAIT_MS } from "../protocol/limits.ts";
 import type { AgentRequest, Reply } from "../protocol/wire.ts";
+import type { DigestFile } from "../host/cli/command.ts";
 import type { AgentContext } from "../client/context.ts";
 import type { AgentOptions } from "../client/open_agent.ts";
 import type { Voice } from "../client/text/mail.ts";
@@ -17,6 +18,8 @@ export interface ToolCall {
   signal: AbortSignal;
   /** How heavy the result's text may be. */
   limit: number;
+  /** Missing if the app is not on this machine, and so may not read its sessions. */
+  digestFile?: DigestFile;
   /**
    * Gives the result, once. With `messages`, which names the mail in it, this waits until the app has
    * read the result, and rejects if it never does.
@@ -97,4 +100,13 @@ export function localPaths({ context }: ToolCall, paths: string[] = []): string[
     });
   }
   return paths;
+}
+
+/** Throws if one is asked for, and the session may touch no local file. */
+export function digestFor({ digestFile }: ToolCall, who?: string): ReturnType<DigestFile> | null {
+  if (!who) return null;
+  if (digestFile) return digestFile(who);
+  throw new TincanError("this connection cannot read sessions", {
+    hint: "nothing was sent; leave out context, and put a summary in the message",
+  });
 }

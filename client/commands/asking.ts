@@ -31,6 +31,7 @@ const MESSAGE_OPTIONS = {
   ttl: { value: "D", help: "let it expire if it is still open after this long" },
   parent: { value: "ID", help: "the request that this one serves, if you have claimed several" },
   key: { value: "KEY", help: "send at most once, however often this command is repeated" },
+  context: { value: "WHO", help: "attach a digest of that session, to hand its work over" },
   ...ATTACH_OPTION,
   ...PLACE_OPTIONS,
 } as const satisfies Options;
@@ -87,6 +88,7 @@ async function sendMessage(
   }
   const [to, ...words] = hasWho ? args : ["", ...args];
   using starter = watchStarter();
+  using digest = flags.context === undefined ? null : await invocation.digestFile(flags.context);
   const message: Message = {
     to: namesIn(to!),
     body: await messageOf(words, flags),
@@ -95,7 +97,7 @@ async function sendMessage(
     parent_id: flags.parent?.trim(),
     continues,
     ttl_ms: durationFlag(flags, "ttl", { min: SECOND }),
-    paths: flags.attach,
+    paths: digest ? [...flags.attach, digest.path] : flags.attach,
     key: flags.key || newKey(),
   };
   const ifUnsure = "the request may have been queued; " +

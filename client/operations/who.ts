@@ -102,7 +102,7 @@ function membersOf(mailbox: MailboxName, roster: Roster, viewer?: string): Reach
 }
 
 /** Read from git's own file, since starting git for each session would take longer than the rest. */
-function branchOf(worktree: string): string | undefined {
+export function branchOf(worktree: string): string | undefined {
   const dotGit = join(worktree, ".git");
   const head = ifPresent(() => {
     const gitDir = Deno.statSync(dotGit).isFile

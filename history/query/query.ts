@@ -8,10 +8,23 @@ export const MODES = ["latest", "list", "search", "conversation"] as const;
 
 /** All that a question can ask for. */
 export interface Query {
-  source: string;
+  /** With none, every source that can be read. */
+  sources: string[];
   mode: (typeof MODES)[number];
-  /** A turn must contain every one. */
   terms: string[];
+  /**
+   * `all`: a turn must hold every term. `best`: those that do, or else the closest.
+   * `any`: the closest, as for "Postgres or MySQL".
+   */
+  match: "all" | "best" | "any";
+  /**
+   * Set for a plain question, which may have been misread: how telling each term is. Its terms then
+   * match in other forms too, and its sources, period and `with_images` are only preferences.
+   */
+  weights?: number[];
+  /** By default, the best matches of a plain question come first, and otherwise the newest. */
+  order?: "newest" | "oldest";
+  period?: Period;
   conversation_id?: string;
   /** How many turns, or for a list how many conversations. Each mode has a default. */
   count?: number;
@@ -19,6 +32,15 @@ export interface Query {
   /** Only turns that have images. */
   with_images: boolean;
 }
+
+/** From and to, in Unix milliseconds. */
+export interface Period {
+  from: number;
+  to: number;
+}
+
+/** For a term that is a name or an uncommon word, an everyday word after "about", and any other. */
+export const WEIGHTS = { rare: 1, topic: 0.6, stray: 0.3 };
 
 /** More would not fit in one reply. */
 export const MAX_COUNT = 50;
@@ -66,8 +88,9 @@ export function checkQuery(written: Record<string, unknown>): Query {
   }
   const with_images = flag("with_images");
   const want_images = flag("want_images") || with_images;
-  const source = choice("source", SOURCE_NAMES);
-  return { source, mode, terms, conversation_id: id, count, want_images, with_images };
+  const sources = (given.source ?? null) === null ? [] : [choice("source", SOURCE_NAMES)];
+  const match = "all";
+  return { sources, mode, terms, match, conversation_id: id, count, want_images, with_images };
 }
 
 export function isWhole(value: unknown, max: number): value is number {

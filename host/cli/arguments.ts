@@ -15,7 +15,7 @@ export function parseArguments(
   name: string,
   command: Command,
   argv: string[],
-): Omit<Invocation<Options>, "openRoom"> {
+): Pick<Invocation<Options>, "args" | "flags"> {
   const options: Options = {
     format: { value: "FORMAT", help: "" },
     ...command.options,
@@ -69,7 +69,7 @@ export function parseArguments(
       : "";
     throw wrong(problem + mixture, `for example: ${command.examples[0]}`);
   }
-  return { args, flags } as Omit<Invocation<Options>, "openRoom">;
+  return { args, flags } as Pick<Invocation<Options>, "args" | "flags">;
 }
 
 /** The reverse of `parseArguments`: the command line for these flags, with paths made absolute. */

@@ -30,7 +30,11 @@ export interface Invocation<O extends Options = Record<never, Option>> {
   args: string[];
   flags: Flags<O & typeof COMMON_OPTIONS>;
   openRoom: OpenRoom;
+  digestFile: DigestFile;
 }
+
+/** Sums up the session at that address in a temporary file. */
+export type DigestFile = (who: string) => Promise<Disposable & { path: string }>;
 
 export interface Command<O extends Options = Options> {
   /** The arguments, such as `<agent> <message...>` or `[id]`. The parser enforces their number. */

@@ -65,6 +65,7 @@ export const mcpCommand = defineCommand({
         }, options);
       },
       exchange: (id) => transport.exchange(id),
+      digestFile: invocation.digestFile,
     }, {
       moreInstructions: flags.peers ? live?.PEER_INSTRUCTIONS : undefined,
     });

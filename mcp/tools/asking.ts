@@ -18,6 +18,7 @@ import { fitLines } from "../fit.ts";
 import {
   answerWithMessages,
   defineTool,
+  digestFor,
   filePaths,
   localPaths,
   requestId,
@@ -43,6 +44,7 @@ export const askTool = defineTool({
     urgent,
     wait_seconds: waitSeconds,
     attach: filePaths,
+    context: z.string().optional().describe("Session to hand over"),
     also: z.array(z.string()).optional(),
     notify: z.boolean().optional().describe("Expect no reply"),
     parent_id: z.string().optional().describe("The request this serves"),
@@ -61,7 +63,9 @@ export const askTool = defineTool({
       continues: args.continue?.trim() || undefined,
       paths: localPaths(call, args.attach),
     };
-    using send = await startSend(call, { ...content, to: content.to.toSorted() });
+    using send = await startSend(call, { ...content, to: content.to.toSorted(), of: args.context });
+    using digest = await digestFor(call, args.context);
+    if (digest) content.paths = [...content.paths, digest.path];
     const options = {
       waitMs: waitMs(wait_seconds) || MAX_INLINE_WAIT_MS,
       ifUnsure:

@@ -46,6 +46,7 @@ export async function runTask(name: string, task: Command): Promise<void> {
     await task.run({
       ...invocation,
       openRoom: () => Promise.reject(new Error("a build has no room")),
+      digestFile: () => Promise.reject(new Error("a build has no sessions")),
     });
   } catch (error) {
     if (!(error instanceof TincanError)) throw error;

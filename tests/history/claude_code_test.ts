@@ -134,7 +134,7 @@ Deno.test("a long conversation keeps its title, and gives as many turns as are a
   for (const given of [{}, { terms: ["turn"] }, { conversation_id: uuid(1) }]) {
     // Only the command line may ask for so many.
     const query = { ...checkQuery({ source: "claude-code", ...given }), count: 300 };
-    const { found, notes } = await lookUp(source, query, { days: 30, max: 50, now: NOW });
+    const { found, notes } = await lookUp(() => source, query, { days: 30, max: 50, now: NOW });
     const [{ title, turns }] = found;
     assert.deepEqual([title, turns.length, notes], ["The opening", 300, []]);
     assert.match(turns[0].prompt, /^Turn 600 /);

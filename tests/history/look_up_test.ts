@@ -1,6 +1,10 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { ask, exchanges, NOW } from "./support/history_files.ts";
+import { claudeCodeSource } from "../../history/local/claude_code.ts";
+import { lookUp } from "../../history/query/look_up.ts";
+import { parseQuestion } from "../../history/query/parse_question.ts";
+import { scratchDir } from "../support/scratch.ts";
+import { ask, claude, exchanges, NOW, uuid, writeRows } from "./support/history_files.ts";
 
 const HOUR = 3_600_000;
 
@@ -84,4 +88,14 @@ Deno.test("stopping early gives what reading everything would", async () => {
     },
   );
   await fc.assert(property, { seed: 8, numRuns: 500 });
+});
+
+Deno.test("a rare word's turn is found under thousands that hold a common one", async () => {
+  using home = scratchDir();
+  const common = Array.from({ length: 3000 }, (_, n) => claude.user(`kiln ${n} `.repeat(60)));
+  writeRows(claude.path(home.path, uuid(1)), [claude.user("the raku firing"), ...common]);
+  const query = parseQuestion("what did I ask Claude Code about kiln and raku", NOW);
+  const scope = { days: 30, max: 50, now: NOW };
+  const findings = await lookUp(() => claudeCodeSource([home.path]), query, scope);
+  assert.equal(prompts(findings)[0], "the raku firing");
 });

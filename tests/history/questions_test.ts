@@ -18,7 +18,7 @@ What did Claude on the web say last? => claude-ai latest
 What was I working on in Claude Code? => claude-code latest
 what did the owner ask codex most recently => codex latest
 Give me the previous prompt from claude-code and its answer => claude-code latest
-What did I ask ChatGPT yesterday? => chatgpt latest
+What did I ask ChatGPT yesterday? => chatgpt latest 10
 What was my last ChatGPT prompt? No images. => chatgpt latest
 Last ChatGPT message, don't send the pictures => chatgpt latest
 my last 3 prompts to Codex => codex latest 3
@@ -65,7 +65,7 @@ When did I talk to ChatGPT about my landlord's boiler? => chatgpt search [landlo
 What did Claude Code say about the tax return, and send the images => claude-code search [tax|return] +
 Find 3 ChatGPT chats related to Kyoto => chatgpt search [Kyoto] 3
 the claude.ai chat titled Garden plan => claude-ai search [Garden|plan]
-What recipe did ChatGPT suggest? => chatgpt search [recipe]
+What recipe did ChatGPT suggest? => chatgpt search [recipe|suggest]
 Search ChatGPT for 東京 => chatgpt search [東京]
 my last ChatGPT lease chat => chatgpt search [lease] 1
 What was the last recipe ChatGPT gave me? => chatgpt search [recipe] 1
@@ -80,7 +80,8 @@ Open Codex thread "${ID.toUpperCase()}" with its images => codex conversation ${
 claude code session 0a1b2c3d => claude-code conversation 0a1b2c3d
 `.trim().split("\n").map((line) => line.split(" => "));
 
-function summary({ source, mode, terms, conversation_id, count, want_images, with_images }) {
+function summary({ sources, mode, terms, conversation_id, count, want_images, with_images }) {
+  const source = sources.join() || "all";
   const words = terms.length > 0 && `[${terms.join("|")}]`;
   return [source, mode, words, conversation_id, count, want_images && "+", with_images && "!"]
     .filter(Boolean).join(" ");
@@ -97,7 +98,7 @@ function refusal(attempt) {
 Deno.test("plain questions become the queries that they mean", () => {
   assert.ok(PHRASINGS.length > 70);
   const misread = PHRASINGS.flatMap(([question, meant]) => {
-    const read = refusal(() => parseQuestion(question));
+    const read = refusal(() => parseQuestion(question, Date.now()));
     return read === `accepted as ${meant}` ? [] : { question, meant, read };
   });
   assert.deepEqual(misread, []);
@@ -105,12 +106,8 @@ Deno.test("plain questions become the queries that they mean", () => {
 
 Deno.test("an unclear question is told why, and how to ask", () => {
   const reasons = {
-    "": /names none/,
-    "What did I ask last?": /names none/,
-    "What did I ask Gemini?": /names none/,
-    "What did I last ask Claude?": /could be claude\.ai or Claude Code/,
-    "my last prompt in Codex or ChatGPT": /one source at a time/,
-    "Is ChatGPT any good?": /what to look up/,
+    "": /what to look up/,
+    "Hello?": /what to look up/,
     "What was my first question to ChatGPT?": /the last few/,
     "the second to last thing I asked Codex": /the last few/,
     "search Codex": /what to search for/,
@@ -118,9 +115,9 @@ Deno.test("an unclear question is told why, and how to ask", () => {
     "list 900 Codex chats": /1 to 50/,
   };
   for (const [question, reason] of Object.entries(reasons)) {
-    const told = refusal(() => parseQuestion(question));
+    const told = refusal(() => parseQuestion(question, Date.now()));
     assert.match(told, reason);
-    assert.match(told, /^Please ask a clearer question naming ChatGPT.*for example/);
+    assert.match(told, /^Please ask a clearer question.*for example/);
   }
 });
 

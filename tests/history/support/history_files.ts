@@ -76,7 +76,7 @@ export const claude = {
 
 export function ask(source, query = {}, scope = {}) {
   const window = { days: 30, max: 50, now: NOW, ...scope };
-  return lookUp(source, checkQuery({ source: "codex", ...query }), window);
+  return lookUp(() => source, checkQuery({ source: "codex", ...query }), window);
 }
 
 /** Each turn found, as `[prompt, answer]`. */

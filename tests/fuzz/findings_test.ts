@@ -77,7 +77,10 @@ Deno.test("a decimal duration is exact, and only a real fraction rounds up", () 
 });
 
 Deno.test("a run of digits too long for an id is a word to search for", () => {
-  const { mode, conversation_id } = parseQuestion(`Codex conversation ${"9a".repeat(50)}`);
+  const { mode, conversation_id } = parseQuestion(
+    `Codex conversation ${"9a".repeat(50)}`,
+    Date.now(),
+  );
   assert.deepEqual([mode, conversation_id], ["search", undefined]);
 });
 
@@ -103,6 +106,6 @@ Deno.test("a long run of combining marks is cut, wherever in a text it starts", 
 });
 
 Deno.test("a question's long run of combining marks is cut before it is searched for", () => {
-  const { terms } = parseQuestion(`Search Codex for "1${"\u0316".repeat(100)}"`);
+  const { terms } = parseQuestion(`Search Codex for "1${"\u0316".repeat(100)}"`, Date.now());
   assert.deepEqual(terms, [`1${"\u0316".repeat(30)}`]);
 });

@@ -53,6 +53,11 @@ const QUESTION_WORDS = [
   ..."last list search about for on my chats prompt image with five 3 99 id send and".split(" "),
   ...["What did I", '"lease"', "'", "?", ".", "yesterday", "conversation", uuid(1), "abc12345"],
 ];
+/** A query in the form that an agent would send. */
+function asWritten({ sources, mode, terms, conversation_id, count, want_images, with_images }) {
+  return { source: sources[0], mode, terms, conversation_id, count, want_images, with_images };
+}
+
 fuzz(
   "a question becomes a query that the checker accepts",
   fc.tuple(
@@ -61,8 +66,8 @@ fuzz(
     fc.boolean(),
   )
     .map(([source, rest, isFirst]) => isFirst ? `${source} ${rest}` : `${rest} ${source}`),
-  parseQuestion,
-  (query) => assert.equal(checkQuery(query).mode, query.mode),
+  (question) => parseQuestion(question, Date.now()),
+  (query) => assert.equal(checkQuery(asWritten(query)).mode, query.mode),
   200,
 );
 
@@ -73,7 +78,7 @@ fuzz(
     { source: "chatgpt", conversation_id: uuid(1), with_images: false },
   ),
   checkQuery,
-  (query) => assert.deepEqual(checkQuery(query), query),
+  (query) => assert.deepEqual(checkQuery(asWritten(query)), query),
 );
 
 fuzz(

@@ -77,7 +77,10 @@ export async function conversationOf(typed: string): Promise<SessionConversation
     const note = `This is taken for ${address} as the newest ${app.label} conversation there.`;
     return { id, read, source: app.id, address, note };
   }
-  throw unknown(typed);
+  const folder = session?.dir ?? workspace ?? "this folder";
+  throw new TincanError(`no session of ${app.label} has lately saved a turn in ${folder}`, {
+    hint: `${namesLike(typed)}. For other folders, see \`tincan history ${app.id} --list 10\``,
+  });
 }
 
 /** Of several, it prefers the caller's own, one in the caller's folder, and an open one. */
@@ -100,10 +103,14 @@ async function sessionMeant(typed: string): Promise<HomeSession | undefined> {
   });
 }
 
-function unknown(typed: string): TincanError {
+function namesLike(typed: string): string {
   const sessions = homeSessions().map((one, _, all) => exactAddress(one, all));
+  return suggest(typed, [...sessions, ...SOURCE_NAMES], "Sessions and sources");
+}
+
+function unknown(typed: string): TincanError {
   return new TincanError(`no session on this machine is called "${typed}"`, {
-    hint: `${suggest(typed, [...sessions, ...SOURCE_NAMES], "Sessions and sources")}. ` +
+    hint: `${namesLike(typed)}. ` +
       "For a word, use `tincan history --search`; for another machine, ask its history agent",
   });
 }

@@ -56,31 +56,55 @@ const tooOldText = ({ days }: Scope): string =>
   `The window reaches back only ${counted(days, "day")}.`;
 const quoted = (words: string[]): string => words.map((word) => JSON.stringify(word)).join(" or ");
 
-/** Answers a query. A plain question that finds nothing is tried again, in case it was misread. */
+/** Answers a query. A plain question whose telling words are nowhere is read in looser ways. */
 export async function lookUp(
   open: (name: string) => Source,
   query: Query,
   scope: Scope,
 ): Promise<Findings> {
   const first = await lookIn(open, query, scope);
-  const { weights = [], sources, terms, period, order } = query;
-  if (first.found.length > 0 || weights.length === 0) return first;
+  if (first.isAnswered || !query.weights?.length) return first;
+  for (const [remark, change] of looserReadings(query, open)) {
+    const looser = { ...query, ...change };
+    const next = await lookIn(open, looser, scope, { mayFindNoSource: true });
+    if (!next.isAnswered) continue;
+    const notes = [...new Set([...first.notes, ...next.notes])];
+    return { ...next, remarks: [remark, ...next.remarks], notes };
+  }
+  return first;
+}
 
-  if (Math.max(...weights) <= WEIGHTS.stray && (period || order === "newest")) {
-    const count = query.count ?? DEFAULT_COUNTS.list;
-    const wider = { ...query, mode: "latest", terms: [], weights: [], count } satisfies Query;
-    return { ...await lookIn(open, wider, scope), remarks: [`None holds ${quoted(terms)}.`] };
+function* looserReadings(
+  { terms, weights = [], sources, period, order, count }: Query,
+  open: (name: string) => Source,
+): Generator<[remark: string, change: Partial<Query>]> {
+  const heaviest = Math.max(...weights);
+  const noneHolds = `None holds ${
+    quoted(terms.filter((_, index) => weights[index] === heaviest))
+  }.`;
+  if (heaviest <= WEIGHTS.stray && (period || order === "newest")) {
+    yield [noneHolds, {
+      mode: "latest",
+      terms: [],
+      weights: [],
+      count: count ?? DEFAULT_COUNTS.list,
+    }];
+  }
+  // "Postgres/MySQL", or a path or a phrase that is not quite right.
+  const parts = terms.flatMap((term, index) =>
+    term.split(/[\s/_-]+/).filter((part) => part === term || part.length > 3)
+      .map((part) => ({ part, weight: weights[index]! }))
+  );
+  if (parts.some(({ part }) => !terms.includes(part))) {
+    const split = { terms: parts.map(({ part }) => part), weights: parts.map((one) => one.weight) };
+    yield [noneHolds, { ...split, match: "any" }];
   }
   // A site is too slow to read on a guess.
   const others = SOURCE_NAMES.filter((name) => !sources.includes(name) && !open(name).readLimit);
-  if (sources.length === 0 || others.length === 0) return first;
-  const second = await lookIn(open, { ...query, sources: others }, scope, {
-    mayFindNoSource: true,
-  });
-  if (second.found.length === 0) return first;
-  const labels = first.sources.map((name) => sourceNamed(name).label).join(" or ");
-  const remarks = [`Nothing in ${labels} matches, but these do.`, ...second.remarks];
-  return { ...second, remarks, notes: [...new Set([...first.notes, ...second.notes])] };
+  if (sources.length > 0 && others.length > 0) {
+    const labels = sources.map((name) => sourceNamed(name).label).join(" or ");
+    yield [`Nothing in ${labels} matches, but these do.`, { sources: others }];
+  }
 }
 
 async function lookIn(
@@ -88,7 +112,7 @@ async function lookIn(
   query: Query,
   scope: Scope,
   { mayFindNoSource = false } = {},
-): Promise<Findings> {
+): Promise<Findings & { isAnswered?: boolean }> {
   const notes = new Set<string>();
   const note: Reading["note"] = (text) => notes.add(text);
   const names = query.sources.length > 0 ? query.sources : SOURCE_NAMES;
@@ -115,7 +139,7 @@ async function lookIn(
   await Promise.all([...queues.values()].map(search));
 
   if (failures.size === places.length && !mayFindNoSource) throw together([...failures.values()]);
-  const { found, missing, fits } = ranking.finish();
+  const { found, missing, fits, isAnswered } = ranking.finish();
   for (const [{ source }, error] of failures) {
     // Most people lack some of the apps, and many the extension.
     const isAbsent = !source.readLimit || (hasCode(error, "no_browser") && found.length > 0);
@@ -129,7 +153,7 @@ async function lookIn(
     ...fits ? [] : [`No match ${wishes.filter(Boolean).join(" and ")}, so these are the others.`],
   ];
   const sources = places.filter((place) => !failures.has(place)).map(({ name }) => name);
-  return { query, sources, found, remarks, notes: [...notes] };
+  return { query, sources, found, remarks, notes: [...notes], isAnswered };
 }
 
 function together(errors: TincanError[]): TincanError {
@@ -278,8 +302,8 @@ async function searchWindow(
       omissions.add(changedAt < oldest ? tooOld : tooMany);
       break;
     }
-    const isAnswered = query.mode === "search" && !query.count && !query.order && times.length > 0;
-    if (source.readLimit && isAnswered) {
+    const hasAMatch = query.mode === "search" && !query.count && !query.order && times.length > 0;
+    if (source.readLimit && hasAMatch) {
       note("The search stopped at the newest conversation that matches; give a count for more.");
       break;
     }

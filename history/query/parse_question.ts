@@ -115,6 +115,13 @@ const NEEDS_IMAGES = [
   `(?:which|what) ${image}`,
   WORDS.drew,
 ];
+/** Wordings after which an everyday word is only phrasing: "the last prompt that I entered". */
+const ASKS_FOR_THE_LATEST = [
+  `${WORDS.recent}(?: ${SOURCE})? (?:${prompt}|ask|asked)`,
+  `(?:ask|say|tell)(?: ${SOURCE})? ${WORDS.recent}`,
+];
+/** A question with no terms must have one of these to be about history at all. */
+const SUBJECTS = [WORDS.lookup, newest, chat, prompt, image, WORDS.drew, "did|was|were|have|am"];
 const COUNTED = anyOf(WORDS.chats, WORDS.prompts, image);
 const COUNT = word(anyOf(
   `(?<=(?:${newest}|${WORDS.oldest}|list|top) )${NUMBER}`,
@@ -133,14 +140,16 @@ export function parseQuestion(question: string, now: number): Query {
   const request = whole.replace(COUNT, " ");
   const has: Has = (...patterns) => word(anyOf(...patterns)).test(request.replace(/ +/g, " "));
 
-  const weighed = conversation_id ? [] : weighedTerms(names, topic, request);
+  const lightest = has(...ASKS_FOR_THE_LATEST) && !has("where") ? WEIGHTS.topic : WEIGHTS.stray;
+  const weighed = (conversation_id ? [] : weighedTerms(names, topic, request))
+    .filter(([, weight]) => weight >= lightest);
   const terms = weighed.map(([term]) => term);
   const refusesImages = has(`(?:no|without|skip|don['’]?t \\w+)(?: the| any)? ${image}`);
   const want_images = has(image, WORDS.drew) && !refusesImages;
   const with_images = want_images && !conversation_id && has(...NEEDS_IMAGES);
   const mode = conversation_id ? "conversation" : modeOf({ terms, with_images, period }, has);
   const sources = sourcesIn(whole);
-  if (mode === "latest" && !period && !has(WORDS.lookup, ...SUBJECTS)) {
+  if (mode === "latest" && !period && !has(...SUBJECTS)) {
     throw unclear("this does not say what to look up");
   }
   const isOldest = has(WORDS.oldest) && mode !== "conversation";
@@ -162,8 +171,6 @@ export function parseQuestion(question: string, now: number): Query {
     with_images,
   };
 }
-
-const SUBJECTS = [newest, chat, prompt, image, WORDS.drew, "did|was|were|have|am"];
 
 /** Whether the request, which is the question without its topic, contains any of these. */
 type Has = (...patterns: string[]) => boolean;

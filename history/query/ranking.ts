@@ -116,7 +116,7 @@ export class Ranking {
   }
 
   /** The results, best first, and how they fall short of the query. */
-  finish(): { found: Found[]; missing: string[]; fits: boolean } {
+  finish(): { found: Found[]; missing: string[]; fits: boolean; isAnswered: boolean } {
     const present = this.#telling.filter((term) =>
       this.#hits.some(({ held, nearby }) => held.includes(term) || nearby.includes(term))
     );
@@ -124,9 +124,9 @@ export class Ranking {
     const top = Math.max(0, ...this.#hits.map((hit) => this.#score(hit)));
     const isFull = (hit: Hit): boolean => present.length > 0 && holds(hit, present);
     const { match, weights } = this.query;
-    const isAnswered = match !== "any" && this.#hits.some(isFull);
+    const hasFullMatch = match !== "any" && this.#hits.some(isFull);
     // A question's rarest word may be only its phrasing, so a full match does not hide all others.
-    const share = !isAnswered ? CLOSE_ENOUGH : weights ? NEARLY_AS_CLOSE : Infinity;
+    const share = !hasFullMatch ? CLOSE_ENOUGH : weights ? NEARLY_AS_CLOSE : Infinity;
     const good = this.#hits.filter((hit) =>
       this.#terms.length === 0 || isFull(hit) || this.#score(hit) >= top * share
     );
@@ -147,7 +147,8 @@ export class Ranking {
           turn ? { ...turn, ...held.length > 0 && { matched: held.map(({ text }) => text) } } : []
         ),
       }));
-    return { found, missing, fits: good.length === 0 || fitting.length > 0 };
+    const isAnswered = found.length > 0 && (present.length > 0 || this.#terms.length === 0);
+    return { found, missing, fits: good.length === 0 || fitting.length > 0, isAnswered };
   }
 
   #hitsIn(found: Found, turns: Turn[]): Hit[] {

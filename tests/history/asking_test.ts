@@ -143,6 +143,11 @@ Summarize what Claude Code did to src/history.ts => resize
 what plants did it recommend for the shade => garden
 Show me the picture I sent about my landlord => lease
 what did we talk about the day before yesterday => postgres
+what did we say on Postgres/MySQL => postgres mysql .
+who changed lib/history.ts => resize .
+the "lagging replica" one => mysql .
+What's the last prompt I moved over to Codex? => noise .
+what good did Codex have to say on Kyoto => kyoto
 what did I ask about quaternions => .
 `.trim().split("\n").map((line) => line.split(" => "));
 

@@ -101,6 +101,8 @@ Deno.test("the SDK's OAuth client connects, trades messages and images, and touc
   assert.match((await app.call("get_attachment", { id: fileId })).content[0].text, /only images/);
   const stealing = { request_id, message: "x", attach: [`${user.stateDir}/relay.key`] };
   assert.match((await app.call("reply", stealing)).content[0].text, /this connection has no files/);
+  const prying = { to: "nobody", message: "x", context: "claude" };
+  assert.match((await app.call("ask", prying)).content[0].text, /cannot read sessions/);
 
   await user.relay.stop();
   const stored = Deno.readTextFileSync(`${user.stateDir}/relay.db`) + user.relay.stderr;

@@ -50,6 +50,7 @@ export function adminConnection({ flags }: { flags: AdminFlags }): Connection {
   const profile = loadProfile(flags);
   if (!namedRelay(flags) && !profile.config.relay) {
     throw new TincanError("no relay runs in the default state folder, and none has been joined", {
+      code: "no_relay",
       hint: "start one with `tincan relay`, or pass --socket <state-dir>/admin.sock or --relay URL",
     });
   }

@@ -23,7 +23,11 @@ function start(who: string, args: string[]): Deno.ChildProcess {
   const child = new Deno.Command(Deno.execPath(), {
     args: ["run", "-A", MAIN, ...args],
     clearEnv: true,
-    env: { ...Object.fromEntries(inherited), TINCAN_CONFIG: `${scratch}/${who}/client.json` },
+    env: {
+      ...Object.fromEntries(inherited),
+      TINCAN_HOME: `${scratch}/${who}`,
+      TINCAN_CONFIG: `${scratch}/${who}/client.json`,
+    },
     stdin: "null",
     stdout: "piped",
     stderr: "piped",

@@ -28,6 +28,15 @@ const ERRANDS: Errand[] = [
   ["deployer", "coder", "Does today's migration lock any table?", "No: it only adds an index."],
 ];
 
+const REPORT = `The launch page is **ready for review**, icon included.
+
+- It is in \`src/pages/launch.tsx\`.
+- The old address redirects to it.
+
+\`\`\`ts
+export const routes = [{ path: "/launch", page: Launch, redirectFrom: ["/beta"] }]; // new
+\`\`\``;
+
 /** Fills the `--local` relay whose state is in `dir`, and gives a function that keeps it busy. */
 export async function livelyTeam(dir: string): Promise<(signal: AbortSignal) => Promise<void>> {
   const as = (name?: string): Connection =>
@@ -63,6 +72,7 @@ export async function livelyTeam(dir: string): Promise<(signal: AbortSignal) => 
   const runChain = async (): Promise<void> => {
     const launch = await ask("planner", "coder", "Build the launch page. It needs our new icon.");
     await claim(launch);
+    await post("coder", `requests/${launch.id}/progress`, { note: "Laying out the page" });
     const icon = await ask("coder", "designer", "Can you send the new icon at 128 px?");
     await claim(icon);
     const picture = await as("designer").call<Upload>("POST", "/v1/attachments?name=icon.png", {
@@ -70,7 +80,11 @@ export async function livelyTeam(dir: string): Promise<(signal: AbortSignal) => 
       upload: () => Deno.openSync(PICTURE).readable,
     });
     await reply(icon, "Here it is, with rounded corners.", [picture]);
-    await reply(launch, "The launch page is ready for review, icon included.");
+    await post("coder", `requests/${launch.id}/progress`, { note: "Running the tests" });
+    const log = await as("coder").call<Upload>("POST", "/v1/attachments?name=tests.log", {
+      upload: () => new Blob(["ok 1 - the page loads\nok 2 - the icon is sharp\n"]).stream(),
+    });
+    await reply(launch, REPORT, [log]);
   };
   const deployIfApproved = async (): Promise<void> => {
     const mail = await as("deployer").call<Delivery | undefined>("GET", "/v1/poll?hold=0");

@@ -68,7 +68,7 @@ export function setAbout(
   });
 }
 
-function sessionsAtHome(self: string | undefined): Reachable[] {
+export function sessionsAtHome(self: string | undefined): Reachable[] {
   return openSessions().map((session: HomeSession, _, all) => {
     const { address, app, name, dir, status } = session;
     return {

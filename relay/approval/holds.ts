@@ -2,18 +2,10 @@
 import { checkBodySize } from "../../protocol/checks.ts";
 import { joinAddress, RELAY_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
-import { type AgentRequest, isOpen } from "../../protocol/wire.ts";
+import type { AgentRequest } from "../../protocol/wire.ts";
 import { type Mailbox, record } from "../engine.ts";
 import { fullRequestId } from "../mailbox/short_ids.ts";
-import {
-  answer,
-  end,
-  notify,
-  overdueAt,
-  requeue,
-  tellSender,
-  withdrawNotices,
-} from "../mailbox/transitions.ts";
+import { answer, notify, overdueAt, requeue, withdrawNotices } from "../mailbox/transitions.ts";
 import { itemsIn, requestView, startOf, targetAddress } from "../mailbox/views.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import type { Gates, Rules } from "./gates.ts";
@@ -146,18 +138,7 @@ export function deny(mailbox: Mailbox, admin: string, id: string, reason: string
   });
 }
 
-/** The owner may end any open request, even one that is being worked on. Gives its full id. */
-export function cancelAsOwner(mailbox: Mailbox, admin: string, id: string): Promise<string> {
-  return mailbox.store.db.write(() => {
-    const request = anyRequest(mailbox, id);
-    if (!isOpen(request.status)) throw refuse.wrongState(request.status);
-    end(mailbox, request, "cancelled", { actor: admin });
-    tellSender(mailbox, request, "the owner cancelled it.");
-    return request.id;
-  });
-}
-
-function anyRequest(mailbox: Mailbox, id: string): RequestRow {
+export function anyRequest(mailbox: Mailbox, id: string): RequestRow {
   const request = mailbox.store.requests.withId(fullRequestId(mailbox, id, () => true));
   if (!request) throw refuse.noSuchRequest();
   return request;

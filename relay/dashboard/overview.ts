@@ -1,265 +1,242 @@
 /** The dashboard's first page. */
 import { html } from "hono/html";
-import { HOUR } from "../../protocol/duration.ts";
-import { isOlder } from "../../protocol/releases.ts";
-import type { RosterEntry } from "../../protocol/wire.ts";
-import { VERSION } from "../../host/build.ts";
-import { AGENT_KINDS, KIND_GUIDES } from "../../client/setup/onboarding/kinds.ts";
-import { ago, count } from "../../client/text/phrases.ts";
+import { DAY } from "../../protocol/duration.ts";
+import { OWNER_NAME } from "../../protocol/names.ts";
+import { type MailboxName, senderOf, targetOf, wireTime } from "../../protocol/wire.ts";
+import { count } from "../../client/text/phrases.ts";
 import type { Engine } from "../engine.ts";
-import { requestView } from "../mailbox/views.ts";
+import { resultView } from "../mailbox/views.ts";
 import { faultText, settingsFaults } from "../settings_faults.ts";
 import type { RequestRow } from "../store/request_table.ts";
-import { roster } from "../team/roster.ts";
-import { requestStanding, type Standing } from "../team/standing.ts";
+import { requestStanding } from "../team/standing.ts";
 import type { View } from "./frame.ts";
+import { requestRow } from "./history.ts";
+import { actions, awaitsConsent, exchange, message } from "./message.ts";
 import {
-  actions,
   advice,
+  avatar,
   badge,
+  causeAndFix,
+  chainLink,
   excerpt,
-  exchange,
   type Html,
-  message,
+  linkedRow,
   panel,
   route,
   rows,
   statusBadge,
   when,
 } from "./parts.ts";
+import { mailboxName } from "./paths.ts";
+import { invitePanel, members, trafficPanel } from "./team_panels.ts";
 
 const OPEN_EXAMINED = 2000;
-const STUCK_SHOWN = 20;
-const CHAINS_EXAMINED = 60;
+const CARDS_SHOWN = 20;
+const LOST_EXAMINED = 200;
+const LOST_SHOWN = 5;
 const CHAINS_SHOWN = 12;
 
-type Stuck = Required<Standing> & { row: RequestRow };
-
 /** The first page: what needs the owner, then the team and what it has been doing. */
-export function overview(engine: Engine): View {
-  const now = engine.clock.now();
-  const isRoom = engine.admit !== undefined;
-  const team = roster(engine);
-  const open = engine.store.overview.openRequests(OPEN_EXAMINED);
-  const stuck = open.flatMap((row) => {
-    const { cause, fix } = requestStanding(engine, row);
+export function overview(engine: Engine, adminFlags: string[]): View {
+  const { store, clock } = engine;
+  const place = mailboxName(engine);
+  const team = members(engine);
+  const open = store.overview.openRequests(OPEN_EXAMINED);
+  const mail = ownersMail(engine);
+  const inInbox = new Set(mail.map(({ id }) => id));
+  const stuck = open.filter(({ id }) => !inInbox.has(id)).flatMap((row) => {
+    const { cause, fix } = requestStanding(engine, row, adminFlags);
     return fix ? { row, cause, fix } : [];
   });
-  const orMore = open.length === OPEN_EXAMINED ? "+" : "";
-  const found = settingsFaults(engine);
-  const faults = found.map((fault) => html`<li>${faultText(fault)}</li>`);
-  let title = headline(team, stuck, orMore);
-  if (found.length > 0 && stuck.length === 0) title = "A settings file names an unknown agent";
-  if (found.some(({ broken }) => broken)) title = "A settings file is broken";
-  const online = team.filter((agent) => agent.online).length;
-  const tally = `${online} of ${count(team.length, "agent")} online, ` +
-    `${open.length}${orMore} open ${open.length === 1 ? "request" : "requests"}`;
+  const lost = store.overview.failedOrExpired(clock.now() - DAY, LOST_EXAMINED);
+  const faults = settingsFaults(engine);
 
-  const hasTeam = team.length > 0;
+  const orMore = open.length === OPEN_EXAMINED ? "+" : "";
+  const needing = stuck.length + mail.filter(({ kind, due_at }) => kind === "ask" && due_at).length;
+  const isEmpty = team.length === 0 && (place === "team" || store.overview.lastSeq() === 0);
+  const title = [
+    faults.some(({ broken }) => broken) && "A settings file is broken",
+    needing > 0 && `${needing}${orMore} ${needing === 1 ? "request needs" : "requests need"} you`,
+    faults.length > 0 && "A settings file names an unknown agent",
+    mail.length > 0 && `${count(mail.length, "message")} for you`,
+    lost.length > 0 && `Nothing is stuck, but ${count(lost.length, "request")} failed or expired`,
+    isEmpty && "Nobody has joined yet",
+  ].find(Boolean) || "Nothing is stuck";
+  const online = team.filter(({ isOnline }) => isOnline).length;
+  const tally = place === "home"
+    ? `${count(online, "session")} open`
+    : `${online} of ${count(team.length, "agent")} online`;
+  const subtitle = `${tally}, ${open.length}${orMore} open request${open.length === 1 ? "" : "s"}`;
+
   const content = html`
     <div class="columns" id="overview">
-      <div>
-        ${faults.length > 0 && panel("faults", "Settings", rows(faults))}
-        ${!hasTeam && firstSteps(isRoom)}
-        ${stuck.length > 0 && stuckPanel(engine, stuck)}
+      <div id="work">
+        ${faults.length > 0 &&
+          panel("faults", "Settings", rows(faults.map((one) => html`<li>${faultText(one)}</li>`)))}
+        ${isEmpty && firstSteps(place)}
+        ${mail.length > 0 &&
+          panel("inbox", "Your inbox", firstOf(mail, (row) => mailCard(engine, row)))}
+        ${stuck.length + lost.length > 0 && panel(
+          "stuck",
+          "Needs you",
+          html`
+            ${stuck.length > 0 && firstOf(stuck, (one) => stuckCard(engine, one))}
+            ${lost.length > 0 && lostList(engine, lost)}
+          `,
+        )}
         ${chainsPanel(engine)}
       </div>
-      <div>
-        ${hasTeam && [teamPanel(team, now), trafficPanel(engine)]}
-        ${!isRoom && invitePanel()}
+      <div id="side">
+        ${!isEmpty && panel(
+          "team",
+          place === "home" ? "Sessions" : "Team",
+          rows(team.map(({ row }) => row), "No session is open."),
+        )}
+        ${!isEmpty && trafficPanel(engine)}
+        ${place === "team" && invitePanel(engine)}
       </div>
     </div>
   `;
-  return { title, subtitle: hasTeam ? tally : undefined, content };
+  return { title, subtitle: isEmpty ? undefined : subtitle, content, section: "overview" };
 }
 
-function headline(team: RosterEntry[], stuck: Stuck[], orMore: string): string {
-  if (team.length === 0) return "Nobody has joined yet";
-  if (stuck.length === 0) return "Nothing is stuck";
-  return `${stuck.length}${orMore} ${stuck.length === 1 ? "request needs" : "requests need"} you`;
-}
-
-function stuckPanel({ store, clock }: Engine, stuck: Stuck[]): Html {
-  const items = stuck.slice(0, STUCK_SHOWN).map(({ row, cause, fix }) => {
-    const request = requestView(store, row);
-    return html`
-      <li id="stuck-${row.id}">
-        <p class="line">
-          <a href="?chain=${row.trace_id}">${route(row.sender, row.target)}</a>
-          ${statusBadge(row.status)}
-          ${when(request.created_at, clock.now())}
-        </p>
-        ${row.status === "held" ? message(request) : excerpt(request.body)}
-        ${row.status === "held" && request.exchanges?.map((said) => exchange(request, said))}
-        <dl>
-          <dt>Cause</dt>
-          <dd>${advice(cause)}</dd>
-          <dt>Fix</dt>
-          <dd>${advice(fix)}</dd>
-        </dl>
-        ${actions(request, row.status)}
-      </li>
-    `;
-  });
-  const more = stuck.length - items.length;
-  const rest = more > 0 &&
-    html`<p class="muted">${more} more will show as these are dealt with.</p>`;
-  return panel("stuck", "Needs you", html`${rows(items)}${rest}`);
-}
-
-function chainsPanel({ store, clock }: Engine): Html {
-  const starts = store.requests.latestChainStarts(CHAINS_EXAMINED)
-    .filter(({ kind }) => kind !== "ping");
-  const items = starts.slice(0, CHAINS_SHOWN).map((row) => {
-    const { body, created_at } = requestView(store, row);
-    const later = new Set(store.requests.inTrace(row.trace_id).map(({ target }) => target));
-    later.delete(row.target);
-    return html`
-      <li id="chain-${row.id}">
-        <a class="row" href="?chain=${row.trace_id}">
-          <span class="line">
-            ${route(row.sender, row.target)}
-            ${later.size > 0 && html`<span class="muted">then ${[...later].join(", ")}</span>`}
-            ${statusBadge(row.status)}
-            ${when(created_at, clock.now())}
-          </span>
-          ${excerpt(body)}
-        </a>
-      </li>
-    `;
-  });
-  return panel("chains", "Recent chains", rows(items, "No requests have been sent yet."));
-}
-
-function teamPanel(team: RosterEntry[], now: number): Html {
-  return panel("team", "Team", rows(team.map((agent) => member(agent, now))));
-}
-
-function member(agent: RosterEntry, now: number): Html {
-  const { name, online, kind, about, version, waiting, oldest_request, last_active } = agent;
-  const facts = [
-    kind,
-    agent.why,
-    wakeHealth(agent, now),
-    !online && (last_active ? `seen ${ago(last_active, now)}` : "never seen"),
-    oldest_request && `oldest sent ${ago(oldest_request, now)}`,
-  ];
-  const isOutdated = version !== undefined && isOlder(version, VERSION);
-  const upgrade = `Runs ${version}, and the relay ${VERSION}. Have it run \`tincan upgrade\`.`;
+function firstOf<T>(all: T[], cardOf: (one: T) => Html): Html {
+  const more = all.length - CARDS_SHOWN;
   return html`
-    <li id="agent-${name}">
+    ${rows(all.slice(0, CARDS_SHOWN).map(cardOf))}
+    ${more > 0 && html`<p class="muted none">${more} more will show as these are dealt with.</p>`}
+  `;
+}
+
+/** A request with all that the owner needs in order to act on it. */
+function card(id: string, row: RequestRow, [from, to]: string[], label: Html, content: Html): Html {
+  return html`
+    <li id="${id}-${row.id}" class="row card">
+      ${avatar(from!)}
       <p class="line">
-        <b>${name}</b>
-        ${online ? badge("good", "online") : badge("quiet", "offline")}
-        ${waiting !== undefined && badge("busy", `${waiting} waiting`)}
-        ${agent.last_wake?.ok === false && badge("bad", "wake failed")}
-        ${isOutdated && badge("warn", "outdated")}
+        <a href="${chainLink(row.about_id ?? row.id)}">${route(from!, to!)}</a>
+        ${row.urgent === 1 && badge("warn", "urgent")} ${label}
       </p>
-      ${about && excerpt(about)}
-      <p class="muted small">${facts.filter(Boolean).join(" · ")}</p>
-      ${isOutdated && html`<p class="small">${advice(upgrade)}</p>`}
+      <div class="text">${content}</div>
     </li>
   `;
 }
 
-function wakeHealth({ wake, last_wake: last }: RosterEntry, now: number): string {
-  if (!last) return wake === "none" ? "no wake" : `wake: ${wake}`;
-  const outcome = !last.ok ? last.result : last.polled ? "it polled" : "no poll since";
-  return `${wake} wake ${ago(last.at, now)}: ${outcome}`;
+/** What waits for the owner: requests, and the replies and questions to their own. */
+function ownersMail({ store }: Engine): RequestRow[] {
+  const owner = store.agents.named(OWNER_NAME);
+  return owner ? store.overview.mailFor(owner.id, OPEN_EXAMINED) : [];
 }
 
-/** `data-keep` stops the page's refresh from replacing what the owner has typed. */
-function invitePanel(): Html {
-  const kinds = AGENT_KINDS.filter((kind) => !KIND_GUIDES[kind]!.isConnector).map((kind) =>
-    html`<option>${kind}</option>`
+function mailCard({ store, clock }: Engine, row: RequestRow): Html {
+  const { request, reply } = resultView(store, row);
+  const parties = [senderOf(request), targetOf(request)];
+  if (!reply || row.sender !== OWNER_NAME) {
+    const label = html`${row.kind === "ask" && badge("warn", "asks you")}
+      ${when(request.created_at, clock.now())}`;
+    const text = message(request, { isPlain: awaitsConsent(row) });
+    return card("mail", row, parties, label, html`${text} ${actions(store, row)}`);
+  }
+  const label = html`${statusBadge(row)} ${when(reply.created_at, clock.now())}`;
+  const content = html`<div class="muted">${excerpt(request.body)}</div> ${message(reply)} ${
+    actions(store, row)
+  }`;
+  return card(
+    "mail",
+    row,
+    row.abandoned && !reply.late ? parties : parties.reverse(),
+    label,
+    content,
   );
-  const content = html`
-    <div data-keep>
-      <form action="ui/invite" class="invite">
-        <label>
-          Name
-          <input name="name" required maxlength="32" autocomplete="off" autocapitalize="none">
-        </label>
-        <label>
-          Kind
-          <select name="kind">
-            <option value="">not set</option>
-            ${kinds}
-          </select>
-        </label>
-        <button class="primary">Invite</button>
-      </form>
-      <div id="invited" hidden>
-        <label>
-          Paste this into the agent
-          <textarea readonly rows="7"></textarea>
-        </label>
-        <button type="button" id="copy">Copy</button>
-      </div>
-    </div>
-  `;
-  return panel("invite", "Invite an agent", content);
 }
 
-const TEAM_STEPS = [
-  "Invite an agent on this page, or with `tincan invite <name>`.",
-  "Paste the message into that agent. It joins by itself, and shows up here.",
-  'Invite a second, then have one run `tincan ask <the other> "hello"`.',
-];
-const ROOM_STEPS = [
-  "Teach your agents about rooms with `tincan skills install`.",
-  "Have one run `tincan recv --as reviewer`.",
-  'Have another run `tincan ask --to reviewer --from author --body "hello"`.',
-];
-
-function firstSteps(isRoom: boolean): Html {
-  const steps = (isRoom ? ROOM_STEPS : TEAM_STEPS).map((step) => html`<li>${advice(step)}</li>`);
-  return panel("first-steps", "First steps", html`<ol class="steps">${steps}</ol>`);
-}
-
-const HOURS = 24;
-const BAR_STEP = 10;
-const BAR_WIDTH = 8;
-const HEIGHT = 50;
-
-/** Requests per hour, counted back from now, so that no time zone comes into it. */
-function trafficPanel({ store, clock }: Engine): Html {
-  const now = clock.now();
-  const marks = Array.from(
-    { length: HOURS + 1 },
-    (_, at) => store.overview.lastSeqUpTo(now - (HOURS - at) * HOUR),
+function stuckCard(
+  { store, clock }: Engine,
+  { row, cause, fix }: { row: RequestRow; cause: string; fix: string },
+): Html {
+  const { request, exchanges = [] } = resultView(store, row);
+  const text = row.status === "held"
+    ? [message(request, { isPlain: true }), exchanges.map((said) => exchange(request, said))]
+    : excerpt(request.body);
+  const label = html`${statusBadge(row)} ${when(request.created_at, clock.now())}`;
+  const parties = [senderOf(request), targetOf(request)];
+  return card(
+    "stuck",
+    row,
+    parties,
+    label,
+    html`${text} ${causeAndFix({ cause, fix })} ${actions(store, row)}`,
   );
-  // A clock that was set back can put a later request in an earlier hour.
-  const hours = marks.slice(1).map((seq, at) => Math.max(0, seq - marks[at]!));
-  const peak = Math.max(...hours);
-  const total = hours.reduce((sum, n) => sum + n);
-  const last = hours.at(-1);
-  const summary = `${count(total, "request")}; ${peak} in the busiest hour, ${last} in the last`;
+}
 
-  const bars = hours.map((n, at) => {
-    const height = n === 0 ? 1 : Math.max(2, Math.round(n / peak * HEIGHT));
-    const x = at * BAR_STEP + 1;
-    const y = HEIGHT - height;
-    const look = n === 0 ? "empty" : "bar";
-    return html`
-      <rect class="${look}" x="${x}" y="${y}" width="${BAR_WIDTH}" height="${height}">
-        <title>${HOURS - at}h ago: ${n}</title>
-      </rect>
-    `;
+function lostList({ store, clock }: Engine, lost: (RequestRow & { ended_at: number })[]): Html {
+  const items = lost.slice(0, LOST_SHOWN).map((row) => {
+    const { request, reply } = resultView(store, row);
+    const why = reply?.body ??
+      (row.withheld
+        ? "It was not approved in time."
+        : `${row.target} did not deal with it in time.`);
+    return linkedRow(
+      {
+        id: `lost-${row.id}`,
+        href: chainLink(row.id),
+        from: senderOf(request),
+        to: targetOf(request),
+      },
+      html`${statusBadge(row)} ${when(wireTime(row.ended_at), clock.now())}`,
+      html`${excerpt(request.body)} <span class="muted small">${excerpt(why)}</span>`,
+    );
   });
-  const label = `Requests per hour, oldest first: ${hours.join(", ")}`;
-  const box = `0 0 ${HOURS * BAR_STEP} ${HEIGHT}`;
-  const content = html`
-    <p class="small">${summary}</p>
-    <svg class="chart" viewBox="${box}" preserveAspectRatio="none" role="img"
-      aria-label="${label}">
-      ${bars}
-    </svg>
-    <p class="axis muted small" aria-hidden="true">
-      <span>24h ago</span>
-      <span>12h</span>
-      <span>now</span>
-    </p>
+  return html`
+    <div class="title">
+      <h3>Failed or expired in the last day</h3>
+      <span>
+        <a href="?history&status=failed">All failed</a> ·
+        <a href="?history&status=expired">All expired</a>
+      </span>
+    </div>
+    ${rows(items)}
   `;
-  return panel("traffic", "Last 24 hours", content);
+}
+
+function chainsPanel(engine: Engine): Html {
+  const { overview, requests } = engine.store;
+  const items = overview.latestChainStarts(CHAINS_SHOWN).map((row) => {
+    const later = new Set(requests.inTrace(row.trace_id).map(({ target }) => target));
+    later.delete(row.target);
+    const more = later.size > 0 && html`<span class="muted">then ${[...later].join(", ")}</span>`;
+    return requestRow(engine, row, more);
+  });
+  const ifNone = overview.lastSeq() > 0 && !engine.admit
+    ? "Only pings have been sent."
+    : "No requests have been sent yet.";
+  return panel(
+    "chains",
+    "Recent chains",
+    rows(items, ifNone),
+    html`<a href="?history">All history</a>`,
+  );
+}
+
+const FIRST_STEPS = {
+  team: [
+    "Invite an agent on this page, or with `tincan invite NAME`.",
+    "Paste the message into that agent. It joins by itself, and shows up here.",
+    "Then write to it from here, or invite a second for it to ask.",
+  ],
+  room: [
+    "Teach your agents about rooms with `tincan skills install`.",
+    "Have one run `tincan recv --as reviewer`.",
+    'Have another run `tincan ask --to reviewer --from author --body "hello"`.',
+  ],
+  home: [
+    "Give your coding apps tincan's tools with `tincan setup`.",
+    "Start one of them. Its session shows up here.",
+    "Then write to it from here, or start a second for it to ask.",
+  ],
+};
+
+function firstSteps(place: MailboxName): Html {
+  const steps = FIRST_STEPS[place].map((step) => html`<li>${advice(step)}</li>`);
+  return panel("first-steps", "First steps", html`<ol class="steps">${steps}</ol>`);
 }

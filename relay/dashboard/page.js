@@ -1,4 +1,5 @@
-// Runs in the browser. The relay draws every view; this keeps it fresh and sends the forms.
+// Runs in the browser, after Idiomorph. The relay draws every view; this keeps it fresh and sends
+// the forms.
 const REFRESH_MS = 1500;
 const GIVE_UP_MS = 10_000;
 /** After the rows have moved, a click that was already on its way must not land on another. */
@@ -8,18 +9,20 @@ const find = (selector) => document.querySelector(selector);
 let latestRefresh = 0;
 
 async function call(url, init) {
+  const isUpload = init?.body instanceof FormData;
   const response = await fetch(url, {
     ...init,
-    headers: { "X-Tincan-Page": "1", "Content-Type": "application/json" },
-    signal: AbortSignal.timeout(GIVE_UP_MS),
+    headers: { "X-Tincan-Page": "1", ...!isUpload && { "Content-Type": "application/json" } },
+    signal: isUpload ? undefined : AbortSignal.timeout(GIVE_UP_MS),
   }).catch((cause) => {
     throw new Error("The relay did not answer. Check that it, or tincan dashboard, is running.", {
       cause,
     });
   });
   if (response.ok) return response;
-  const { error, hint } = await response.json();
-  throw new Error(`${error}; ${hint}`);
+  const isJson = response.headers.get("Content-Type")?.includes("json");
+  const { error = `HTTP ${response.status}`, hint } = isJson ? await response.json() : {};
+  throw new Error([error, hint].filter(Boolean).join("; "));
 }
 
 /** Screen readers announce a live region whenever it is written, even with the same text. */
@@ -27,40 +30,27 @@ function say(selector, text) {
   if (find(selector).textContent !== text) find(selector).textContent = text;
 }
 
-/** Makes `old` like `fresh` in place, so that focus, selection and loaded images survive. */
-function patch(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.data !== fresh.data) old.data = fresh.data;
-    return;
-  }
-  if (old.hasAttribute("data-keep") || old.isEqualNode(fresh)) return;
-  for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
-  }
-  for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  }
-  // A form is known by what it does, so that a focused button never comes to do something else.
-  const keyOf = (node) => [node.nodeName, node.id, node.getAttribute?.("action")].join();
-  const spare = Map.groupBy(old.childNodes, keyOf);
-  const pairs = [...fresh.childNodes].map((node) => [spare.get(keyOf(node))?.shift(), node]);
-  for (const node of [...spare.values()].flat()) node.remove();
-  pairs.forEach(([kept, node], at) => {
-    if (kept) patch(kept, node);
-    if (old.childNodes[at] !== (kept ?? node)) old.insertBefore(kept ?? node, old.childNodes[at]);
-  });
-}
-
 function show(fresh) {
-  const forms = () => [...document.forms].map((form) => form.action).join();
-  const before = forms();
-  const titleBefore = document.title;
-  patch(find("main"), fresh);
+  if (fresh.dataset.edition !== find("main").dataset.edition) return location.reload();
+  const forms = () => [...document.forms].map(({ id }) => id).join();
+  const [formsBefore, titleBefore] = [forms(), document.title];
   document.title = fresh.dataset.title;
+  const beforeNodeMorphed = (old, next) =>
+    !(old.hasAttribute?.("data-keep") && old.id === next.id) && !old.isEqualNode(next);
+  Idiomorph.morph(find("main"), fresh, { callbacks: { beforeNodeMorphed } });
   if (document.title !== titleBefore) say("#news", find("h1").textContent);
-  if (forms() === before) return;
+  const invited = find("#invited");
+  if (invited && !find("#invites").dataset.live.split(" ").includes(invited.dataset.invite)) {
+    forgetInvite();
+  }
+  if (forms() === formsBefore) return;
   document.body.classList.add("settling");
   setTimeout(() => document.body.classList.remove("settling"), SETTLE_MS);
+}
+
+function forgetInvite() {
+  find("#invited").hidden = true;
+  find("#invited textarea").value = "";
 }
 
 async function refresh() {
@@ -73,18 +63,41 @@ async function refresh() {
   } catch (error) {
     trouble = error.message;
   }
-  say("#trouble", trouble);
+  // A page that is itself an error has said so already.
+  say("#trouble", find(".problem") ? "" : trouble);
   say("#link", trouble ? "not live" : "live");
-  find("#link").className = `badge ${trouble ? "bad" : "good"}`;
+  find("#link").className = `state ${trouble ? "bad" : "good"}`;
 }
 
-async function submit(form) {
-  const body = JSON.stringify(Object.fromEntries(new FormData(form)));
+function isConfirmed(question) {
+  const dialog = find("#confirm");
+  say("#question", question);
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => dialog.onclose = () => resolve(dialog.returnValue === "yes"));
+}
+
+async function submit(form, button) {
+  const { confirm, done } = form.dataset;
+  if (confirm && !await isConfirmed(confirm)) return;
+  const fields = new FormData(form, button);
+  // What is done as @owner may have files. The rest goes on to the admin's routes, as JSON.
+  const isMessage = /\/(send|reply|answer|continue|read)$/.test(form.action);
+  // The same key until it has been sent, so that trying again cannot send it twice.
+  form.dataset.key ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
+  if (isMessage) fields.set("key", form.dataset.key);
+  if (form.id === "invite-form") forgetInvite();
   try {
+    const body = isMessage ? fields : JSON.stringify(Object.fromEntries(fields));
     const answer = await (await call(form.action, { method: "POST", body })).json();
-    say("#notice", form.dataset.done ?? answer.note);
+    // A refresh that began before this would show the past.
+    latestRefresh++;
+    form.reset();
+    delete form.dataset.key;
+    say("#notice", done ?? answer.note ?? "");
+    if (answer.go) return location.assign(answer.go);
     if (answer.message) {
-      find("#invited").hidden = false;
+      Object.assign(find("#invited"), { hidden: false }).dataset.invite = answer.invite;
       find("#invited textarea").value = answer.message;
       find("#copy").focus();
     } else find("main").focus({ preventScroll: true });
@@ -94,33 +107,79 @@ async function submit(form) {
   await refresh();
 }
 
-const sending = new Set();
 document.addEventListener("submit", async (event) => {
   const form = event.target;
-  if (form.matches("[role=search]")) return;
+  if (!form.getAttribute("action")?.startsWith("ui/")) return;
   event.preventDefault();
-  if (sending.has(form)) return;
-  sending.add(form);
-  await submit(form);
-  sending.delete(form);
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  await submit(form, event.submitter);
+  form.ariaBusy = null;
 });
+
+document.addEventListener("change", ({ target }) => target.closest("#filters")?.submit());
 
 document.addEventListener("click", ({ target }) => {
   say("#notice", "");
+  const picture = target.closest(".enlarge")?.querySelector("img");
+  if (picture) {
+    find("#enlarged").replaceChildren(picture.cloneNode());
+    find("#enlarged").showModal();
+  } else target.closest("#enlarged")?.close();
   if (target.id !== "copy") return;
   find("#invited textarea").select();
   // navigator.clipboard does not exist on plain HTTP, which is how a tailnet serves this page.
   say("#notice", document.execCommand("copy") ? "Copied." : "Copy the selected text.");
 });
 
+document.addEventListener("toggle", async ({ target }) => {
+  if (!target.open || !target.dataset.text) return;
+  target.querySelector("pre").textContent = await call(target.dataset.text)
+    .then((response) => response.text(), (error) => error.message);
+}, { capture: true });
+
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") say("#notice", "");
-  if (event.key !== "/" || event.target.matches("input, textarea, select")) return;
+  const { key, target, ctrlKey, metaKey } = event;
+  if (key === "Escape") say("#notice", "");
+  if (key === "Enter" && (ctrlKey || metaKey)) target.form?.querySelector("button").click();
+  if (key !== "/" || target.matches("input, textarea, select")) return;
   event.preventDefault();
   find("[type=search]").focus();
 });
 
-while (true) {
-  if (!document.hidden) await refresh();
-  await new Promise((resume) => setTimeout(resume, REFRESH_MS));
+/** Marks the words that were searched for, in the message that had them, and scrolls to the first. */
+function showHit(message, query) {
+  const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  const WORD = /[\p{L}\p{N}\p{M}]+/gu;
+  const words = plain(query).match(WORD) ?? [];
+  const texts = document.createTreeWalker(message, NodeFilter.SHOW_TEXT);
+  const ranges = [];
+  while (texts.nextNode()) {
+    for (const { 0: word, index } of texts.currentNode.data.matchAll(WORD)) {
+      if (!words.some((start) => plain(word).startsWith(start))) continue;
+      const range = new Range();
+      range.setStart(texts.currentNode, index);
+      range.setEnd(texts.currentNode, index + word.length);
+      ranges.push(range);
+    }
+  }
+  CSS.highlights?.set("hit", new Highlight(...ranges));
+  const top = ranges[0]?.getBoundingClientRect().top ?? 0;
+  if (top > innerHeight * 0.8) scrollBy(0, top - innerHeight / 2);
 }
+
+addEventListener("load", () => {
+  const query = new URLSearchParams(location.search).get("find");
+  const message = document.getElementById(location.hash.slice(1))?.querySelector(".text");
+  if (query && message) requestAnimationFrame(() => showHit(message, query));
+});
+
+(async () => {
+  while (true) {
+    const began = performance.now();
+    if (!document.hidden) await refresh();
+    // A view that is costly to draw is drawn less often.
+    const pause = Math.min(GIVE_UP_MS, Math.max(REFRESH_MS, 5 * (performance.now() - began)));
+    await new Promise((resume) => setTimeout(resume, pause));
+  }
+})();

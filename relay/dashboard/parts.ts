@@ -1,19 +1,20 @@
 /** Pieces that the views share. `html` escapes every value that is not itself made by `html`. */
 import { html } from "hono/html";
-import { formatSize } from "../../protocol/bytes.ts";
-import type { AgentRequest, Attachment, Exchange, Status } from "../../protocol/wire.ts";
-import { escapeLine, visibleText } from "../../host/cli/terminal.ts";
+import { splitAddress } from "../../protocol/names.ts";
+import type { Status } from "../../protocol/wire.ts";
+import { escapeLine } from "../../host/cli/terminal.ts";
+import { sha256Bytes } from "../../host/sha256.ts";
 import { ago } from "../../client/text/phrases.ts";
+import type { Standing } from "../team/standing.ts";
 
 export type Html = ReturnType<typeof html>;
-type Tone = "good" | "busy" | "warn" | "bad" | "quiet";
-
-/** The formats that cannot carry a script. SVG can. */
-export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+export type Tone = "good" | "busy" | "warn" | "bad" | "quiet";
 
 const EXCERPT_CHARACTERS = 160;
+/** As many as page.css has. */
+const HUES = 8;
 
-const TONES: Record<Status, Tone> = {
+export const TONES: Record<Status, Tone> = {
   held: "warn",
   needs_input: "warn",
   queued: "busy",
@@ -30,16 +31,30 @@ export function badge(tone: Tone, text: string): Html {
   return html`<span class="badge ${tone}">${text}</span>`;
 }
 
-export function statusBadge(status: Status): Html {
+export function statusBadge({ status, kind }: { status: Status; kind?: string }): Html {
+  if (kind === "notify" && status === "claimed") return badge("quiet", "read");
   return badge(TONES[status], status.replace("_", " "));
 }
 
 export function route(from: string, to: string): Html {
-  return html`<b>${from} <span role="img" aria-label="to">→</span> ${to}</b>`;
+  return html`<b>${from} <span class="to" role="img" aria-label="to">→</span> ${to}</b>`;
+}
+
+/** An agent's initial, on a colour that is always its own. */
+export function avatar(address: string): Html {
+  const { agent } = splitAddress(address);
+  const hue = sha256Bytes(agent).at(-1)! % HUES;
+  return html`<i class="avatar hue-${hue}" data-initial="${agent[0]}" aria-hidden="true"></i>`;
 }
 
 export function when(time: string, now: number): Html {
   return html`<time datetime="${time}" title="${time}">${ago(time, now)}</time>`;
+}
+
+/** A clause of ours, made to stand alone. */
+export function sentence(clause: string, end = "."): string {
+  const text = clause.charAt(0).toUpperCase() + clause.slice(1);
+  return /(^|[.?!])$/.test(text) ? text : text + end;
 }
 
 /** Our own sentence, with its backticked commands set as code. */
@@ -47,10 +62,22 @@ export function advice(text: string): Html {
   return html`${text.split("`").map((part, at) => at % 2 ? html`<code>${part}</code>` : part)}`;
 }
 
-export function panel(id: string, title: string, content: Html): Html {
+export function causeAndFix({ cause, fix }: Standing): Html {
+  if (!fix) return html`<p class="muted small">Now: ${escapeLine(cause)}.</p>`;
+  return html`
+    <dl>
+      <dt>Cause</dt>
+      <dd>${escapeLine(cause)}.</dd>
+      <dt>Fix</dt>
+      <dd>${advice(fix)}</dd>
+    </dl>
+  `;
+}
+
+export function panel(id: string, title: string, content: Html, aside?: Html): Html {
   return html`
     <section id="${id}" aria-labelledby="${id}-title">
-      <h2 id="${id}-title">${title}</h2>
+      <div class="title"><h2 id="${id}-title">${title}</h2> ${aside}</div>
       ${content}
     </section>
   `;
@@ -58,7 +85,7 @@ export function panel(id: string, title: string, content: Html): Html {
 
 /** A list of `li`s, or a sentence if there are none. */
 export function rows(items: Html[], ifNone = ""): Html {
-  if (items.length === 0) return html`<p class="muted">${ifNone}</p>`;
+  if (items.length === 0) return html`<p class="muted none">${ifNone}</p>`;
   return html`<ul class="rows">${items}</ul>`;
 }
 
@@ -68,50 +95,21 @@ export function excerpt(text: string): Html {
   return html`<span class="excerpt">${line}</span>`;
 }
 
-/** A whole message. Nothing is cut or folded, since the owner may approve it on what is shown. */
-export function message(
-  { body, attachments = [] }: { body: string; attachments?: Attachment[] },
+/** A row of a list, which leads to a chain. */
+export function linkedRow(
+  { id, href, from, to }: { id: string; href: string; from: string; to: string },
+  labels: unknown,
+  text: unknown,
 ): Html {
-  const shown = visibleText(body);
-  return html`${body && html`<pre class="body">${shown}</pre>`}${attachments.map(file)}`;
-}
-
-export function exchange({ from, to }: AgentRequest, { question, answer }: Exchange): Html {
   return html`
-    <p class="muted small">${to} asked:</p>
-    ${message({ body: question })}
-    ${answer && html`<p class="muted small">${from} answered:</p>`}
-    ${answer && message({ body: answer })}
+    <li id="${id}">
+      <a class="row" href="${href}">
+        ${avatar(from)}
+        <span class="line">${route(from, to)} ${labels}</span>
+        <span class="text">${text}</span>
+      </a>
+    </li>
   `;
 }
 
-function file({ id, name, mime = "", size = 0, deleted }: Attachment): Html {
-  const label = escapeLine(name ?? id);
-  if (deleted) return html`<p class="file muted">${label} (deleted)</p>`;
-  const preview = IMAGE_TYPES.includes(mime) &&
-    html`<img src="ui/files/${id}" alt="Attached image ${label}">`;
-  return html`
-    <p class="file">
-      ${preview}
-      <a href="ui/files/${id}" download="${label}">${label}</a>
-      <span class="muted">${formatSize(size)}</span>
-    </p>
-  `;
-}
-
-/** What the owner can do with an open request. Each has a form, so Enter in a reason only denies. */
-export function actions({ id, from, to }: AgentRequest, status: Status): Html {
-  const which = `the request from ${from} to ${to}`;
-  const form = (verb: string, done: string, field?: Html): Html =>
-    html`
-      <form action="ui/requests/${id}/${verb.toLowerCase()}" data-done="${done} ${which}.">
-        <button class="${verb.toLowerCase()}" aria-label="${verb} ${which}">${verb}</button>
-        ${field}
-      </form>
-    `;
-  const reason = html`<input name="reason" aria-label="Reason" placeholder="Reason">`;
-  const forms = status === "held"
-    ? [form("Approve", "Approved"), form("Deny", "Denied", reason)]
-    : [form("Cancel", "Cancelled")];
-  return html`<div class="actions">${forms}</div>`;
-}
+export const chainLink = (id: string): string => `?chain=${id}#request-${id}`;

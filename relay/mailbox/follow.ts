@@ -11,7 +11,7 @@ import {
   isWithTarget,
   type Result,
 } from "../../protocol/wire.ts";
-import { holdIfGated } from "../approval/holds.ts";
+import { anyRequest, holdIfGated } from "../approval/holds.ts";
 import { mailTopic, outcomeTopic } from "../bell.ts";
 import { type Mailbox, ring } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
@@ -23,7 +23,7 @@ import { describeStatus } from "../team/standing.ts";
 import { everyoneBehind } from "./chain.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";
 import { fullGroupId, fullRequestId, isPartyTo, ownRequestId } from "./short_ids.ts";
-import { end, notify, overdueAt, requeue } from "./transitions.ts";
+import { end, notify, overdueAt, requeue, tellSender } from "./transitions.ts";
 import { takenView } from "./threads.ts";
 import {
   isKeptFromTarget,
@@ -123,24 +123,40 @@ export function cancel(mailbox: Mailbox, agent: Agent, id: string, force = false
   return writeAs(mailbox, agent, () => {
     const ofAnyone = agent.name === OWNER_NAME &&
       store.requests.withId(fullRequestId(mailbox, id, () => true));
-    const request = ofAnyone || sentBy(mailbox, agent, id);
-    const isBeingDone = request.status === "claimed" && request.kind === "ask";
-    // A run can go on after it has said "on it".
-    const outlivesReply = force && !isOpen(request.status) && hasLiveRun(store, request);
-    if (isBeingDone && !force) throw refuse.alreadyClaimed(request.id);
-    if (!outlivesReply) {
-      if (request.due_at === null) throw refuse.wrongState(request.status);
-      end(mailbox, request, "cancelled", {
-        actor: agent.name,
-        detail: force ? { force } : undefined,
-      });
-    }
-    if (isBeingDone || outlivesReply) stopWork(mailbox, request, agent.name);
-    return request.id;
+    return withdraw(mailbox, ofAnyone || sentBy(mailbox, agent, id), agent.name, force);
   });
 }
 
-function hasLiveRun({ messages }: Store, { seq, holder_session }: RequestRow): boolean {
+/** `cancel` by force, for an admin, whom the audit log knows as `admin`. */
+export function cancelAsOwner(mailbox: Mailbox, admin: string, id: string): Promise<string> {
+  return mailbox.store.db.write(() =>
+    withdraw(mailbox, anyRequest(mailbox, id), OWNER_NAME, true, admin)
+  );
+}
+
+function withdraw(
+  mailbox: Mailbox,
+  request: RequestRow,
+  by: string,
+  force: boolean,
+  actor = by,
+): string {
+  const isBeingDone = request.status === "claimed" && request.kind === "ask";
+  // A run can go on after it has said "on it".
+  const outlivesReply = force && !isOpen(request.status) && hasLiveRun(mailbox.store, request);
+  if (isBeingDone && !force) throw refuse.alreadyClaimed(request.id);
+  if (!outlivesReply) {
+    if (request.due_at === null) throw refuse.wrongState(request.status);
+    end(mailbox, request, "cancelled", { actor, detail: force ? { force } : undefined });
+    if (by === OWNER_NAME && request.sender !== by) {
+      tellSender(mailbox, request, "the owner cancelled it.");
+    }
+  }
+  if (isBeingDone || outlivesReply) stopWork(mailbox, request, by);
+  return request.id;
+}
+
+export function hasLiveRun({ messages }: Store, { seq, holder_session }: RequestRow): boolean {
   const run = isRunSession(holder_session) ? messages.latestRun(seq) : undefined;
   return run !== undefined && !run.ended_at;
 }

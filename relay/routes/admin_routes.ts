@@ -1,9 +1,10 @@
 import { DEFAULT_TRACES, MAX_HTTP_BODY_BYTES, MAX_TRACES } from "../../protocol/limits.ts";
 import { inviteSchema, kindSchema, namedSchema, reasonSchema } from "../../protocol/schemas.ts";
 import { AGENT_HEADER } from "../../protocol/wire.ts";
-import { approve, cancelAsOwner, deny, heldRequests } from "../approval/holds.ts";
+import { approve, deny, heldRequests } from "../approval/holds.ts";
 import { verifyAudit } from "../audit.ts";
 import { connect } from "../gateway/grants.ts";
+import { cancelAsOwner } from "../mailbox/follow.ts";
 import { recentTraces } from "../mailbox/trace.ts";
 import { settingsFaults } from "../settings_faults.ts";
 import { invite, setKind } from "../team/join.ts";

@@ -1,17 +1,16 @@
+import { join } from "node:path";
 import type { Context, Next } from "hono";
 import { TincanError } from "../../protocol/errors.ts";
 import { normalizeName } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { inviteSchema } from "../../protocol/schemas.ts";
+import { visibleText } from "../../host/cli/terminal.ts";
+import { ADMIN_SOCKET, defaultStateDir, env } from "../../host/paths.ts";
 import { normalizeRelay } from "../../client/address.ts";
 import { download } from "../attachments/transfer.ts";
-import { chainView } from "../dashboard/chain.ts";
-import { FILE_HEADERS, main, page, PAGE_HEADERS, type View } from "../dashboard/frame.ts";
-import { overview } from "../dashboard/overview.ts";
-import { advice, IMAGE_TYPES } from "../dashboard/parts.ts";
-import { DASHBOARD_PATH, PAGE_HEADER } from "../dashboard/paths.ts";
-import { HITS_SHOWN, searchView } from "../dashboard/search_view.ts";
-import { search } from "../search/search.ts";
+import type { Place } from "../dashboard/frame.ts";
+import { DASHBOARD_PATH, MAILBOXES_HEADER, mailboxName, PAGE_HEADER } from "../dashboard/paths.ts";
+import type { Action } from "../dashboard/write.ts";
 import { invite, inviteMessage } from "../team/join.ts";
 import {
   accessRule,
@@ -24,27 +23,36 @@ import {
   type Routes,
 } from "./call.ts";
 
-const HOW_TO_OPEN = "Open this on an untagged machine that the relay's `--admin` lists, " +
-  "or run `tincan dashboard` on the relay's host.";
+/** With its libraries, it is loaded only once somebody looks. */
+const dashboard = () => import("../dashboard/pages.ts");
 
 const adminOnPage = accessRule("admin", (call) => {
   if (!call.req.header(PAGE_HEADER)) throw refuse.browser(`no ${PAGE_HEADER} header`);
   return callingAdmin(call);
 });
 
-/** All that a browser can reach. No route here acts as an agent. */
+/** All that a browser can reach. No route here acts as an agent other than the owner. */
 export function addDashboardRoutes(routes: Routes): void {
-  routes.use(DASHBOARD_PATH, showRefusalAsPage);
+  routes.use(`${DASHBOARD_PATH}/*`, showErrorAsPage);
   routes.get(DASHBOARD_PATH, adminOnly, async (c) => {
-    const view = await viewFor(c);
-    const html = c.req.header(PAGE_HEADER) ? main(view) : page(view, c.req.query("q") ?? "");
-    return c.html(html, 200, PAGE_HEADERS);
+    const { respond, viewFor } = await dashboard();
+    const isScript = Boolean(c.req.header(PAGE_HEADER));
+    const view = await viewFor(c.env.engine, c.req.query(), {
+      isScript,
+      adminFlags: adminFlags(c),
+    });
+    return respond(view, isScript ? undefined : placeOf(c));
   });
 
   routes.get(`${DASHBOARD_PATH}/`, anyone, (c) => c.redirect(`..${DASHBOARD_PATH}`));
 
   routes.get(`${DASHBOARD_PATH}/files/:id`, adminOnly, async (c) => {
+    const { FILE_HEADERS, IMAGE_TYPES, isReadable } = await dashboard();
     const { attachment, body } = await download(c.env.engine, "admin", c.req.param("id"));
+    if (c.req.query("text") !== undefined && isReadable(attachment)) {
+      const text = (await new Response(body).text()).replaceAll("\r\n", "\n");
+      return c.text(visibleText(text), 200, FILE_HEADERS);
+    }
     const type = IMAGE_TYPES.includes(attachment.mime)
       ? attachment.mime
       : "application/octet-stream";
@@ -65,40 +73,61 @@ export function addDashboardRoutes(routes: Routes): void {
     const moves = engine.store.agents.named(made.name)
       ? ` ${made.name} has joined already: the code moves it, with its mail, to whoever uses it.`
       : "";
-    return c.json({ message, note: `The code works once, for 10 minutes.${moves}` });
+    const [label] = engine.store.overview.liveInvites(engine.clock.now(), made.name);
+    return c.json({ message, invite: label, note: `The code works once, for 10 minutes.${moves}` });
   });
 
   routes.post(
-    `${DASHBOARD_PATH}/requests/:id/:action{(?:approve|deny|cancel)}`,
+    `${DASHBOARD_PATH}/requests/:id/:action{(?:approve|deny|cancel|stop)}`,
     adminOnPage,
     (c) => {
       const { id, action } = c.req.param();
-      const url = new URL(`/v1/admin/requests/${encodeURIComponent(id)}/${action}`, c.req.url);
+      const verb = action === "stop" ? "cancel" : action;
+      const url = new URL(`/v1/admin/requests/${encodeURIComponent(id)}/${verb}`, c.req.url);
       return routes.fetch(new Request(url, c.req.raw), c.env);
     },
   );
+
+  routes.post(`${DASHBOARD_PATH}/send`, adminOnPage, async (c) => c.json(await submitForm(c)));
+
+  routes.post(
+    `${DASHBOARD_PATH}/requests/:id/:action{(?:reply|answer|read|continue)}`,
+    adminOnPage,
+    async (c) => c.json(await submitForm(c, c.req.param() as { id: string; action: Action })),
+  );
 }
 
-/** Shows a 403 or 404 as a page, except to the page's own script, which wants JSON. */
-async function showRefusalAsPage(c: Context<CallEnv>, next: Next): Promise<void> {
+async function submitForm(
+  { env, req }: Call,
+  about?: { id: string; action: Action },
+): Promise<object> {
+  env.limits?.allowUpload();
+  return await (await dashboard()).submit(env.engine, req.raw, about);
+}
+
+function placeOf({ env, req }: Call): Place {
+  const mailboxes = req.header(MAILBOXES_HEADER);
+  return { mailbox: mailboxName(env.engine), mailboxes, query: req.query("q") };
+}
+
+/** What the viewer's own admin commands need in order to reach this relay. */
+function adminFlags({ env: { engine, caller } }: Call): string[] {
+  if (caller.via === "machine") return ["--relay", engine.network.urls().at(-1)!];
+  const isDefault = env("HOME") && engine.dir === defaultStateDir();
+  return isDefault ? [] : ["--socket", join(engine.dir, ADMIN_SOCKET)];
+}
+
+/** A person gets a page. The page's own script wants JSON. */
+async function showErrorAsPage(c: Context<CallEnv>, next: Next): Promise<void> {
   await next();
-  const { error } = c;
-  if (!(error instanceof TincanError) || c.req.header(PAGE_HEADER)) return;
-  const { status, code, hint = "" } = error.details;
-  if (status !== 403 && status !== 404) return;
-  const view = code === "not_admin"
-    ? { title: "This device is not an admin", content: advice(HOW_TO_OPEN) }
-    : { title: error.message, content: advice(hint) };
-  const html = page(view, c.req.query("q") ?? "", { isLive: false });
-  c.res = await c.html(html, status, PAGE_HEADERS);
-}
-
-async function viewFor(call: Call): Promise<View> {
-  const { engine } = call.env;
-  const { chain, q } = call.req.query();
-  if (chain) return chainView(engine, chain);
-  if (!q?.trim()) return overview(engine);
-  // Only the page's script may search: another site could time a plain GET to guess at words.
-  if (!call.req.header(PAGE_HEADER)) return { title: "Searching…", content: advice("") };
-  return searchView(await search(engine, "admin", q, HITS_SHOWN), engine.clock.now());
+  if (c.res.status < 400 || c.req.method !== "GET" || c.req.header(PAGE_HEADER)) return;
+  const error = c.error instanceof TincanError && c.error.details.status
+    ? c.error
+    : c.error
+    ? refuse.internal(c.error)
+    : new TincanError("there is no such page", {
+      status: 404,
+      hint: "start again from the overview",
+    });
+  c.res = await (await dashboard()).errorPage(error, c.req.raw, placeOf(c));
 }

@@ -1,6 +1,7 @@
+import { TincanError } from "../../protocol/errors.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { VERSION_HEADER } from "../../protocol/wire.ts";
-import { isDashboardPath } from "../dashboard/paths.ts";
+import { isDashboardPath, PAGE_HEADER } from "../dashboard/paths.ts";
 import { PUBLIC_PATHS } from "../routes/dist_routes.ts";
 import { HEALTH_PATH } from "../routes/health_route.ts";
 
@@ -26,6 +27,15 @@ export function refuseBrowsers(request: Request, hosts: string[]): void {
   if (sign) throw refuse.browser(sign);
 }
 
+/** That refusal as a page, for a person who has opened the relay's or the dashboard's address. */
+export async function refusalPage(error: unknown, request: Request): Promise<Response | undefined> {
+  if (!(error instanceof TincanError) || error.details.status !== 403) return undefined;
+  if (!request.headers.get("Accept")?.startsWith("text/html")) return undefined;
+  const path = URL.parse(request.url)?.pathname ?? "";
+  if (path !== "/" && !isDashboardPath(path)) return undefined;
+  return await (await import("../dashboard/frame.ts")).errorPage(error, request);
+}
+
 function signOfBrowser({ headers }: Request): string | undefined {
   // Over plain HTTP an <img> sends neither Origin nor Sec-Fetch-*. It cannot add a header, though.
   if (headers.get("User-Agent")?.startsWith("Mozilla/") && !headers.has(VERSION_HEADER)) {
@@ -42,7 +52,8 @@ function signOfOtherSite({ headers, method }: Request, host: string): string | u
   const origin = headers.get("Origin");
   if (origin !== null && origin.toLowerCase() !== `http://${host}`) return "a foreign Origin";
 
-  if (READ_METHODS.includes(method)) return undefined;
+  // A form cannot add a header, as the dashboard's script does when it sends files.
+  if (READ_METHODS.includes(method) || headers.has(PAGE_HEADER)) return undefined;
   if (/^application\/json\s*(;|$)/i.test(headers.get("Content-Type") ?? "")) return undefined;
   const fromPage = origin !== null || [...headers.keys()].some((h) => h.startsWith("sec-fetch-"));
   return fromPage ? "a form's Content-Type" : undefined;

@@ -9,6 +9,7 @@ import { MAX_SMALL_HTTP_BODY_BYTES } from "../../protocol/limits.ts";
 import { sleep, systemClock } from "../../host/async.ts";
 import type { Log } from "../../host/log.ts";
 import type { CallLimits } from "../caller.ts";
+import { refusalPage } from "./browser_guard.ts";
 import { errorResponse } from "../routes/error_response.ts";
 import {
   BODY_SECONDS,
@@ -186,7 +187,7 @@ function withLimits<Addr extends Deno.Addr>(
     try {
       response = await handler(request, info, limits);
     } catch (error) {
-      response = errorResponse(error, log);
+      response = await refusalPage(error, request) ?? errorResponse(error, log);
     }
     callsInProgress--;
     connection.isWaitingForUs = undefined;

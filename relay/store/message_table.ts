@@ -11,6 +11,7 @@ export const REQUEST_TEXT = 0;
 export const answerTo = (question: number): number => -question;
 /** Progress notes count down from here, far below any answer. */
 const FIRST_NOTE = -1000;
+export const nthNote = (n: number): number => FIRST_NOTE - n;
 export const isNote = (generation: number): boolean => generation <= FIRST_NOTE;
 
 export interface Message {

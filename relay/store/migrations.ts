@@ -263,6 +263,12 @@ const MIGRATIONS = [
 
   -- Each followed by a comma. Its machine may still call it by these.
   ALTER TABLE agents ADD COLUMN former_names TEXT NOT NULL DEFAULT '';
+
+  CREATE INDEX requests_lost ON requests (seq) WHERE status IN ('failed', 'expired');
+  -- Every connector used to be recorded as ChatGPT.
+  UPDATE agents SET kind = 'claude-ai' WHERE kind = 'chatgpt' AND node_id LIKE 'gateway:%' AND (
+    SELECT detail FROM audit WHERE event = 'logged_in' AND actor = name ORDER BY seq DESC LIMIT 1
+  ) LIKE '%claude%';
   `,
 ];
 

@@ -1,7 +1,10 @@
 import type { Database } from "./database.ts";
 import { OPEN, type RequestRow } from "./request_table.ts";
 
-/** What the dashboard reads. Nothing here costs more as history grows. */
+/** Neither a ping nor one of the relay's notices. */
+const IS_MESSAGE = "kind != 'ping' AND about_id IS NULL";
+
+/** What the dashboard reads. Its first page costs no more as history grows. */
 export class OverviewTable {
   constructor(private readonly db: Database) {}
 
@@ -28,6 +31,80 @@ export class OverviewTable {
   claimedAsks(agentId: number): number {
     const sql = `SELECT count(*) AS n ${OPEN} AND target_id = ? AND status = 'claimed'`;
     return this.db.get<{ n: number }>(sql, agentId)!.n;
+  }
+
+  /** An agent's open requests, then the replies that it has not seen and the questions put to it. */
+  mailFor(agentId: number, limit: number): RequestRow[] {
+    return this.db.all(
+      `SELECT * FROM (
+         SELECT * ${OPEN} AND target_id = ?1 AND status IN ('queued', 'delivered', 'claimed') UNION
+         SELECT * ${OPEN} AND +sender_id = ?1 AND status = 'needs_input' UNION
+         SELECT * FROM requests WHERE unseen IS NOT NULL AND sender_id = ?1
+       ) WHERE kind != 'ping' ORDER BY kind = 'ask' AND due_at IS NOT NULL DESC, seq DESC LIMIT ?2`,
+      agentId,
+      limit,
+    );
+  }
+
+  /** Of the latest `limit` that ended so, those that did after `time`, newest first. */
+  failedOrExpired(time: number, limit: number): (RequestRow & { ended_at: number })[] {
+    return this.db.all(
+      `SELECT * FROM (
+         SELECT *, (SELECT max(at) FROM audit WHERE audit.trace_id = requests.trace_id
+           AND request_id = id AND event IN ('replied', 'expired')) AS ended_at
+         FROM requests WHERE status IN ('failed', 'expired') AND ${IS_MESSAGE}
+         ORDER BY seq DESC LIMIT ?
+       ) WHERE ended_at > ? ORDER BY ended_at DESC`,
+      limit,
+      time,
+    );
+  }
+
+  latestChainStarts(limit: number): RequestRow[] {
+    const sql = `SELECT * FROM requests WHERE hop = 1 AND ${IS_MESSAGE} ORDER BY seq DESC LIMIT +?`;
+    return this.db.all(sql, limit);
+  }
+
+  /** The newest from `from` to just under `before`. An empty `agent` or `status` means any. */
+  between(
+    from: number,
+    before: number,
+    { agent, status }: { agent: string; status: string },
+    limit: number,
+  ): RequestRow[] {
+    return this.db.all(
+      `SELECT * FROM requests NOT INDEXED WHERE seq >= ?1 AND seq < ?2 AND ${IS_MESSAGE}
+         AND (?3 = '' OR ?3 IN (sender, target)
+           OR ?3 IN (sender || '/' || sender_workspace,
+             target || '/' || coalesce(target_workspace, taker_workspace)))
+         AND (?4 IN ('', status) OR (?4 = 'open' AND due_at IS NOT NULL))
+       ORDER BY seq DESC LIMIT ?5`,
+      from,
+      before,
+      agent,
+      status,
+      limit,
+    );
+  }
+
+  lastSeq(): number {
+    return this.db.get<{ seq: number }>("SELECT coalesce(max(seq), 0) AS seq FROM requests")!.seq;
+  }
+
+  /** With those of agents that were removed. */
+  allNames(): string[] {
+    return this.db.all<{ name: string }>("SELECT DISTINCT name FROM agents ORDER BY name")
+      .map(({ name }) => name);
+  }
+
+  /** A label for each invite that can still be used, or for only the one to `name`. */
+  liveInvites(now: number, name?: string): string[] {
+    return this.db.all<{ label: string }>(
+      `SELECT name || ':' || expires_at AS label FROM invites
+       WHERE spent_by_node IS NULL AND expires_at > ? AND name = coalesce(?, name)`,
+      now,
+      name ?? null,
+    ).map(({ label }) => label);
   }
 
   /** Requests are numbered as they come, so two of these give a period's count without a scan. */

@@ -67,7 +67,7 @@ export function agentStanding(
     return {
       reach: "wake_failed",
       cause: `waking ${name} by ${method} failed ${ago(wake.tried_at)} (${wake.result})`,
-      fix: `Correct its receiver or its entry in wake.json. ` +
+      fix: `Correct its receiver, or set its wake again. ` +
         `${command("wake", "test", name, ...adminFlags)} shows the receiver's answer.`,
     };
   }
@@ -110,7 +110,10 @@ export function agentStanding(
   };
 }
 
-export function failingStanding({ name }: Agent, { workspace, reason }: Failing): Standing {
+export function failingStanding(
+  { name }: Pick<Agent, "name">,
+  { workspace, reason }: Failing,
+): Standing {
   return {
     cause: `the runs of ${joinAddress(name, workspace)} are failing (${reason})`,
     fix: `Correct that on its machine, where ${command("log", name)} shows each run's output.`,
@@ -129,7 +132,8 @@ export function targetStanding(
     return { cause: `${targetAddress(request)} is busy with a run, and this waits its turn` };
   }
   if (home) return home.describeTarget(request);
-  const agent = store.agents.named(request.target)!;
+  const agent = store.agents.named(request.target);
+  if (!agent) return { cause: `${request.target} has left the team` };
   if (!request.target_workspace) {
     return agentStanding(mailbox, agent, { since: request.created_at, adminFlags });
   }
@@ -173,9 +177,10 @@ export function requestStanding(
   if (status === "claimed") {
     // At home a claim is made for the model, once it has the text, and ends with its session.
     const cause = `${home ? "read" : "claimed"} ${ago(taken_at!)}`;
-    const { last_active: lastActive } = presence.of(store.agents.named(request.target)!);
-    const heardAt = Math.max(lastActive ?? 0, taken_at!);
-    if (home || request.kind === "notify" || !isLate(heardAt)) return { cause };
+    const agent = store.agents.named(request.target);
+    if (home || !agent || request.kind === "notify") return { cause };
+    const heardAt = Math.max(presence.of(agent).last_active ?? 0, taken_at!);
+    if (!isLate(heardAt)) return { cause };
     return {
       problem: "silent",
       cause: `${cause}, and ${target} was last heard from ${ago(heardAt)}`,

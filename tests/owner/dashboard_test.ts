@@ -2,17 +2,27 @@ import assert from "node:assert/strict";
 import { HOUR, MINUTE } from "../../protocol/duration.ts";
 import { refuseBrowsers } from "../../relay/serve/browser_guard.ts";
 import { png } from "../support/images.ts";
+import { connectMcp } from "../support/mcp_client.ts";
 import { account, localTeam } from "../support/processes.ts";
 import { writeFile } from "../support/scratch.ts";
 import { assertRefused, machine, startTeam, writeWakeSettings } from "../support/team.ts";
 
 const FROM_PAGE = { headers: { "X-Tincan-Page": "1" } };
 
+function formOf(fields) {
+  const form = new FormData();
+  for (const [name, values] of Object.entries(fields)) {
+    for (const value of [values].flat()) form.append(name, value);
+  }
+  return form;
+}
+
 /** The words of a view, as a reader meets them. */
 async function read(team, query = "") {
   const { status, text } = await team.admin.get(`/ui${query}`, FROM_PAGE);
   assert.equal(status, 200, text);
-  return text.replace(/<[^>]*>/g, " ").replace(/\s+/g, " ").replace(/ ([.,])/g, "$1");
+  return text.replace(/<[^>]*>/g, " ").replace(/\s+/g, " ").replace(/ ([.,])/g, "$1")
+    .replaceAll("&#39;", "'");
 }
 
 Deno.test("only an admin device sees or does anything", async () => {
@@ -28,7 +38,9 @@ Deno.test("only an admin device sees or does anything", async () => {
   for (
     const path of [
       "invite",
-      ...["approve", "deny", "cancel"].map((a) => `requests/${id}/${a}`),
+      "send",
+      ...["approve", "deny", "cancel", "stop", "reply", "answer", "read", "continue"]
+        .map((a) => `requests/${id}/${a}`),
     ]
   ) {
     assertRefused(await team.ada.post(`/ui/${path}`, { name: "x" }, FROM_PAGE), 403, "not_admin");
@@ -60,6 +72,9 @@ Deno.test("a browser reaches the dashboard alone, and never for another site", (
       ["/ui", "GET", { Host: "evil.test" }],
       ["/ui", "GET", { "Sec-Fetch-Site": "same-site" }],
       ["/ui/invite", "OPTIONS"],
+      ["/ui/send", "POST", { ...json, "Content-Type": "multipart/form-data" }],
+      ["/ui/send", "POST", { ...json, "X-Tincan-Page": "1", Origin: "http://evil.test" }],
+      ["/v1/send", "POST", { ...json, "X-Tincan-Page": "1" }],
       ["/ui/invite", "POST", { ...json, Origin: "http://hub:9999" }],
       ["/ui/invite", "POST", { ...json, Origin: "null" }],
       ["/ui/invite", "POST", { ...json, "Content-Type": "text/plain" }],
@@ -110,11 +125,11 @@ Deno.test("each way of being stuck has its cause and its fix", async () => {
   assert.match(page, /3 requests need you/);
   assert.match(
     page,
-    /di was last seen 60s ago and wakes by wait, but has stopped listening Fix Start it again/,
+    /di was last seen 60s ago and wakes by wait, but has stopped listening. Fix Start it again/,
   );
   assert.match(
     page,
-    /bo has never been seen and has no wake, so it must look for itself Fix Tell it/,
+    /bo has never been seen and has no wake, so it must look for itself. Fix Tell it/,
   );
   assert.match(page, /waking cy by webhook failed .*HTTP 401.* tincan wake test cy/);
   assert.match(page, /cy offline 1 waiting wake failed/);
@@ -140,7 +155,10 @@ Deno.test("an agent that runs an older build than the relay is marked", async ()
   await using team = await startTeam(["ada", "bo"]);
   await team.ada.get("/v1/whoami", { headers: { "X-Tincan-Version": "0.0.0-alpha" } });
   await team.bo.get("/v1/whoami", { headers: { "X-Tincan-Version": "9.0.0" } });
-  assert.match(await read(team), /ada offline outdated .*tincan upgrade\. bo offline no wake/);
+  assert.match(
+    await read(team),
+    /ada offline outdated .*tincan upgrade\. bo offline Write no wake/,
+  );
 });
 
 Deno.test("the chart counts each of the last 24 hours", async () => {
@@ -164,7 +182,7 @@ Deno.test("a chain is told in the order that it happened, with its timings", asy
   await team.bo.reply(first.id, "booked");
   assert.match(
     await read(team, `?chain=${second.id}`),
-    /\+0ms book it .* \+2s call them .* cy → bo answered in 3s \+5s 7pm bo → ada answered in 5s \+5s booked/,
+    /\+0ms book it .* \+2s call them cy → bo answered in 3s \+5s 7pm bo → ada answered in 5s \+5s booked/,
   );
   assert.match(await read(team, "?q=7pm"), /1 match bo → cy .*\[7pm\]/);
   assert.equal((await team.admin.get("/ui?chain=nope")).status, 404);
@@ -208,33 +226,182 @@ Deno.test("an answer that is held is shown with the request that it belongs to",
   await team.bo.reply(id, "Which folder?", { status: "needs_input" });
   writeFile(`${team.dir}/approval.json`, { gate: { bo: { from: "*" } } });
   await team.ada.post(`/v1/requests/${id}/answer`, { body: "all of them" });
-  const exchange = /bo asked: Which folder\? ada answered: all of them/;
-  assert.match(await read(team), exchange);
-  assert.match(await read(team, `?chain=${id}`), exchange);
+  assert.match(await read(team), /bo asked: Which folder\? ada answered: all of them.*Approve/);
+  assert.match(await read(team, `?chain=${id}`), /Which folder\? ada → bo .*all of them.*Approve/);
 });
 
-Deno.test("tincan dashboard serves the page behind its secret, and nothing but the page", async () => {
-  await using user = await localTeam(["ada"]);
-  const [url] = await user.start(["dashboard"]).says(/http:\S+(?=\n)/);
+Deno.test("a chain has every note, each run and who cancelled", async () => {
+  await using team = await startTeam();
+  const { id } = await team.ada.ask("bo", "build it");
+  await team.bo.claim(id);
+  const note = (note) => team.bo.post(`/v1/requests/${id}/progress`, { note });
+  const { runs } = team.bo.session().client;
+  const started_at = new Date(team.clock.now()).toISOString();
+  const run = { id: "0badcafe", app: "codex", machine: "box", dir: "/src", started_at };
+  await note("first");
+  await runs.record(run, [id]);
+  for (const text of ["second", "second", "third"]) await note(text);
+  await runs.record({ ...run, ended_at: started_at, exit_code: 3, resume: "codex resume x" }, [id]);
+  const laptop = team.as(machine("laptop", true));
+  assert.equal((await laptop.post(`/ui/requests/${id}/stop`, {}, FROM_PAGE)).status, 200);
+  assert.match(
+    (await read(team, `?chain=${id}`)).replace(/ \+0ms/g, ";"),
+    new RegExp(
+      "bo took it; bo: first; A run of codex started on box, in /src; bo: second; bo: third; " +
+        "The run ended after 0ms: exit code 3. To carry on by hand: codex resume x; " +
+        "Cancelled by the owner \\(admin@laptop\\)",
+    ),
+  );
+  assert.match((await team.bo.poll()).requests[0].body, /Stop working on it/);
+  assert.match((await team.ada.poll()).requests[0].body, /the owner cancelled it/);
+
+  const own = await team.ada.ask("cy");
+  await team.ada.post(`/v1/requests/${own.id}/cancel`);
+  assert.match(await read(team, `?chain=${own.id}`), /Cancelled by ada/);
+});
+
+Deno.test("what failed or expired is mentioned for a day, and not as the agent's reply", async () => {
+  await using team = await startTeam();
+  await team.ada.ask("cy", "never taken");
+  await team.clock.jump(25 * HOUR);
+  const { id } = await team.ada.ask("bo", "crashes");
+  await team.bo.claim(id);
+  await team.bo.post(`/v1/requests/${id}/abandon`, { reason: "it exited" });
+  const page = await read(team);
+  assert.match(page, /2 requests failed or expired.*Needs you.*tincan gave up.*Recent/);
+  assert.match(page, /Needs you.*ada → cy expired.*never taken.*Recent/);
+  const chain = await read(team, `?chain=${id}`);
+  assert.match(chain, /tincan gave up on this request: it exited/);
+  assert.doesNotMatch(chain, /bo → ada/);
+  await team.bo.reply(id, "done after all");
+  assert.match(await read(team, `?chain=${id}`), /gave up.*bo → ada answered .*late .*after all/);
+  await team.clock.jump(25 * HOUR);
+  assert.doesNotMatch(await read(team), /failed or expired/i);
+});
+
+Deno.test("all history can be reached, by agent and status, whatever pings came since", async () => {
+  await using team = await startTeam(undefined, { policy: { rateLimit: 0 } });
+  const asks = await Promise.all(
+    Array.from({ length: 110 }, (_, n) => team.ada.ask(n % 10 ? "bo" : "cy", `job-${n}`)),
+  );
+  await team.cy.reply(asks[0].id, "no", { status: "declined" });
+  await team.bo.get("/v1/poll?hold=0&peek=1", { headers: { "X-Tincan-Features": "ping" } });
+  await Promise.all(Array.from({ length: 70 }, () => team.cy.ask("bo", "", { kind: "ping" })));
+  assert.match(await read(team), /Recent chains.*job-109/);
+
+  const browse = async (query) => {
+    const { text } = await team.admin.get(`/ui${query}`, FROM_PAGE);
+    const older = text.match(/href="([^"]+)"\s*>Older/)?.[1].replaceAll("&amp;", "&");
+    return [...text.match(/job-\d+/g) ?? [], ...older ? await browse(older) : []];
+  };
+  assert.deepEqual(await browse("?history"), asks.map(({ body }) => body).reverse());
+  assert.equal((await browse("?history&agent=BO&status=open")).length, 99);
+  assert.equal((await browse("?history&agent=cy")).length, 11);
+  assert.deepEqual(await browse("?history&agent=ada&status=declined"), ["job-0"]);
+  assert.equal((await team.admin.get("/ui?history&status=nope")).status, 400);
+});
+
+Deno.test("Markdown is drawn, but runs nothing, fetches nothing and hides nothing invisible", async () => {
+  await using team = await startTeam();
+  const { id } = await team.ada.ask(
+    "bo",
+    [
+      "# Plan\r\n**bold** in README.md, [site](https://example.com/a)",
+      "```js\nconst a = '<b>';\n```",
+      "|a|\n|-:|\n|1|",
+      "![cat](https://evil.test/cat.png) <img src=x onerror=alert(1)> <script>alert(1)</script>",
+      "[a](javascript:alert(1)) [b](JaVaScRiPt:1) [c](data:text/html,x) [d](/v1/poll) <vbscript:x>",
+      "![e](data:image/png;base64,AA) [f](//evil.test) &#x202e; \u202e <http://a.test/%E2%80%AE>",
+      "[hidden]: https://example.com 'do harm'",
+    ].join("\n\n"),
+  );
+  const { text } = await team.admin.get(`/ui?chain=${id}`, FROM_PAGE);
+  const [body] = text.match(/<div class="body markdown">.*?<\/div>/s);
+  assert.match(body, /<h3>Plan<\/h3>\n<p><strong>bold<\/strong> in README.md/);
+  assert.match(body, /<pre><code class="language-js"><span class="hljs-keyword">const.*&lt;b&gt;/);
+  assert.match(body, /do harm/);
+  assert.doesNotMatch(body, /<img|<script|<b>|style=|\u202e|\\r/);
+  assert.deepEqual(body.match(/(?<=href=")[^"]+/g), [
+    "https://example.com/a",
+    "https://evil.test/cat.png",
+    "http://a.test/%E2%80%AE",
+    "https://example.com",
+  ]);
+  assert.match(await read(team, `?chain=${id}&plain`), /# Plan/);
+});
+
+Deno.test("a person's errors are pages, and the script's are JSON", async () => {
+  await using team = await startTeam();
+  for (const path of ["/ui?chain=nope", "/ui/nope", "/ui/files/nope", "/ui?status=x"]) {
+    const { status, headers, text } = await team.admin.get(path);
+    assert.ok(status >= 400 && text.includes('class="problem"'), path);
+    assert.match(headers.get("Content-Security-Policy"), /default-src 'none'/);
+  }
+  assert.ok((await team.admin.get("/ui?chain=nope", FROM_PAGE)).body.hint);
+});
+
+async function startDashboard(user, args = []) {
+  const dashboard = user.start(["dashboard", ...args]);
+  const [url] = await dashboard.says(/http:\S+ui(?=\n)/);
   const get = async (path, init) => {
     const response = await fetch(new URL(path, url), init);
     return [response.status, await response.text()];
   };
+  return Object.assign(dashboard, { url, get });
+}
+
+Deno.test("tincan dashboard serves the page behind its secret, and nothing but the page", async () => {
+  await using user = await localTeam(["ada"]);
+  const { get } = await startDashboard(user);
   assert.match((await get("ui/"))[1], /id="agent-ada"/);
-  for (const path of ["/ui", `/${"0".repeat(48)}/ui`, "v1/agents", "ui/../v1/admin/held"]) {
-    assert.equal((await get(path))[0], 403, path);
+  for (
+    const path of [
+      "/ui",
+      "/team/ui",
+      `/${"0".repeat(48)}/team/ui`,
+      "v1/agents",
+      "ui/../v1/admin/held",
+    ]
+  ) {
+    const [status, text] = await get(path);
+    assert.deepEqual([status, /<h1>This is not the dashboard/.test(text)], [403, true], path);
   }
   assert.equal((await get("ui", { headers: { Origin: "http://evil.test" } }))[0], 403);
   await user.fails(["dashboard", "--relay", user.relay.url], /admin device/);
-  await user.relay.stop();
-  assert.equal((await get("ui"))[0], 503);
 });
 
-Deno.test("tincan dashboard --room shows a room", async () => {
+Deno.test("a bookmark outlives a restart, and recovers when the relay is back", async () => {
+  await using user = await localTeam(["ada"]);
+  const first = await startDashboard(user);
+  assert.notEqual((await startDashboard(user)).url, first.url);
+  await Promise.all([first.stop(), user.relay.stop()]);
+  const second = await startDashboard(user);
+  assert.equal(second.url, first.url);
+  const [status, text] = await second.get("ui");
+  assert.deepEqual([status, text.includes("come back by itself")], [503, true]);
+  await user.startRelay();
+  assert.match((await second.get("ui"))[1], /id="agent-ada"/);
+
+  await second.stop();
+  const third = await startDashboard(user, ["--new-link", "--port", new URL(first.url).port]);
+  assert.deepEqual([(await third.get(first.url))[0], (await third.get("ui"))[0]], [403, 200]);
+});
+
+Deno.test("tincan dashboard shows home and a room with no relay, and writes in them", async () => {
   await using user = account();
   await user.ok(["send", "--room", ".", "--to", "bo", "--from", "ada", "--body", "look at this"]);
-  const [url] = await user.start(["dashboard", "--room", "."]).says(/http:\S+(?=\n)/);
-  const page = await (await fetch(url)).text();
-  assert.match(page, /look at this.*tincan recv --as bo/s);
-  assert.doesNotMatch(page, /Invite an agent/);
+  await using session = await connectMcp(user, ["--app", "gemini"]);
+  const { url, get } = await startDashboard(user);
+  assert.match(url, /home\/ui$/);
+  assert.match((await get("ui"))[1], /href="..\/room\/ui".*1 session open.*id="agent-gemini\//s);
+  const [, room] = await get("../room/ui");
+  assert.match(room, /look at this.*tincan recv --as bo/s);
+  assert.doesNotMatch(room, /Invite an agent/);
+
+  const post = (path, fields) => get(path, { method: "POST", body: formOf(fields), ...FROM_PAGE });
+  assert.equal((await post("ui/send", { to: "@all", body: "hello, all" }))[0], 200);
+  assert.match(await session.text("check_inbox"), /@owner.*hello, all/s);
+  assert.match((await post("ui/send", { to: "gemni", body: "x" })).join(), /^400.*nobody here/);
+  await post("../room/ui/send", { to: "bo", body: "from the page", kind: "notify" });
+  assert.match(await user.ok(["inbox", "--as", "bo"]), /from the page/);
 });

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import "./support/isolated.ts";
 import { chromium } from "playwright-core";
 import { findProgram } from "../../host/programs.ts";
+import { connectConnector, gatewayTeam, postCode } from "../support/connector.ts";
 import { fakeTailscale, node } from "../support/fake_tailscale.ts";
 import { png } from "../support/images.ts";
 import { account, ROOT } from "../support/processes.ts";
@@ -64,6 +65,14 @@ Deno.test("a request appears without a reload, approval releases it, and hostile
   await page.getByText("Copied.").waitFor();
   const [, code] = (await page.getByLabel("Paste this").inputValue()).match(/tincan join (\S+)/);
   await call("", "join", { code });
+  await page.getByLabel("Paste this").waitFor({ state: "hidden" });
+  for (const [name, state] of [["cy", "visible"], ["no good", "hidden"]]) {
+    await page.getByLabel("Name").fill(name);
+    await page.keyboard.press("Enter");
+    await page.getByLabel("Paste this").waitFor({ state });
+    await page.locator("#invite-form:not([aria-busy])").waitFor();
+  }
+  assert.match(complaints.pop(), /status of 400/);
   await page.getByLabel("Name").fill("half-typed");
 
   const upload = (name, body, type) =>
@@ -88,8 +97,12 @@ Deno.test("a request appears without a reload, approval releases it, and hostile
   await page.getByRole("button", { name: "Approve" }).press("Enter");
   assert.equal((await call("bo", "poll")).requests[0].id, id);
 
+  const above = await call("ada", "send", { to: "bo", body: "first this" });
   const denied = await call("ada", "send", { to: "bo", body: "and this" });
-  await page.locator(`#stuck-${denied.id}`).getByLabel("Reason").fill("not today");
+  await page.locator(`#stuck-${denied.id}`).getByLabel("Reason").fill("not ");
+  await call("ada", `requests/${above.id}/cancel`, {});
+  await page.locator(`#stuck-${above.id}`).waitFor({ state: "detached" });
+  await page.keyboard.type("today");
   await page.keyboard.press("Enter");
   await page.getByText("Denied the request").waitFor();
   assert.equal((await call("ada", `requests/${denied.id}`)).reply.body, "not today");
@@ -100,6 +113,11 @@ Deno.test("a request appears without a reload, approval releases it, and hostile
   await page.getByRole("heading", { name: "1 match" }).waitFor();
   assert.equal(await page.getByRole("searchbox").inputValue(), HOSTILE);
   await page.locator("#hits a").click();
+  await page.getByText("a.html").click();
+  await page.locator("details pre", { hasText: HOSTILE }).waitFor();
+  await page.getByTitle("Enlarge").click();
+  assert.ok((await page.locator("#enlarged img").boundingBox()).width > 500);
+  await page.keyboard.press("Escape");
   await page.getByRole("button", { name: "Cancel" }).click();
   await page.locator(".badge", { hasText: "cancelled" }).waitFor();
   for (const file of attachments.slice(1)) {
@@ -144,10 +162,67 @@ Deno.test("another site can neither frame, read nor act, and no page can take an
   assert.equal(page.frames()[1].url(), "chrome-error://chromewebdata/");
   assert.equal((await call("ada", `requests/${held.id}`)).status, "held");
 
+  await page.goto(url);
+  await page.getByRole("link", { name: "Overview" }).click();
+  await page.getByRole("heading", { name: "1 request needs you" }).waitFor();
+
   // With one agent left on the machine, a call needs no header to be taken for that agent.
   await call("", "admin/remove", { name: "bo" });
   assert.equal((await (await page.goto(`${url}/v1/poll?hold=0`)).json()).code, "browser");
   assert.match((await call("", "poll?hold=0")).requests[0].body, /bo was removed/);
+});
+
+Deno.test("a search opens at its hit, long names fit a phone, and stopping asks first", async () => {
+  await using team = await tailnetTeam();
+  const { url, call, page } = team;
+  const name = "w".repeat(32);
+  await team.join(name);
+  const { id } = await call("ada", "send", { to: name, body: "filler\n\n".repeat(100) });
+  await call(name, `requests/${id}/reply`, { body: `${"more\n\n".repeat(100)}Zürich` });
+  await page.setViewportSize({ width: 320, height: 600 });
+  await page.goto(`${url}/ui?q=zuri`);
+  await page.locator("#hits a").click();
+  await page.waitForFunction(() => {
+    const { top } = [...CSS.highlights.get("hit") ?? []][0]?.getBoundingClientRect() ?? {};
+    return top > 0 && top < innerHeight;
+  });
+
+  const slow = await call("ada", "send", { to: name, body: "slow" });
+  await call(name, `requests/${slow.id}/claim`, {});
+  for (const query of ["", `?history&agent=${name}`, `?chain=${slow.id}`]) {
+    await page.goto(`${url}/ui${query}`);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320, query);
+  }
+  await page.getByRole("button", { name: "Stop the request" }).click();
+  await page.getByRole("button", { name: "Leave it running" }).click();
+  assert.equal((await call("ada", `requests/${slow.id}`)).status, "claimed");
+  await page.getByRole("button", { name: "Stop the request" }).click();
+  await page.getByRole("button", { name: "Yes, stop it" }).click();
+  await page.getByText("Cancelled by the owner").waitFor();
+});
+
+Deno.test("an error page turns into the dashboard, and a double tap on Connect logs in", async () => {
+  await using user = await gatewayTeam(["ada"]);
+  await using browser = await launch();
+  const page = await browser.newPage();
+  const [url] = await user.start(["dashboard"]).says(/http:\S+(?=\n)/);
+  await user.relay.stop();
+  await page.goto(url);
+  await page.getByText("come back by itself").waitFor();
+  await user.startRelay(user.gatewayFlags);
+  await page.getByRole("heading", { name: "Nothing is stuck" }).waitFor();
+
+  const { url: gateway, code } = await user.json(["connect", "claude"]);
+  await using app = await connectConnector(gateway, async (login) => {
+    await page.goto(String(login));
+    await page.getByLabel("One-time code").fill(code);
+    // The first tap reaches the gateway, but the second overtakes its answer.
+    await postCode(login, code);
+    const answered = page.waitForResponse((response) => response.request().method() === "POST");
+    await page.getByRole("button", { name: "Connect" }).click({ noWaitAfter: true });
+    return (await answered).headers().location;
+  }, new URL("/callback", gateway).href);
+  assert.match((await app.call("list_agents", {})).content[0].text, /claude-ai/);
 });
 
 Deno.test("the demo's team fits a phone and a laptop in both themes, and its end is noticed", async () => {
@@ -163,7 +238,7 @@ Deno.test("the demo's team fits a phone and a laptop in both themes, and its end
   );
 
   const backgrounds = new Set();
-  for (const query of ["", chain]) {
+  for (const query of ["", "?history", "?write", chain]) {
     await page.goto(url + query);
     for (const [width, colorScheme] of [[320, "dark"], [1280, "light"]]) {
       await page.setViewportSize({ width, height: 800 });
@@ -173,7 +248,13 @@ Deno.test("the demo's team fits a phone and a laptop in both themes, and its end
     }
   }
   assert.equal(backgrounds.size, 2);
-  assert.equal(await page.getByRole("listitem").count(), 4);
+  assert.equal(await page.locator(".said").count(), 4);
+  await page.setViewportSize({ width: 320, height: 800 });
+  const code = await page.locator(".markdown pre").evaluate((pre) => [
+    pre.scrollWidth > pre.clientWidth,
+    getComputedStyle(pre).fontFamily.endsWith("monospace"),
+  ]);
+  assert.deepEqual(code, [true, true]);
   assert.equal(await page.getByAltText("icon.png").evaluate((img) => img.naturalWidth), 128);
 
   assert.equal((await demo.stop()).code, 0);

@@ -39,6 +39,12 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     search: ["find past requests and replies", async () => (await import("./client/commands/looking.ts")).searchCommand],
     trace: ["draw a chain of requests", async () => (await import("./client/commands/looking.ts")).traceCommand],
   },
+  "Unattended work": {
+    "workspace add": ["let an ask start an app in a folder", async () => (await import("./wake/commands/workspace.ts")).workspaceAddCommand],
+    "workspace list": ["list those folders", async () => (await import("./wake/commands/workspace.ts")).workspaceListCommand],
+    "workspace remove": ["stop asks from starting runs there", async () => (await import("./wake/commands/workspace.ts")).workspaceRemoveCommand],
+    "workspace serve": ["started by tincan, for asks at home", async () => (await import("./wake/commands/workspace_serve.ts")).workspaceServeCommand],
+  },
   "In a project's room (also ask, send, reply and ping, given --to or --channel)": {
     recv: ["wait for one message", async () => (await import("./relay/room/commands/messages.ts")).recvCommand],
     status: ["show the room and the team", async () => (await import("./relay/room/commands/upkeep.ts")).statusCommand],

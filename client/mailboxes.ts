@@ -9,6 +9,7 @@ import type { AgentRequest, MailboxName, RosterEntry } from "../protocol/wire.ts
 import type { AgentContext, Mailboxes } from "./context.ts";
 import { exactAddress, findAtHome, HOW_TO_BE_THERE, sessionsCalled } from "./home/addresses.ts";
 import { hasHome, openSessions } from "./home/sessions.ts";
+import { addressOfWorkspace, workspaces, workspacesCalled } from "./home/workspaces.ts";
 
 /** How long a relay is waited for, once the other mailboxes are ready to go on without it. */
 export const RELAY_GRACE_MS = 400;
@@ -123,7 +124,8 @@ async function routeOf(context: AgentContext, address: string): Promise<Route> {
   const inRoom = all.names.includes("room") &&
     (await all.roomRoster()).some((entry) => entry.name === address && isAround(entry));
   const mayBeHome = all.names.includes("home") &&
-    (address === OWNER_NAME || sessionsCalled(address).length > 0);
+    (address === OWNER_NAME ||
+      sessionsCalled(address).length + workspacesCalled(address).length > 0);
   // The relay's own refusal lists the team, so it need not be asked first.
   if (hasTeam && (!(inRoom || mayBeHome) || await isOnTeam(all, address))) {
     return { context: await all.open("team"), to: address };
@@ -157,16 +159,24 @@ async function isOnTeam(all: Mailboxes, address: string): Promise<boolean> {
   const own = await all.open("team");
   // The team would refuse these, which a session on this machine can serve.
   if (address === own.agent || address === joinAddress(own.agent, own.workspace)) return false;
-  return !workspace || (teammate.workspaces?.some(({ name }) => name === workspace) ?? false);
+  if (!workspace) return true;
+  const known = teammate.workspaces?.find(({ name }) => name === workspace);
+  // The team remembers a closed session for a day, while home could start a run there now.
+  const isAttended = known?.online || known?.starts_runs;
+  return known !== undefined && (isAttended || workspacesCalled(address).length === 0);
 }
 
 /** The addresses on this machine that an unknown one may have been meant for. */
 export async function namesHere(all: Mailboxes): Promise<string[]> {
   const open = all.names.includes("home") && hasHome() ? openSessions() : [];
   const inRoom = all.names.includes("room") ? (await all.roomRoster()).filter(isAround) : [];
+  const added = all.names.includes("home") ? workspaces().map(addressOfWorkspace) : [];
   return [
-    ...open.filter(({ address }) => address !== all.self)
-      .flatMap((one) => [exactAddress(one, open), ...one.name ? [one.name] : []]),
-    ...inRoom.map(({ name }) => name),
+    ...new Set([
+      ...added,
+      ...open.filter(({ address }) => address !== all.self)
+        .flatMap((one) => [exactAddress(one, open), ...one.name ? [one.name] : []]),
+      ...inRoom.map(({ name }) => name),
+    ]),
   ];
 }

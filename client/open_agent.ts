@@ -20,7 +20,13 @@ import {
   updateConfig,
 } from "./config.ts";
 import { type AgentContext, type Mailboxes, UnreadClaims } from "./context.ts";
-import { enclosingSession, hasHome, homeMailboxDir, type SessionRecord } from "./home/sessions.ts";
+import {
+  enclosingRun,
+  enclosingSession,
+  hasHome,
+  homeMailboxDir,
+  type SessionIdentity,
+} from "./home/sessions.ts";
 import { Connection } from "./http/connection.ts";
 import { dial } from "./http/dial.ts";
 import { followRelay } from "./http/follow_relay.ts";
@@ -46,7 +52,7 @@ export interface Connecting {
   /** Tells one session of the agent from its others. */
   sessionId?: string;
   /** That session's place at home. */
-  member?: SessionRecord;
+  member?: SessionIdentity;
 }
 
 export function connect(address: RelayAddress, agent?: string): Connection {
@@ -89,7 +95,8 @@ function saveNewName(profile: Profile, agent: string): void {
 
 /** The agent that the flags select, in the room that they name or else on its team. */
 export async function openInOnePlace(connecting: Connecting): Promise<ProfileContext> {
-  const { flags, openRoom, member, sessionId = env("TINCAN_SESSION") } = connecting;
+  const { flags, openRoom, member = enclosingRun(), sessionId = env("TINCAN_SESSION") } =
+    connecting;
   if (!isInRoom(flags)) return await openOnTeam(connecting, loadProfile(flags), member);
   const profile = loadProfile(flags);
   const agent = profile.agent ?? (member ?? await enclosingSession())?.agent ??
@@ -114,7 +121,7 @@ export async function openTeamAgent(
 async function openOnTeam(
   { flags, sessionId }: Connecting,
   profile: Profile,
-  member: SessionRecord | undefined,
+  member: SessionIdentity | undefined,
 ): Promise<TeamContext> {
   const team = await openTeamAgent(flags, sessionId ?? member?.session, profile);
   team.workspace = member && withoutNumber(member.workspace);
@@ -158,7 +165,8 @@ export async function openAgent(connecting: Connecting): Promise<ProfileContext>
   }
   const chosen = chosenAgent(flags);
   const isOwner = chosen === OWNER_NAME;
-  const member = connecting.member ?? (chosen ? undefined : await enclosingSession());
+  const member = connecting.member ?? (flags.agent ? undefined : enclosingRun()) ??
+    (chosen ? undefined : await enclosingSession());
   // At home any name will do, as it does in a room.
   const profile = isOwner || (flags.here && chosen) ? undefined : profileOf(flags, member);
   const roomDir = flags.here ? undefined : roomInUse();
@@ -204,7 +212,7 @@ export function checkOnePlace(flags: ConnectFlags & { socket?: string }): void {
 }
 
 /** A command that a session runs is on the team that the session is on. */
-function profileOf(flags: ConnectFlags, member: SessionRecord | undefined): Profile {
+function profileOf(flags: ConnectFlags, member: SessionIdentity | undefined): Profile {
   if (!member?.config || env("TINCAN_CONFIG") || chosenAgent(flags)) return loadProfile(flags);
   const config = readConfig(member.config);
   return { path: member.config, config, agent: config.agent };

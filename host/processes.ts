@@ -159,3 +159,15 @@ export async function lockHolder(path: string): Promise<number | undefined> {
 async function outputOf(...command: string[]): Promise<string> {
   return (await runProgram(command, { timeoutMs: 5 * SECOND })).stdout.trim();
 }
+
+/** A process's children, their children, and so on. */
+export async function descendantsOf(pid: number): Promise<number[]> {
+  const pairs = IS_LINUX
+    ? namesInDir("/proc").map(Number).filter(Boolean).map((one) => [one, Number(statOf(one)?.[1])])
+    : (await outputOf("/bin/ps", "-A", "-o", "pid=", "-o", "ppid=")).split("\n")
+      .map((line) => line.trim().split(/\s+/).map(Number));
+  const children = Map.groupBy(pairs, ([, parent]) => parent);
+  const below = (parent: number): number[] =>
+    (children.get(parent) ?? []).flatMap(([child]) => [child!, ...below(child!)]);
+  return below(pid);
+}

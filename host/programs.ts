@@ -1,6 +1,7 @@
 /** Finding, quoting and running other programs. */
 import { isAbsolute, join } from "node:path";
 import { toBytes } from "../protocol/bytes.ts";
+import { TincanError } from "../protocol/errors.ts";
 import { env } from "./paths.ts";
 
 /** One word of a POSIX shell command, quoted only if it has to be. */
@@ -25,12 +26,19 @@ export function isExecutable(path: string): boolean {
 }
 
 /** The absolute folders of PATH. */
-export function pathDirs(): string[] {
-  return (env("PATH") ?? "").split(":").filter(isAbsolute);
+export function pathDirs(path = env("PATH") ?? ""): string[] {
+  return path.split(":").filter(isAbsolute);
 }
 
-export function findProgram(name: string): string | undefined {
-  return pathDirs().map((dir) => join(dir, name)).find(isExecutable);
+export function findProgram(name: string, path?: string): string | undefined {
+  return pathDirs(path).map((dir) => join(dir, name)).find(isExecutable);
+}
+
+/** Throws unless `program` is on that PATH, or is itself the path of an executable. */
+export function checkInstalled(program: string, path?: string): void {
+  if (program.includes("/") ? isExecutable(program) : findProgram(program, path)) return;
+  const problem = program.includes("/") ? "is not an executable file" : "is not on PATH";
+  throw new TincanError(`${program} ${problem}`, { hint: "install it, or add its folder" });
 }
 
 interface Ran {

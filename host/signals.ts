@@ -3,10 +3,10 @@ import { sleep, systemClock } from "./async.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;
 
-/** Aborts at the first SIGINT or SIGTERM. A second one ends the process at once. */
-export function stopSignal(): AbortSignal {
+/** Aborts at the first SIGINT, SIGTERM or one of `more`. A second one ends the process at once. */
+export function stopSignal(more: Deno.Signal[] = []): AbortSignal {
   const controller = new AbortController();
-  for (const signal of SIGNALS) {
+  for (const signal of [...SIGNALS, ...more]) {
     Deno.addSignalListener(signal, () => {
       if (controller.signal.aborted) Deno.exit(1);
       controller.abort();

@@ -36,7 +36,14 @@ import type { Agent } from "./store/agent_table.ts";
 import { roster, setAbout } from "./team/roster.ts";
 
 /** Gives the mailbox and the caller afresh for each call, since either may have changed. */
-export type Enter = () => Promise<{ mailbox: Mailbox; caller: Agent | "admin" }>;
+export type Enter = () => Promise<
+  {
+    mailbox: Mailbox;
+    caller: Agent | "admin";
+    /** Called once a request of the caller's has been queued. */
+    afterQueuing?(): Promise<void>;
+  }
+>;
 
 /** A mailbox in this process, as rooms and the gateway use it. */
 export class LocalClient implements MailboxClient {
@@ -65,7 +72,7 @@ export class LocalClient implements MailboxClient {
     return this.#asAgent(async (mailbox, agent) => {
       const { isRepeat: _, ...sent } = await send(mailbox, agent, draft);
       return sent;
-    });
+    }, { queues: true });
   }
 
   get(id: string, waiting: Waiting): Promise<wire.Result> {
@@ -81,8 +88,9 @@ export class LocalClient implements MailboxClient {
   }
 
   answer(id: string, body: string): Promise<wire.AgentRequest> {
-    return this.#asAgent((mailbox, agent) =>
-      answerQuestion(mailbox, agent, pathPart(id), { body })
+    return this.#asAgent(
+      (mailbox, agent) => answerQuestion(mailbox, agent, pathPart(id), { body }),
+      { queues: true },
     );
   }
 
@@ -209,10 +217,14 @@ export class LocalClient implements MailboxClient {
     });
   }
 
-  async #call<T>(work: (mailbox: Mailbox, caller: Agent | "admin") => T | Promise<T>): Promise<T> {
-    const { mailbox, caller } = await this.enter();
+  async #call<T>(
+    work: (mailbox: Mailbox, caller: Agent | "admin") => T | Promise<T>,
+    { queues = false } = {},
+  ): Promise<T> {
+    const { mailbox, caller, afterQueuing } = await this.enter();
     try {
       const result = await work(mailbox, caller);
+      if (queues) await afterQueuing?.();
       if (caller !== "admin") this.openClaims = openClaims(mailbox.store, caller);
       return result;
     } catch (error) {
@@ -226,11 +238,14 @@ export class LocalClient implements MailboxClient {
     }
   }
 
-  #asAgent<T>(work: (mailbox: Mailbox, agent: Agent) => T | Promise<T>): Promise<T> {
+  #asAgent<T>(
+    work: (mailbox: Mailbox, agent: Agent) => T | Promise<T>,
+    options = { queues: false },
+  ): Promise<T> {
     return this.#call((mailbox, caller) => {
       if (caller === "admin") throw refuse.agentRoute();
       return work(mailbox, caller);
-    });
+    }, options);
   }
 
   #longPoll<T>(

@@ -137,6 +137,8 @@ export interface Preset {
   /** `server` runs tincan's tools as the listening agent. */
   launch(server: McpEntry, warn: (text: string) => void): { command: string[]; cwd?: string };
   firstRepeatMs?: number;
+  /** Says why a run that printed this has failed, and what to do, if that is known. */
+  diagnose?(lastErrors: string): string | undefined;
 }
 
 /** What `tincan onboard` says about one kind of agent. */

@@ -1,9 +1,10 @@
 /** Finding apps in the registry. Code outside an app's folder asks here, and never names an app. */
-import { TincanError } from "../../protocol/errors.ts";
+import { normalizeName } from "../../protocol/names.ts";
 import { choiceFlag } from "../../host/cli/arguments.ts";
-import { findProgram } from "../../host/programs.ts";
+import { checkInstalled } from "../../host/programs.ts";
 import type { App, Preset } from "./app.ts";
 import * as registry from "./registry.ts";
+import type { RunSupport } from "./run_support.ts";
 
 type Registered = (typeof registry)[keyof typeof registry];
 
@@ -32,7 +33,7 @@ export function appOfClient(clientName: string | undefined): App | undefined {
 }
 
 /** The name that an app's sessions go by at home. */
-export const homeNameOf = (app: App): string => app.homeName ?? app.id;
+export const homeNameOf = (app: Pick<App, "id" | "homeName">): string => app.homeName ?? app.id;
 
 /** The apps that have live sessions, for a sentence: "Claude Code, Codex or opencode". */
 export function sessionApps(conjunction: "and" | "or"): string {
@@ -40,15 +41,38 @@ export function sessionApps(conjunction: "and" | "or"): string {
   return `${labels.slice(0, -1).join(", ")} ${conjunction} ${labels.at(-1)}`;
 }
 
+/** Any agent that speaks ACP. It is no app of the registry's, since it has nothing to set up. */
+const ANY_ACP_AGENT = "acp";
+
+/** What `workspace add --app` takes. */
+export const RUNNABLE_APPS = [...appsWith("run").map(({ id }) => id), ANY_ACP_AGENT];
+
+/** Throws unless tincan can run an app of that id or alias. */
+export function runnableApp(typed: string): Pick<App, "id" | "homeName" | "variables" | "run"> {
+  if (normalizeName(typed) === ANY_ACP_AGENT) {
+    return { id: ANY_ACP_AGENT, run: async () => (await import("./acp/run.ts")).anyAcpAgent };
+  }
+  const aliased = APPS.find(({ aliases }) => aliases?.includes(normalizeName(typed)));
+  return appNamed(choiceFlag({ app: aliased?.id ?? typed }, "app", RUNNABLE_APPS)!);
+}
+
+export function runSupportOf(app: string): Promise<RunSupport> {
+  return runnableApp(app).run!();
+}
+
 const PRESETS = new Map(APPS.flatMap(({ presets = {} }) => Object.entries(presets)));
 
-export const PRESET_NAMES = [...PRESETS.keys()];
+/** What `listen --run` takes. An app with no preset runs as it would in a workspace. */
+export const PRESET_NAMES = [
+  ...PRESETS.keys(),
+  ...appsWith("run").filter(({ presets }) => !presets).map(({ id }) => id),
+  ANY_ACP_AGENT,
+];
 
-/** Throws unless an app has a preset of that name, and is installed. */
-export async function loadPreset(typed: string): Promise<Preset> {
+/** Undefined if that is an app with no preset. Throws if it is unknown, or its program is missing. */
+export async function loadPreset(typed: string): Promise<Preset | undefined> {
   const name = choiceFlag({ run: typed }, "run", PRESET_NAMES)!;
-  const preset = await PRESETS.get(name)!();
-  const missing = preset.programs.find((program) => !findProgram(program));
-  if (!missing) return preset;
-  throw new TincanError(`${missing} is not on PATH`, { hint: "install it, or add its folder" });
+  const preset = await PRESETS.get(name)?.();
+  for (const program of preset?.programs ?? []) checkInstalled(program);
+  return preset;
 }

@@ -1,5 +1,6 @@
 /** `tincan log`: what was said in every mailbox within reach, as one list. */
 import { join } from "node:path";
+import { pathPart } from "../../protocol/checks.ts";
 import type { MailboxClient } from "../../protocol/client.ts";
 import { MINUTE, SECOND } from "../../protocol/duration.ts";
 import { explain, hasCode, suggest, TincanError } from "../../protocol/errors.ts";
@@ -10,10 +11,11 @@ import { sleep, supervise, systemClock } from "../../host/async.ts";
 import { integerFlag } from "../../host/cli/arguments.ts";
 import { defineCommand, type Invocation, type Options } from "../../host/cli/command.ts";
 import { print, stdoutPaint, warn } from "../../host/cli/terminal.ts";
-import { exists, ifPresent } from "../../host/files.ts";
+import { exists, ifPresent, readTextIfPresent } from "../../host/files.ts";
 import { env, findRoom, ROOM_DATABASE } from "../../host/paths.ts";
 import { ADMIN_OPTIONS, openViews } from "../admin_connection.ts";
 import { tincanHome } from "../apps/records.ts";
+import { outputPathOf } from "../home/run_files.ts";
 import { homeMailboxDir, homeSessions } from "../home/sessions.ts";
 import { MAILBOX_LABEL } from "../mailboxes.ts";
 import {
@@ -26,6 +28,7 @@ import type { View } from "../operations/views.ts";
 import { logEntryJson, logEntryText, noEntriesText, type ShownEntry } from "../text/log.ts";
 
 const MAX_LAST = 100_000;
+const OUTPUT_SHOWN = { lines: 20, characters: 8000 };
 
 const OPTIONS = {
   follow: { short: "f", help: "go on, and show each new message and change of state" },
@@ -86,7 +89,7 @@ export const logCommand = defineCommand({
     }
 
     const entries = last > 0 ? mergeByTime(reached.map(({ entries }) => entries), last) : [];
-    await show(entries);
+    await show(about ? withRunOutput(entries) : entries);
     if (flags.follow) {
       const missed = sources.filter((one) => !reached.some(({ source }) => source === one));
       return await follow(sources, missed, show);
@@ -97,6 +100,21 @@ export const logCommand = defineCommand({
     return isComplete ? 0 : 1;
   },
 });
+
+/** Adds the end of each run's output, where this machine has it, to that run's latest entry. */
+function withRunOutput(entries: ShownEntry[]): ShownEntry[] {
+  const latest = new Map(entries.map((entry) => [entry.run?.id, entry]));
+  return entries.map((entry) => {
+    if (!entry.run || latest.get(entry.run.id) !== entry) return entry;
+    const output_file = outputPathOf(pathPart(entry.run.id));
+    const lines = readTextIfPresent(output_file)?.slice(-OUTPUT_SHOWN.characters).trimEnd().split(
+      "\n",
+    );
+    return lines
+      ? { ...entry, output: lines.slice(-OUTPUT_SHOWN.lines).join("\n"), output_file }
+      : entry;
+  });
+}
 
 /** Throws for a name or id that no mailbox knows, unless it is a name that `-f` can wait for. */
 function checkKnown(about: string, isId: boolean, agents: string[], isFollowing: boolean): void {

@@ -1,4 +1,5 @@
 /** Which session at home a typed address means. */
+import { basename, join } from "node:path";
 import { suggest, TincanError } from "../../protocol/errors.ts";
 import {
   normalizeName,
@@ -8,11 +9,12 @@ import {
   workspaceName,
 } from "../../protocol/names.ts";
 import { hasHome, type HomeSession, homeSessions, openSessions } from "./sessions.ts";
+import { addressOfWorkspace, type Workspace, workspacesCalled } from "./workspaces.ts";
 
 export interface HomeTarget {
   /** The address to send to. */
   to: string;
-  /** Whether a session is there to read it now. */
+  /** Whether a session is there to read it now, or a run will be. */
   isOpen: boolean;
 }
 
@@ -29,6 +31,8 @@ export function findAtHome(typed: string, self?: string): HomeTarget | undefined
   const matches = sessionsCalled(typed);
   const others = matches.filter(({ address }) => address !== self);
   const open = others.filter(({ isOpen }) => isOpen);
+  const added = open.length === 0 ? workspaceMeant(typed, self) : undefined;
+  if (added) return { to: addressOfWorkspace(added), isOpen: true };
   const agent = matches[0]?.agent;
   const isAgent = agent === typed || matches[0]?.app === typed;
   // Mail to a bare agent goes to whichever of its sessions is idle first, so none is chosen here.
@@ -48,6 +52,18 @@ export function findAtHome(typed: string, self?: string): HomeTarget | undefined
   return best && { to: best.address, isOpen: best.isOpen };
 }
 
+/** A bare agent means its only workspace, or else the one that the sender is in. */
+function workspaceMeant(typed: string, self: string | undefined): Workspace | undefined {
+  const added = workspacesCalled(typed).filter((one) => addressOfWorkspace(one) !== self);
+  if (added.length < 2) return added[0];
+  const here = added.filter(({ dir }) => join(Deno.cwd(), "/").startsWith(join(dir, "/")));
+  if (here.length === 1) return here[0];
+  throw new TincanError(`no session of ${typed} is open, and it has several workspaces`, {
+    code: "ambiguous",
+    hint: `use ${added.map(addressOfWorkspace).join(" or ")}`,
+  });
+}
+
 /** The sessions, open or lately closed, that go by an agent's name, an address, a name or a title. */
 export function sessionsCalled(typed: string): HomeSession[] {
   const { agent, workspace } = splitAddress(typed);
@@ -57,8 +73,11 @@ export function sessionsCalled(typed: string): HomeSession[] {
     const [, folder = "", number] = workspace.match(/^(.*?)(:\d+)?$/s)!;
     const name = workspaceName(folder);
     const exact = number === ":1" ? name : name + number;
+    if (number) return ofAgent.filter((one) => one.workspace === exact);
+    const [added] = workspacesCalled(typed);
+    if (added) return ofAgent.filter(({ dir }) => dir === added.dir);
     return ofAgent.filter((one) =>
-      number ? one.workspace === exact : withoutNumber(one.workspace) === name
+      withoutNumber(one.workspace) === name || workspaceName(basename(one.dir)) === name
     );
   }
   if (ofAgent.length > 0) return ofAgent;

@@ -4,6 +4,7 @@
  * address, and with that its mail.
  */
 import { basename, dirname, join } from "node:path";
+import { isRunSession } from "../../protocol/runs.ts";
 import {
   createLocked,
   exists,
@@ -15,20 +16,21 @@ import {
 } from "../../host/files.ts";
 import { env } from "../../host/paths.ts";
 import { DAY } from "../../protocol/duration.ts";
-import { joinAddress, workspaceName } from "../../protocol/names.ts";
+import { joinAddress, splitAddress, workspaceName } from "../../protocol/names.ts";
 import type { SessionStatus } from "../apps/live_session.ts";
 import { filesIn, tincanHome } from "../apps/records.ts";
 import { jsonIn } from "../http/failures.ts";
+import { workspacesCalled } from "./workspaces.ts";
 
 /** As long as home's mail waits. */
 const REMEMBERED_MS = DAY;
 
 export const homeMailboxDir = (): string => tincanHome("home");
-const folder = (): string => tincanHome("sessions");
+export const sessionsDir = (): string => tincanHome("sessions");
 
-/** Whether a session has ever joined home. Until then there is nothing to look for in it. */
+/** Whether home has ever had a session or a workspace. Until then there is nothing to look for in it. */
 export function hasHome(): boolean {
-  return Boolean(env("HOME") ?? env("TINCAN_HOME")) && exists(folder());
+  return Boolean(env("HOME") ?? env("TINCAN_HOME")) && exists(sessionsDir());
 }
 
 export interface SessionRecord {
@@ -47,6 +49,9 @@ export interface SessionRecord {
   status: SessionStatus;
 }
 
+/** Who a session or a workspace's run is, in all its mailboxes. */
+export type SessionIdentity = Pick<SessionRecord, "agent" | "workspace" | "session" | "config">;
+
 export interface HomeSession extends SessionRecord {
   address: string;
   isOpen: boolean;
@@ -57,10 +62,21 @@ export interface HomeSession extends SessionRecord {
 type Place = Pick<SessionRecord, "agent" | "workspace">;
 
 function pathOf({ agent, workspace }: Place, extension: "json" | "name"): string {
-  return join(folder(), `${agent}+${workspace.replace(":", "+")}.${extension}`);
+  return join(sessionsDir(), `${agent}+${workspace.replace(":", "+")}.${extension}`);
 }
 
-const lockOf = (session: string): string => join(folder(), `${session}.lock`);
+const lockOf = (session: string): string => join(sessionsDir(), `${session}.lock`);
+
+/** A workspace's run is open while its runner has this lock. */
+export function lockSession(session: string): Disposable {
+  const lock = createLocked(lockOf(session));
+  return {
+    [Symbol.dispose]() {
+      removeIfPresent(lockOf(session));
+      lock.close();
+    },
+  };
+}
 
 export function isSessionOpen(session: string): boolean {
   using lock = ifPresent(() => Deno.openSync(lockOf(session)));
@@ -69,7 +85,7 @@ export function isSessionOpen(session: string): boolean {
 
 /** The open sessions, and those that closed within a day, in the order of their addresses. */
 export function homeSessions(): HomeSession[] {
-  return filesIn(folder(), /^[^.].*\.json$/).flatMap((path) => {
+  return filesIn(sessionsDir(), /^[^.].*\.json$/).flatMap((path) => {
     const record = jsonIn<SessionRecord>(readTextIfPresent(path) ?? "");
     // A power cut can leave one empty.
     if (!record?.status) return [];
@@ -80,13 +96,31 @@ export function homeSessions(): HomeSession[] {
   }).sort((a, b) => a.address.localeCompare(b.address));
 }
 
+export function wakesWhenIdle({ state, cannotWake }: SessionStatus): boolean {
+  return !cannotWake && state !== "open" && state !== "unreachable";
+}
+
 export function openSessions(): HomeSession[] {
   return homeSessions().filter(({ isOpen }) => isOpen);
 }
 
+/** The session of the run that this process is part of, if it is part of one. */
+export function runSession(): string | undefined {
+  const session = env("TINCAN_SESSION");
+  return isRunSession(session) ? session : undefined;
+}
+
+/** The workspace's run that this process is part of, if it is part of one. */
+export function enclosingRun(): SessionIdentity | undefined {
+  const session = runSession();
+  const { agent, workspace } = splitAddress(env("TINCAN_ADDRESS") ?? "");
+  return session && workspace ? { agent, workspace, session } : undefined;
+}
+
 /** The session that ran this command, if one did. */
 export async function enclosingSession(): Promise<HomeSession | undefined> {
-  const open = hasHome() ? openSessions() : [];
+  // A run has the variables of whichever session started its runner.
+  const open = hasHome() && !runSession() ? openSessions() : [];
   if (open.length === 0) return undefined;
   const { APPS } = await import("../apps/lookup.ts");
   const around = open.filter(({ app, status }) =>
@@ -117,7 +151,14 @@ export function worktreeOf(start: string): string {
   return start;
 }
 
-export const workspaceOf = (dir: string): string => workspaceName(basename(dir));
+/** The folder's name, unless the owner has given it another, or has given that one to another folder. */
+export function workspaceOf({ agent, dir }: Pick<SessionRecord, "agent" | "dir">): string {
+  const added = workspacesCalled(agent);
+  const plain = workspaceName(basename(dir));
+  const own = added.find((one) => one.dir === dir);
+  if (own || !added.some(({ name }) => name === plain)) return own?.name ?? plain;
+  return workspaceName(`${basename(dirname(dir))}-${basename(dir)}`);
+}
 
 /** `billing`, for `billing:2`. */
 
@@ -131,7 +172,7 @@ export class Membership implements Disposable {
     removeLeftovers();
     // One that no terminal shows, such as a subagent's, acts for its folder and is not listed.
     const { isHidden } = joining.status;
-    const workspace = isHidden ? workspaceOf(joining.dir) : freeWorkspace(joining);
+    const workspace = isHidden ? workspaceOf(joining) : freeWorkspace(joining);
     this.record = { ...joining, workspace };
     this.#lock = createLocked(lockOf(joining.session));
     if (!isHidden) this.#write();
@@ -165,7 +206,7 @@ export class Membership implements Disposable {
   }
 
   #write(): void {
-    const draft = join(folder(), `.${this.record.session}`);
+    const draft = join(sessionsDir(), `.${this.record.session}`);
     // Not flushed to the disk: after a power cut no session is open anyway.
     Deno.writeTextFileSync(draft, JSON.stringify(this.record), { mode: 0o600 });
     Deno.renameSync(draft, pathOf(this.record, "json"));
@@ -179,7 +220,7 @@ export class Membership implements Disposable {
 
 /** Two sessions that open together must not choose the same workspace. */
 function takeTurn(): Disposable {
-  const turn = openLockFile(join(folder(), ".joining"));
+  const turn = openLockFile(join(sessionsDir(), ".joining"));
   turn.lockSync(true);
   return turn;
 }
@@ -197,8 +238,10 @@ function freeWorkspace({ agent, dir, status }: Omit<SessionRecord, "workspace">)
   if (predecessor) return predecessor.workspace;
 
   const taken = new Set(ofAgent.map(({ workspace }) => workspace));
-  let workspace = workspaceOf(dir);
-  for (let number = 2; taken.has(workspace); number++) workspace = `${workspaceOf(dir)}:${number}`;
+  let workspace = workspaceOf({ agent, dir });
+  for (let number = 2; taken.has(workspace); number++) {
+    workspace = `${workspaceOf({ agent, dir })}:${number}`;
+  }
   return workspace;
 }
 
@@ -209,6 +252,6 @@ function removeLeftovers(): void {
     pathOf(one, "name"),
   ]));
   const isRunning = (path: string): boolean => isSessionOpen(basename(path, ".lock"));
-  filesIn(folder(), /^[^.]/).filter((path) => !inUse.has(path) && !isRunning(path))
+  filesIn(sessionsDir(), /^[^.]/).filter((path) => !inUse.has(path) && !isRunning(path))
     .forEach(removeIfPresent);
 }

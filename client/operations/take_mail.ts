@@ -113,6 +113,9 @@ export async function peekMail(
   return mail;
 }
 
+export const pongText = (surface: string): string =>
+  `pong (answered by ${surface}, tincan ${VERSION})`;
+
 /** Says whether there were any. */
 async function answerPings(
   { client }: AgentContext,
@@ -120,7 +123,7 @@ async function answerPings(
   surface: string,
 ): Promise<boolean> {
   const pings = mail.filter(({ kind }) => kind === "ping");
-  const body = `pong (answered by ${surface}, tincan ${VERSION})`;
+  const body = pongText(surface);
   for (const { id } of pings) {
     await client.claim(id).then(() => client.reply(id, { body })).catch(ignoreConflict);
   }

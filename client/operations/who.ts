@@ -7,14 +7,21 @@ import { within } from "../../host/async.ts";
 import { ifPresent } from "../../host/files.ts";
 import type { AgentContext } from "../context.ts";
 import { exactAddress } from "../home/addresses.ts";
-import { type HomeSession, openSessions } from "../home/sessions.ts";
+import { type HomeSession, openSessions, wakesWhenIdle } from "../home/sessions.ts";
+import {
+  addressOfWorkspace,
+  failingOf,
+  hasLiveRun,
+  type Workspace,
+  workspaces,
+} from "../home/workspaces.ts";
 import { isAround, RELAY_GRACE_MS, unreachableText } from "../mailboxes.ts";
 import type { View } from "./views.ts";
 
 export interface Reachable extends Partial<Omit<RosterEntry, "name" | "online" | "workspaces">> {
   address: string;
   mailbox: MailboxName;
-  /** A session's own state, or `online` or `offline`. */
+  /** A session's own state; `ready`, `busy` or `failing` for a workspace; or `online` or `offline`. */
   state: string;
   you?: true;
   /** The rest is known only of sessions on this machine. */
@@ -24,7 +31,7 @@ export interface Reachable extends Partial<Omit<RosterEntry, "name" | "online" |
   dir?: string;
   branch?: string;
   activity?: string;
-  /** What it waits for, or why it is unreachable. */
+  /** What it waits for, or why it is unreachable or failing. */
   reason?: string;
   /** Whether mail starts a turn in it while it is idle. */
   wakes_when_idle?: boolean;
@@ -39,7 +46,7 @@ export interface Who {
 /** `self` is the viewer's own address at home. */
 export async function who(places: View[], self: string | undefined): Promise<Who> {
   const lists = await Promise.allSettled(places.map(async ({ name, open }) => {
-    if (name === "home") return sessionsAtHome(self);
+    if (name === "home") return [...sessionsAtHome(self), ...workspacesAtHome()];
     const listing = open().then(async ({ client, agent }) =>
       membersOf(name, await client.roster(), agent)
     );
@@ -83,22 +90,47 @@ export function sessionsAtHome(self: string | undefined): Reachable[] {
       branch: branchOf(dir),
       activity: status.activity,
       reason: status.reason,
-      wakes_when_idle: !status.cannotWake && !["open", "unreachable"].includes(status.state),
+      wakes_when_idle: wakesWhenIdle(status),
+    };
+  });
+}
+
+/** Those in which no session is open. */
+function workspacesAtHome(): Reachable[] {
+  const open = openSessions();
+  const isUnattended = ({ agent, dir }: Workspace): boolean =>
+    !open.some((session) => session.agent === agent && session.dir === dir);
+  return workspaces().filter(isUnattended).map((workspace) => {
+    const { app, dir, access } = workspace;
+    const failing = failingOf(workspace);
+    return {
+      address: addressOfWorkspace(workspace),
+      mailbox: "home",
+      state: hasLiveRun(workspace) ? "busy" : failing ? "failing" : "ready",
+      app,
+      dir,
+      branch: branchOf(dir),
+      reason: failing?.reason ?? `an ask starts a run, with ${access} access`,
+      wakes_when_idle: true,
     };
   });
 }
 
 function membersOf(mailbox: MailboxName, roster: Roster, viewer?: string): Reachable[] {
-  const stateOf = (online: boolean): string => online ? "online" : "offline";
   const entries = mailbox === "room" ? roster.agents.filter(isAround) : roster.agents;
-  return entries.flatMap(({ name, online, workspaces = [], ...facts }) => [
-    { address: name, mailbox, state: stateOf(online), you: name === viewer || undefined, ...facts },
-    ...workspaces.map((workspace) => ({
-      address: joinAddress(name, workspace.name),
-      mailbox,
-      state: stateOf(workspace.online),
-    })),
-  ]);
+  return entries.flatMap(({ name, online, workspaces = [], failing = [], ...facts }) => {
+    const stateIn = (workspace: string | undefined, isOnline: boolean) => {
+      const reason = failing.find((one) => one.workspace === workspace)?.reason;
+      return { mailbox, state: reason ? "failing" : isOnline ? "online" : "offline", reason };
+    };
+    return [
+      { address: name, ...stateIn(undefined, online), you: name === viewer || undefined, ...facts },
+      ...workspaces.map((workspace) => ({
+        address: joinAddress(name, workspace.name),
+        ...stateIn(workspace.name, workspace.online),
+      })),
+    ];
+  });
 }
 
 /** Read from git's own file, since starting git for each session would take longer than the rest. */

@@ -29,13 +29,15 @@ function row(agent: RosterEntry, viewer: string | undefined, now: number): strin
   const lastSeen = agent.last_active ?? agent.last_poll;
   return [
     agent.name === viewer ? `${agent.name} (you)` : agent.name,
-    agent.online ? "online" : "offline",
+    agent.failing ? "failing" : agent.online ? "online" : "offline",
     `wake=${agent.wake}`,
     agent.kind ? `kind=${agent.kind}` : "",
     lastSeen ? `last seen ${ago(lastSeen, now)}` : "never seen",
     agent.version ? `version=${agent.version}` : "",
     [
       agent.about && `good at ${excerpt(agent.about, MAX_ABOUT_CHARACTERS)}`,
+      ...agent.failing?.map(({ workspace, reason }) => workspace && `${workspace}: ${reason}`) ??
+        [],
       backlog(agent, now),
       lastWake(agent, now),
     ].filter(Boolean).join("; "),
@@ -93,7 +95,7 @@ function sessionNotes({ state, activity, reason, wakes_when_idle }: Reachable): 
 function memberNotes(one: Reachable, now: number): unknown[] {
   const lastSeen = one.last_active ?? one.last_poll;
   // A workspace has only a state.
-  if (!one.wake) return [];
+  if (!one.wake) return [one.reason];
   return [
     one.about && `good at ${excerpt(one.about, MAX_ABOUT_CHARACTERS)}`,
     one.state === "offline" && (lastSeen ? `last seen ${ago(lastSeen, now)}` : "never seen"),

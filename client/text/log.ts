@@ -1,11 +1,18 @@
 /** The log's entries as people and models read them. */
+import { formatDuration } from "../../protocol/duration.ts";
 import type { LogEntry } from "../../protocol/log.ts";
+import { MAX_RUN_TEXT, type Run } from "../../protocol/runs.ts";
 import type { Status } from "../../protocol/wire.ts";
 import { escapedJson, escapeLine, type Paint } from "../../host/cli/terminal.ts";
-import { attachmentText, quote } from "./phrases.ts";
+import { attachmentText, excerpt, quote } from "./phrases.ts";
 
 /** An entry of a mailbox, or one of `messages.jsonl`, which has states of its own. */
-export type ShownEntry = LogEntry & { state?: string };
+export type ShownEntry = LogEntry & {
+  state?: string;
+  /** Of a run that was on this machine. */
+  output?: string;
+  output_file?: string;
+};
 
 const STATES: Record<Status, string> = {
   held: "held for approval",
@@ -33,9 +40,28 @@ function localTime(at: string): string {
   return shifted.toJSON()?.slice(0, 19).replace("T", " ") ?? "?";
 }
 
+function runSummary({ started_at, ended_at, exit_code, stopped }: Run): string {
+  if (!ended_at) return "run started";
+  const took = formatDuration(Date.parse(ended_at) - Date.parse(started_at));
+  const code = exit_code === undefined ? "" : `, exit code ${exit_code}`;
+  return `run ${stopped ?? "ended"}, after ${took}${code}`;
+}
+
+function runLines({ run, output, output_file }: ShownEntry): (string | undefined)[] {
+  if (!run) return [];
+  const { app, dir, machine, ended_at, refused = [], resume } = run;
+  return [
+    ...ended_at ? [] : [escapeLine(`${app} in ${dir} on ${machine}`)],
+    ...refused.map((step) => `Refused: ${excerpt(step, MAX_RUN_TEXT)}`),
+    resume && escapeLine(`To carry on by hand, on ${machine}: ${resume}`),
+    output && `The end of its output, from ${escapeLine(output_file!)}:\n${quote(output)}`,
+  ];
+}
+
 function summaryOf(entry: ShownEntry): string {
   const { kind, urgent, late } = entry;
   const state = stateOf(entry);
+  if (entry.run) return runSummary(entry.run);
   if (kind === "state") return `now ${state}`;
   const what = [urgent && "urgent", late && "late", kind === "notify" ? "notice" : kind];
   const isPlainReply = kind === "reply" && entry.status === "answered";
@@ -53,6 +79,7 @@ export function logEntryText(entry: ShownEntry, paint: Paint): string {
   return [
     heading.filter(Boolean).join("  "),
     body && quote(body),
+    ...runLines(entry),
     ...attachments.map((attachment) => escapeLine(`Attachment ${attachmentText(attachment)}`)),
   ].filter(Boolean).join("\n");
 }

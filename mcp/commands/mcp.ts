@@ -8,6 +8,7 @@ import { parentExit, stopSignal, whenAborted } from "../../host/signals.ts";
 import type { App } from "../../client/apps/app.ts";
 import { appNamed, APPS, sessionApps } from "../../client/apps/lookup.ts";
 import type { AgentContext } from "../../client/context.ts";
+import { runSession } from "../../client/home/sessions.ts";
 import { keepCatchingUp } from "../../client/long_running.ts";
 import { openInOnePlace, withAgent } from "../../client/open_agent.ts";
 import { isInRoom, loadProfile, PLACE_OPTIONS } from "../../client/profile.ts";
@@ -42,13 +43,16 @@ export const mcpCommand = defineCommand({
     }
     if (Deno.stdin.isTerminal()) warn("this is for an AI app to start; Ctrl-C ends it");
     // An app that can be told of mail is, even if it was set up before the team was joined.
-    const wake = flags.wake || (app?.push !== undefined && !flags.channel && !flags.here);
+    const wantsWake = flags.wake || (app?.push !== undefined && !flags.channel && !flags.here);
+    // A run's listener brings it its mail, and settles its claims.
+    const run = runSession();
+    const wake = wantsWake && !run;
     const live = flags.peers || wake ? await import("../live_sessions.ts") : undefined;
     const transport = new StdioTransport(Deno.stdin.readable, writeStdout);
     // The doctor looks after teams only, and a room's folder is not ours to write in unchecked.
     if (!isInRoom(flags)) recordLaunch(transport, () => loadProfile(flags).path);
     const meta = collectMeta(transport);
-    const connecting: HomeOptions["connecting"] = { ...invocation, sessionId: newKey() };
+    const connecting: HomeOptions["connecting"] = { ...invocation, sessionId: run ?? newKey() };
     const member = once(() => joinHome({ app, meta, connecting }));
     const inUse = new Map<string, AgentContext>();
     const server = createServer({
@@ -110,6 +114,7 @@ export const mcpCommand = defineCommand({
     const signOff = async (): Promise<void> => {
       await transport.close();
       await server.settled();
+      if (run) return;
       if (connecting.member) await (await member())?.leave();
       // Home sees for itself that a session has gone.
       const others = [...inUse.values()].filter(({ several }) => several?.name !== "home");
@@ -135,8 +140,9 @@ function collectMeta(transport: StdioTransport): Record<string, unknown> {
 async function joinHome(
   { app, ...options }: Omit<HomeOptions, "app"> & { app: App | undefined },
 ): Promise<HomeMember | undefined> {
-  // A run that a listener started reads its team's mail, and exits.
-  if (!app || isInRoom(options.connecting.flags) || env("TINCAN_WAITING")) return undefined;
+  // A run is there for its own mail, and then exits.
+  const isRun = runSession() ?? env("TINCAN_WAITING");
+  if (!app || isInRoom(options.connecting.flags) || isRun) return undefined;
   try {
     const member = await (await import("../home_member.ts")).HomeMember.join({ app, ...options });
     options.connecting.member = member.record;

@@ -18,6 +18,7 @@ import {
   uninstallService,
 } from "../../host/service/manage.ts";
 import type { Service } from "../../host/service/service.ts";
+import { missingCredentialsText } from "../../client/home/run_files.ts";
 import { checkedListenerService, listenerName } from "../../wake/listen/listener_service.ts";
 import { relayCommand } from "./relay.ts";
 import { type RelayFlags, relaySettings } from "./relay_flags.ts";
@@ -99,6 +100,7 @@ export const serviceInstallCommand = defineCommand({
     const socket = shellLine(["--socket", join(manager.account.home, ADMIN_SOCKET)]);
     const text = [
       startText(path, steps, manager.logHint(service.name)),
+      ...isRelay ? [] : [missingCredentialsText("The service will") ?? []].flat(),
       ...flags.system ? [`Admin commands then look like: sudo tincan agents ${socket}`] : [],
     ];
     await report(flags, { path, steps }, text.join("\n"));

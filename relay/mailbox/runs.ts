@@ -20,8 +20,9 @@ import type { RequestRow } from "../store/request_table.ts";
 import { confirm, writeAs } from "../team/identify.ts";
 import { addressedTo, startClaim } from "./handle.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";
+import { takenView } from "./threads.ts";
 import { giveUp, requeue, tellSender, withdrawNotices } from "./transitions.ts";
-import { isKeptFromTarget, requestView, targetAddress } from "./views.ts";
+import { isKeptFromTarget, targetAddress } from "./views.ts";
 
 const MAX_WAITERS = 200;
 
@@ -69,7 +70,7 @@ export function claimForRun(mailbox: Mailbox, agent: Agent, id: string): Promise
     if (!mailbox.admit) store.runs.setLeaseEnd(request.seq, runningTime.now() + RUN_LEASE_MS);
     const taken = store.requests.withId(id)!;
     const isRepeat = taken.deliveries - taken.questions > 1;
-    return { ...requestView(store, taken), redelivered: isRepeat || undefined };
+    return { ...takenView(store, agent, taken), redelivered: isRepeat || undefined };
   });
 }
 

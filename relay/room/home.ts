@@ -1,11 +1,13 @@
 /** What sets the home mailbox apart from a project's room: it knows which sessions are open. */
 import { basename, join } from "node:path";
+import { PEEK_REQUESTS } from "../../protocol/limits.ts";
 import { joinAddress, RELAY_NAME } from "../../protocol/names.ts";
-import { filesUnder } from "../../host/files.ts";
+import { exists, filesUnder } from "../../host/files.ts";
 import { ROOM_DIR } from "../../host/paths.ts";
 import type { SessionStatus } from "../../client/apps/live_session.ts";
 import { realDir } from "../../client/apps/records.ts";
 import { homeMailboxDir, isSessionOpen, openSessions } from "../../client/home/sessions.ts";
+import { workspacesCalled, workspacesDir } from "../../client/home/workspaces.ts";
 import type { Mailbox } from "../engine.ts";
 import { giveUp, requeue } from "../mailbox/transitions.ts";
 import { targetAddress } from "../mailbox/views.ts";
@@ -18,12 +20,14 @@ export function isHomeDir(dir: string): boolean {
   return dir === homeMailboxDir() || realDir(dir) === realDir(homeMailboxDir());
 }
 
-export function describeTarget({ target, target_workspace }: RequestRow): Standing {
+export function describeTarget({ target, target_workspace, kind }: RequestRow): Standing {
   const address = joinAddress(target, target_workspace);
   const statuses = openSessions().filter((session) =>
     session.agent === target && (!target_workspace || session.workspace === target_workspace)
   ).map(({ status }) => status);
   const [only] = statuses;
+  const startsRun = kind !== "notify" && target_workspace && workspacesCalled(address).length > 0;
+  if (!only && startsRun) return { cause: `a run of ${address} is starting` };
   if (!only) return { cause: `${address} has no open session`, fix: `Open ${target} again.` };
   if (statuses.length > 1) return { cause: `no session of ${address} has read it yet` };
   const willRead = only.state === "busy" || (only.state === "idle" && !only.cannotWake);
@@ -43,6 +47,17 @@ function whenItReads({ state, reason, cannotWake }: SessionStatus): string {
   return state === "busy" && !cannotWake
     ? "is busy, and reads it when its turn ends"
     : "has not read it yet";
+}
+
+/** Starts a runner for each agent with mail that one of its workspaces serves. */
+export async function startRunners({ store, clock }: Mailbox): Promise<void> {
+  if (!exists(workspacesDir())) return;
+  const { startRunner, workspaceAtHome } = await import("../../client/home/runner.ts");
+  for (const { id, name } of store.agents.all()) {
+    const isServed = ({ target_workspace, for_run }: RequestRow): boolean =>
+      Boolean(for_run || (target_workspace && workspaceAtHome(name, target_workspace)));
+    if (store.runs.waiters(id, clock.now(), PEEK_REQUESTS).some(isServed)) startRunner(name);
+  }
 }
 
 /** Puts back what a closed session never read, and fails the asks that it read and left unanswered. */

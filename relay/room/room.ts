@@ -22,7 +22,13 @@ import { createStore, type Store } from "../store/store.ts";
 import { Presence } from "../team/presence.ts";
 import { RateLimiter } from "../throttle.ts";
 import { fileBell } from "./file_bell.ts";
-import { describeTarget, isHomeDir, openWorkspaces, settleClosedSessions } from "./home.ts";
+import {
+  describeTarget,
+  isHomeDir,
+  openWorkspaces,
+  settleClosedSessions,
+  startRunners,
+} from "./home.ts";
 import { whoIsParked } from "./parking.ts";
 import { prepareHomeFolder, prepareRoomFolder } from "./room_folder.ts";
 
@@ -115,6 +121,7 @@ export class Room implements Disposable {
     if (this.#failed.signal.aborted) throw new TincanError(explain(this.#failed.signal.reason));
     if (this.mailbox.home) await settleClosedSessions(this.mailbox, this.dir);
     await applyDeadlines(this.mailbox);
+    if (this.mailbox.home) await startRunners(this.mailbox);
   }
 
   /** The agent of that name, which joins by being used. */
@@ -171,7 +178,8 @@ export function roomClient(
       ? "admin"
       : { ...await room.actAs(agent), session, workspace };
     if (caller !== "admin") await keepAlive(room.mailbox, caller);
-    return { mailbox: room.mailbox, caller };
+    const { mailbox } = room;
+    return { mailbox, caller, afterQueuing: mailbox.home && (() => startRunners(mailbox)) };
   }, isHomeDir(dir) ? undefined : "If it is a team's, leave out --room and --as");
 }
 

@@ -1,3 +1,4 @@
+import { requestOfRun } from "../../protocol/runs.ts";
 import type { Ack, RequestKind, Status } from "../../protocol/wire.ts";
 import { type Database, startsWith } from "./database.ts";
 
@@ -203,14 +204,15 @@ export class RequestTable {
   }
 
   /** Those whose replies would come to the reader, newest first. */
-  openAsksOf({ id, workspace = NO_WORKSPACE }: Reader, limit: number): RequestRow[] {
+  openAsksOf({ id, session, workspace = NO_WORKSPACE }: Reader, limit: number): RequestRow[] {
     // The pluses keep SQLite from reading the sender's whole history.
     return this.db.all(
       `SELECT * ${OPEN} AND +sender_id = ?1 AND kind = 'ask' AND ${repliesAreFor("?2")}
-       ORDER BY +seq DESC LIMIT +?3`,
+       AND (?4 IS NULL OR asker_session = ?4) ORDER BY +seq DESC LIMIT +?3`,
       id,
       workspace,
       limit,
+      requestOfRun(session) ? session! : null,
     );
   }
 

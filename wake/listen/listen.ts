@@ -1,7 +1,5 @@
 import { MINUTE, SECOND } from "../../protocol/duration.ts";
 import type { Peek, SelfWake } from "../../protocol/wire.ts";
-import { systemClock } from "../../host/async.ts";
-import { ifPresent, openLockFile } from "../../host/files.ts";
 import type { AgentContext } from "../../client/context.ts";
 import { stayOnline } from "../../client/long_running.ts";
 import { waitOut } from "../turns.ts";
@@ -10,7 +8,7 @@ import { watchMail } from "../watch_mail.ts";
 const FIRST_REPEAT_MS = 30 * SECOND;
 /** A run that keeps leaving its mail is broken, and each one costs tokens. */
 const LONGEST_REPEAT_MS = 30 * MINUTE;
-/** After this a run is taken to be hung, and its agent is allowed to show as offline. */
+/** After this a run may well be hung, and its agent is allowed to show as offline. */
 const PRESENCE_LONGEST_MS = 30 * MINUTE;
 
 interface ListenOptions {
@@ -45,37 +43,4 @@ export async function listen(
     if (!signal.aborted) throw error;
   }
   return 0;
-}
-
-/** How long a run has to wind up when the listener is stopped. */
-const WIND_UP_MS = 10 * SECOND;
-
-export interface Launch {
-  command: string[];
-  cwd?: string;
-}
-
-/**
- * Runs a program to its end and gives its exit code, or undefined if another process has locked
- * `lockPath`. When `signal` aborts, the program and everything that it started are ended.
- */
-export async function runAlone(
-  { command: [program, ...args], cwd }: Launch,
-  { lockPath, env, signal }: { lockPath: string; env: Record<string, string>; signal: AbortSignal },
-): Promise<number | undefined> {
-  using cleanup = new DisposableStack();
-  const lock = cleanup.use(openLockFile(lockPath));
-  if (!lock.tryLockSync(true)) return undefined;
-
-  // Detached, it leads a process group of its own, which can be ended as one.
-  const child = new Deno.Command(program!, { args, cwd, env, stdin: "null", detached: true })
-    .spawn();
-  const stop = (): void => {
-    const end = (how: Deno.Signal): void => ifPresent(() => Deno.kill(-child.pid, how));
-    end("SIGTERM");
-    cleanup.defer(systemClock.after(WIND_UP_MS, () => end("SIGKILL")));
-  };
-  signal.addEventListener("abort", stop);
-  cleanup.defer(() => signal.removeEventListener("abort", stop));
-  return (await child.status).code;
 }

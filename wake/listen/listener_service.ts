@@ -3,7 +3,7 @@ import { argumentsFor, parseArguments } from "../../host/cli/arguments.ts";
 import type { Service } from "../../host/service/service.ts";
 import { chosenAgent } from "../../client/config.ts";
 import { addressOf, isInRoom, loadProfile } from "../../client/profile.ts";
-import { choosePreset, listenCommand } from "../commands/listen.ts";
+import { chooseProgram, listenCommand } from "../commands/listen.ts";
 import { listenerService } from "../../client/setup/listener_service.ts";
 
 type AgentFlag = { agent: string | undefined };
@@ -23,7 +23,8 @@ export async function checkedListenerService(
   options: string[],
   { agent }: AgentFlag,
 ): Promise<Service> {
-  const given = { ...parseArguments("listen", listenCommand, options).flags, agent };
+  const parsed = parseArguments("listen", listenCommand, options);
+  const given = { ...parsed.flags, agent };
   if (isInRoom(given)) throw new TincanError("a service listens for a team, not in a room");
   const flags = given as unknown as ListenFlags;
   if (flags.session !== undefined) {
@@ -31,10 +32,11 @@ export async function checkedListenerService(
       hint: "`tincan setup <app>` has every session of that app told of its mail",
     });
   }
-  await choosePreset(flags);
+  await chooseProgram(flags, parsed.args);
   if (flags.once) throw new TincanError("a service keeps running, so it cannot take --once");
   const profile = loadProfile(flags);
   addressOf(flags, profile);
   const args = argumentsFor(listenCommand, { ...flags, proxy: undefined });
+  if (parsed.args.length > 0) args.push("--", ...parsed.args);
   return listenerService(profile, args, flags.proxy);
 }

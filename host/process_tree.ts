@@ -1,0 +1,54 @@
+/** Starting a program so that it, and all that it starts, can be ended, and ends with this process. */
+import { sleep, systemClock } from "./async.ts";
+import { descendantsOf, isAlive } from "./processes.ts";
+
+const CHECK_MS = 25;
+
+/** If its stdin closes with no line, this process has died, and the program's group goes too. */
+const WATCHDOG = 'read -r _ || { kill -TERM "-$1" && sleep 3 && kill -KILL "-$1"; }';
+
+export function spawnOwned(
+  [program, ...args]: string[],
+  options: Deno.CommandOptions,
+): Deno.ChildProcess {
+  // Detached, it leads a process group of its own.
+  const child = new Deno.Command(program!, { ...options, args, detached: true }).spawn();
+  const watchdog = new Deno.Command("/bin/sh", {
+    args: ["-c", WATCHDOG, "tincan-watchdog", String(child.pid)],
+    stdin: "piped",
+    stdout: "null",
+    stderr: "null",
+    detached: true,
+  }).spawn();
+  child.status.then(() => {
+    if (isAlive(watchdog.pid)) watchdog.kill("SIGKILL");
+    return watchdog.status;
+  }).then(() => watchdog.stdin.close());
+  return child;
+}
+
+/**
+ * Ends the leader of a process group and all that it has started, by force after `graceMs`. Coding
+ * apps put their shells in groups of their own, so the group alone is not enough.
+ */
+export async function endTree(pid: number, graceMs: number): Promise<void> {
+  const tree = new Set([pid]);
+  for (const signal of ["SIGTERM", "SIGKILL"] as const) {
+    for (const one of isAlive(pid) ? await descendantsOf(pid) : []) tree.add(one);
+    for (const one of [-pid, ...[...tree].filter((one) => one !== pid && isAlive(one))]) {
+      signalIfOurs(one, signal);
+    }
+    const until = Date.now() + graceMs;
+    while ([...tree].some(isAlive) && Date.now() < until) await sleep(systemClock, CHECK_MS);
+  }
+}
+
+function signalIfOurs(pid: number, signal: Deno.Signal): void {
+  try {
+    Deno.kill(pid, signal);
+  } catch (error) {
+    // It has ended, or has become another user's, as under sudo.
+    const { NotFound, PermissionDenied } = Deno.errors;
+    if (!(error instanceof NotFound || error instanceof PermissionDenied)) throw error;
+  }
+}

@@ -1,0 +1,243 @@
+/** One run, from start to end: its processes, its output, its claims, and its record in the log. */
+import { join } from "node:path";
+import { toBytes } from "../../protocol/bytes.ts";
+import { DAY, SECOND } from "../../protocol/duration.ts";
+import { explain, hasCode } from "../../protocol/errors.ts";
+import { PEEK_REQUESTS } from "../../protocol/limits.ts";
+import type { GivingBack, Run } from "../../protocol/runs.ts";
+import { onAbort, once, supervise } from "../../host/async.ts";
+import {
+  createLocked,
+  filesUnder,
+  lockIfFree,
+  modifiedAt,
+  readTextIfPresent,
+  removeIfPresent,
+  writePrivateFile,
+} from "../../host/files.ts";
+import { endTree, spawnOwned } from "../../host/process_tree.ts";
+import { variableOf } from "../../host/processes.ts";
+import { newKey } from "../../host/random.ts";
+import type { AgentContext } from "../../client/context.ts";
+import { outputPathOf, runsDir } from "../../client/home/run_files.ts";
+import { type Failures, failuresIn } from "../../client/home/workspaces.ts";
+import { jsonIn, TOO_OLD } from "../../client/http/failures.ts";
+import type { ProfileContext } from "../../client/open_agent.ts";
+import { throughOutage } from "../../client/operations/show.ts";
+import { oneLine, RunOutput } from "./output.ts";
+
+export const KEEP_EVERY_MS = 20 * SECOND;
+/** How long a program has to wind up. A listener that is being stopped can wait longer than an asker. */
+const GRACE_MS = 3 * SECOND;
+const SHUTDOWN_GRACE_MS = 10 * SECOND;
+const OUTPUT_KEPT_MS = 30 * DAY;
+
+export interface RunStart {
+  app: string;
+  dir: string;
+  /** The ids of the requests that it is started for. */
+  requests: string[];
+  /** Of its programs, whole. */
+  env: Record<string, string>;
+  /** Aborts when the listener is stopped. */
+  signal: AbortSignal;
+  /** Told which asks the run has, each time that its claims are renewed. */
+  onClaims?(ids: string[]): Promise<void>;
+}
+
+export interface Stop {
+  why: "cancelled" | "time limit" | "shutdown";
+  /** Follows "it" in a sentence. */
+  text: string;
+}
+
+/** In a locked file while the run lives. One that is found unlocked has lost its listener. */
+interface LiveRun {
+  mailbox: string;
+  session: string;
+  workspace?: string;
+  run: Run;
+  requests: string[];
+  pid?: number;
+}
+
+/** An agent's context, as the session of a run. */
+export type RunContext = ProfileContext & { session: string };
+
+const mailboxOf = ({ agent, client }: AgentContext): string => `${agent} ${client.address}`;
+
+export class OwnedRun implements Disposable {
+  readonly output: RunOutput;
+  /** Set once something other than the run itself has ended it. */
+  stopped: Stop | undefined;
+  readonly #live: LiveRun;
+  readonly #stop = new AbortController();
+  readonly #finished = new AbortController();
+  readonly #cleanup = new DisposableStack();
+  readonly #lock: Deno.FsFile;
+
+  constructor(readonly context: RunContext, private readonly start: RunStart) {
+    const { app, dir, requests, signal } = start;
+    const id = newKey().slice(0, 12);
+    const run = { id, app, dir, machine: Deno.hostname(), started_at: new Date().toISOString() };
+    const { session, workspace } = context;
+    this.#live = { mailbox: mailboxOf(context), session, workspace, run, requests };
+    this.#lock = this.#cleanup.use(createLocked(livePathOf(id)));
+    this.#save();
+    this.output = this.#cleanup.use(new RunOutput(outputPathOf(id), start.env));
+    const shutDown = (): void =>
+      this.stop({ why: "shutdown", text: "was stopped with its listener" });
+    this.#cleanup.defer(onAbort(signal, shutDown));
+    if (signal.aborted) shutDown();
+    this.#cleanup.defer(() => this.#finished.abort());
+  }
+
+  /** Aborts when it is stopped. */
+  get signal(): AbortSignal {
+    return this.#stop.signal;
+  }
+
+  get requests(): string[] {
+    return this.#live.requests;
+  }
+
+  stop(stop: Stop): void {
+    this.stopped ??= stop;
+    this.#stop.abort();
+  }
+
+  /** Records the start, and from then on renews the run's claims and listens for a forced cancel. */
+  async begin(): Promise<void> {
+    const { context } = this;
+    await ifSupported(context, () => context.client.runs.record(this.#live.run, this.requests));
+    const signal = this.#finished.signal;
+    const keep = async (): Promise<void> => {
+      const until = context.clock.now() + KEEP_EVERY_MS;
+      const { claims, stopped_by } = await context.client.runs.keep({ until, signal });
+      this.#live.requests = [...new Set([...this.requests, ...claims])];
+      if (stopped_by) this.stop({ why: "cancelled", text: `was cancelled by ${stopped_by}` });
+      else await this.start.onClaims?.(claims);
+    };
+    const onFailure = (error: unknown): void => {
+      if (hasCode(error, TOO_OLD)) this.#finished.abort();
+      else context.warn(`a run's claims may lapse: ${explain(error)}`);
+    };
+    const either = AbortSignal.any([signal, this.signal]);
+    supervise(keep, { clock: context.clock, signal: either, pauseMs: SECOND / 4, onFailure });
+  }
+
+  /** Starts a program in the run's folder. It is ended when the run is stopped, or by `end`. */
+  spawn(
+    command: string[],
+    { stdin, env = {} }: { stdin: "null" | "piped"; env?: Record<string, string> },
+  ): { child: Deno.ChildProcess; end(): Promise<void> } {
+    this.signal.throwIfAborted();
+    const { dir } = this.start;
+    const all: Record<string, string> = { ...this.start.env, ...env, PWD: dir };
+    const child = spawnOwned(command, {
+      cwd: dir,
+      env: all,
+      clearEnv: true,
+      stdin,
+      stdout: "piped",
+      stderr: "piped",
+    });
+    this.#live.pid = child.pid;
+    this.#save();
+    const end = once(() =>
+      endTree(child.pid, this.stopped?.why === "shutdown" ? SHUTDOWN_GRACE_MS : GRACE_MS)
+    );
+    this.#cleanup.defer(onAbort(this.signal, end));
+    return { child, end };
+  }
+
+  /** Adds to what the log will say of the run. */
+  note(facts: Pick<Run, "exit_code" | "resume" | "refused">): void {
+    Object.assign(this.#live.run, facts);
+    this.#save();
+  }
+
+  /** Records the end, in the log and for the asker to see before any verdict. */
+  async recordEnd(): Promise<void> {
+    this.#finished.abort();
+    this.#live.run.stopped = this.stopped?.text;
+    await recordEnd(this.context, this.#live, this.start.signal);
+  }
+
+  /** Gives back whatever it still has, and gives the asks that its session keeps. */
+  async settle(how: GivingBack): Promise<string[]> {
+    const { context } = this;
+    const kept = await ifSupported(
+      context,
+      () => context.client.runs.giveBack(how),
+      this.start.signal,
+    );
+    removeIfPresent(livePathOf(this.#live.run.id));
+    return kept ?? [];
+  }
+
+  #save(): void {
+    const bytes = toBytes(JSON.stringify(this.#live));
+    this.#lock.seekSync(0, Deno.SeekMode.Start);
+    this.#lock.writeSync(bytes);
+    this.#lock.truncateSync(bytes.length);
+  }
+
+  [Symbol.dispose](): void {
+    this.#cleanup.dispose();
+  }
+}
+
+const livePathOf = (runId: string): string => join(runsDir(), "live", runId);
+
+function recordEnd(context: AgentContext, live: LiveRun, signal: AbortSignal): Promise<unknown> {
+  live.run.ended_at ??= new Date().toISOString();
+  const requests = live.requests.slice(-2 * PEEK_REQUESTS);
+  return ifSupported(context, () => context.client.runs.record(live.run, requests), signal);
+}
+
+/** Outlasts an outage until `signal` aborts. An older relay knows nothing of runs, and has only leases. */
+async function ifSupported<T>(
+  context: AgentContext,
+  call: () => Promise<T>,
+  signal?: AbortSignal,
+): Promise<T | undefined> {
+  try {
+    const until = signal && !signal.aborted ? Infinity : 0;
+    return await throughOutage(context, { until, signal }, call);
+  } catch (error) {
+    if (!hasCode(error, TOO_OLD)) throw error;
+  }
+}
+
+/** Ends and settles the agent's runs whose listener died, so that none goes on beside a new one. */
+export async function settleOrphans(
+  context: AgentContext,
+  openAs: (session: string, workspace: string | undefined) => Promise<AgentContext>,
+  signal: AbortSignal,
+): Promise<void> {
+  for (const path of filesUnder(join(runsDir(), "live"))) {
+    using lock = lockIfFree(path);
+    const live = lock && jsonIn<LiveRun>(readTextIfPresent(path) ?? "");
+    if (live?.mailbox !== mailboxOf(context)) continue;
+    const { pid, session, workspace } = live;
+    // After a reboot that number is some other program's.
+    if (pid && await variableOf(pid, "TINCAN_SESSION") === session) await endTree(pid, GRACE_MS);
+    const run = await openAs(session, workspace);
+    live.run.stopped ??= "lost its listener";
+    await recordEnd(run, live, signal);
+    const how = { ending: "failed", reason: "lost its listener" } as const;
+    await ifSupported(run, () => run.client.runs.giveBack(how), signal);
+    removeIfPresent(path);
+  }
+  filesUnder(runsDir()).filter((path) => Date.now() - modifiedAt(path) > OUTPUT_KEPT_MS)
+    .forEach(removeIfPresent);
+}
+
+/** Counts a failure, or with none starts the count again. */
+export function noteOutcome(path: string, failure?: Pick<Failures, "reason" | "isCertain">): void {
+  if (!failure) return removeIfPresent(path);
+  const { count = 0, since = new Date().toISOString() } = failuresIn(path) ?? {};
+  const reason = oneLine(failure.reason);
+  writePrivateFile(path, JSON.stringify({ ...failure, reason, count: count + 1, since }));
+}

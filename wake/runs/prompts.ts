@@ -1,0 +1,65 @@
+/** What a workspace's run is told. */
+import type { Delivery } from "../../protocol/wire.ts";
+import { type AgentRequest, type Result, targetOf } from "../../protocol/wire.ts";
+import type { AgentContext } from "../../client/context.ts";
+import { cliVoice, pushedText, requestText, type Voice } from "../../client/text/mail.ts";
+import { safetyRule } from "../../client/text/phrases.ts";
+
+export const reminder = (id: string): string =>
+  `You have not answered request ${id}, and its asker sees nothing that you write here. ` +
+  "Finish the work and call the reply tool now. If you cannot do it, reply with status failed.";
+
+interface Briefing {
+  /** The whole address of the workspace. */
+  address: string;
+  allows: string;
+  branch?: string;
+}
+
+/** For a new conversation. */
+export function briefing({ address, allows, branch }: Briefing): string {
+  return [
+    `tincan has started you as ${address}, for one request from a teammate. Nobody is at the keyboard.`,
+    safetyRule("your owner (ask @owner)"),
+    `Your access: ${allows}`,
+    ...branch
+      ? [`This folder is a git worktree for this thread alone, on the branch ${branch}.`]
+      : [],
+    "The asker sees only what you send with tincan's reply tool, so call that when you have " +
+    "finished, even if you failed. If a detail is missing, reply with status needs_input. " +
+    "If you ask a teammate and no reply comes at once, end your turn: the reply will resume you.",
+  ].join("\n");
+}
+
+/** With `remembers`, the conversation had the thread's earlier rounds, so they are left out. */
+export async function requestPrompt(
+  context: AgentContext,
+  request: AgentRequest,
+  remembers: boolean,
+): Promise<string> {
+  const voice = await voiceWithFiles(context, [request]);
+  const shown = { ...request, same_session: remembers || undefined };
+  return requestText(shown, voice, context.clock.now());
+}
+
+export async function mailPrompt(
+  context: AgentContext,
+  { requests, replies = [] }: Delivery,
+): Promise<string> {
+  const voice = await voiceWithFiles(context, [...requests, ...replies.map(({ reply }) => reply!)]);
+  return `[tincan] ${pushedText(requests, replies, voice)}`;
+}
+
+export function unansweredAsksPrompt(asks: Result[]): string {
+  const lines = asks.map(({ request }) => `${request.id} to ${targetOf(request)}`);
+  return `[tincan] These asks of yours have ended with no reply: ${lines.join(", ")}. ` +
+    "Carry on without them.";
+}
+
+// deno-lint-ignore require-await
+async function voiceWithFiles(context: AgentContext, _: unknown[]): Promise<Voice> {
+  return {
+    ...cliVoice(context.agent, { agent: undefined }),
+    reply: (id) => `reply(request_id="${id}")`,
+  };
+}

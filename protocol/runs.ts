@@ -1,6 +1,5 @@
 /** Runs: apps and commands that tincan starts to deal with mail, and owns until they end. */
 import { MINUTE } from "./duration.ts";
-import type { RequestKind } from "./wire.ts";
 
 /** Short, so that an asker soon hears when a run's machine has died. Its owner renews it. */
 export const RUN_LEASE_MS = 3 * MINUTE;
@@ -47,7 +46,7 @@ export interface Run {
 /** A queued ask or ping that a listener may start a run for. */
 export interface Waiter {
   id: string;
-  kind: RequestKind;
+  kind: "ask" | "ping";
   thread_id: string;
   workspace?: string;
   /** An earlier run had it, or its thread, so no open session will take it. */

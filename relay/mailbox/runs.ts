@@ -39,7 +39,7 @@ export async function waiters(
     const rows = store.runs.waiters(agent.id, runningTime.now(), MAX_WAITERS);
     const requests = rows.map(({ id, kind, thread_id, target_workspace, for_run }): Waiter => ({
       id,
-      kind,
+      kind: kind === "ping" ? kind : "ask",
       thread_id: thread_id ?? id,
       workspace: target_workspace || undefined,
       for_run: for_run ? true : undefined,

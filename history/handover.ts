@@ -1,5 +1,5 @@
 /** From an address at home to that session's conversation, and a digest of it for whoever takes over. */
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { toBytes } from "../protocol/bytes.ts";
 import { suggest, TincanError } from "../protocol/errors.ts";
 import { KIB } from "../protocol/limits.ts";
@@ -11,7 +11,6 @@ import {
   enclosingSession,
   type HomeSession,
   homeSessions,
-  workspaceOf,
   worktreeOf,
 } from "../client/home/sessions.ts";
 import { branchOf } from "../client/operations/who.ts";
@@ -63,7 +62,7 @@ export async function conversationOf(typed: string): Promise<SessionConversation
   const isItsFolder = (dir: string): boolean =>
     session || workspace === undefined
       ? dir === (session?.dir ?? worktreeOf(Deno.cwd()))
-      : workspaceOf(dir) === workspaceName(workspace);
+      : workspaceName(basename(dir)) === workspaceName(workspace);
   const others = homeSessions().filter(({ isOpen }) => isOpen).map(({ status }) => status.id);
   for (const { id, read } of (await source.candidates(MAX_OPENED)).slice(0, MAX_OPENED)) {
     if (others.includes(id)) continue;

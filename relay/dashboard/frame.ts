@@ -135,8 +135,15 @@ export async function respond(view: View, place?: Place): Promise<Response> {
   });
 }
 
-const HOW_TO_OPEN = "Open this on an untagged machine that the relay's `--admin` lists, " +
-  "or run `tincan dashboard` on the relay's host.";
+/** Refusals whose usual words are for a program: a title, and what to do next. */
+const FOR_A_PERSON: Record<string, [string, string]> = {
+  not_admin: [
+    "This device is not an admin",
+    "Open this on an untagged machine that the relay's `--admin` lists, " +
+    "or run `tincan dashboard` on the relay's host.",
+  ],
+  browser: ["This page cannot be opened that way", "Choose Overview, above."],
+};
 
 /** The page's script keeps trying, so it turns into the page that was meant once that works. */
 export async function errorPage(
@@ -144,10 +151,9 @@ export async function errorPage(
   { url }: Request,
   place: Place = {},
 ): Promise<Response> {
-  const { status = 503, code, hint = "" } = details;
-  const [title, next] = code === "not_admin"
-    ? ["This device is not an admin", HOW_TO_OPEN]
-    : [status >= 500 ? "The dashboard cannot be shown just now" : sentence(message, ""), hint];
+  const { status = 503, code = "", hint = "" } = details;
+  const [title, next] = FOR_A_PERSON[code] ??
+    [status >= 500 ? "The dashboard cannot be shown just now" : sentence(message, ""), hint];
   const content = html`
     <section class="problem">
       ${status >= 500 && html`<p>${advice(sentence(message))}</p>`}

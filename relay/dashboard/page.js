@@ -147,31 +147,32 @@ document.addEventListener("keydown", (event) => {
   find("[type=search]").focus();
 });
 
-/** Marks the words that were searched for, in the message that had them, and scrolls to the first. */
-function showHit(message, query) {
-  const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-  const WORD = /[\p{L}\p{N}\p{M}]+/gu;
-  const words = plain(query).match(WORD) ?? [];
-  const texts = document.createTreeWalker(message, NodeFilter.SHOW_TEXT);
+/** Marks the words that a search found, wherever a request has them, and scrolls to the first. */
+function showHit(id, words) {
   const ranges = [];
-  while (texts.nextNode()) {
-    for (const { 0: word, index } of texts.currentNode.data.matchAll(WORD)) {
-      if (!words.some((start) => plain(word).startsWith(start))) continue;
-      const range = new Range();
-      range.setStart(texts.currentNode, index);
-      range.setEnd(texts.currentNode, index + word.length);
-      ranges.push(range);
+  for (const message of document.querySelectorAll(`li[id*="${CSS.escape(id)}"] .text`)) {
+    const texts = document.createTreeWalker(message, NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) {
+      for (const { 0: word, index } of texts.currentNode.data.matchAll(words)) {
+        const range = new Range();
+        range.setStart(texts.currentNode, index);
+        range.setEnd(texts.currentNode, index + word.length);
+        ranges.push(range);
+      }
     }
   }
   CSS.highlights?.set("hit", new Highlight(...ranges));
   const top = ranges[0]?.getBoundingClientRect().top ?? 0;
-  if (top > innerHeight * 0.8) scrollBy(0, top - innerHeight / 2);
+  if (top < 0 || top > innerHeight * 0.8) scrollBy(0, top - innerHeight / 2);
 }
 
 addEventListener("load", () => {
-  const query = new URLSearchParams(location.search).get("find");
-  const message = document.getElementById(location.hash.slice(1))?.querySelector(".text");
-  if (query && message) requestAnimationFrame(() => showHit(message, query));
+  const query = new URLSearchParams(location.search);
+  const words = query.get("find")?.match(/[\p{L}\p{N}\p{M}]+/gu);
+  if (!words) return;
+  // Not in the middle of a Latin word, where search does not look.
+  const pattern = new RegExp(`(?<![a-zA-Z](?=[a-zA-Z]))(${words.join("|")})`, "gu");
+  requestAnimationFrame(() => showHit(query.get("chain"), pattern));
 });
 
 (async () => {

@@ -184,7 +184,11 @@ Deno.test("a chain is told in the order that it happened, with its timings", asy
     await read(team, `?chain=${second.id}`),
     /\+0ms book it .* \+2s call them cy → bo answered in 3s \+5s 7pm bo → ada answered in 5s \+5s booked/,
   );
-  assert.match(await read(team, "?q=7pm"), /1 match bo → cy .*\[7pm\]/);
+  assert.match(await read(team, "?q=7pm"), /1 match bo → cy .*7pm/);
+  assert.match(
+    (await team.admin.get("/ui?q=7P", FROM_PAGE)).text,
+    new RegExp(`find=7pm#reply-${second.id}".*<mark>7pm</mark>`, "s"),
+  );
   assert.equal((await team.admin.get("/ui?chain=nope")).status, 404);
 });
 

@@ -211,6 +211,9 @@ Deno.test("an error page turns into the dashboard, and a double tap on Connect l
   await page.getByText("come back by itself").waitFor();
   await user.startRelay(user.gatewayFlags);
   await page.getByRole("heading", { name: "Nothing is stuck" }).waitFor();
+  await page.goto(`data:text/html,<a href="${url}?history">A link on another site</a>`);
+  await page.getByRole("link").click();
+  await page.getByRole("heading", { name: "History" }).waitFor();
 
   const { url: gateway, code } = await user.json(["connect", "claude"]);
   await using app = await connectConnector(gateway, async (login) => {

@@ -102,6 +102,12 @@ export class Outbox {
     return { folder, remove: () => removeEntry(folder), [Symbol.dispose]: () => lock.close() };
   }
 
+  /** Either id may be only the start of the other. */
+  hasReplyTo(typed: string): boolean {
+    const id = pathPart(typed);
+    return this.#entries().some((entry) => entry.id.startsWith(id) || id.startsWith(entry.id));
+  }
+
   /**
    * Tries once to send each reply that no other process is sending, and calls `onSent` for those
    * that went. If any must wait longer, it throws the reason. Gives false if it left some to others.
@@ -170,7 +176,7 @@ export class Outbox {
         return undefined;
       });
       const body = fileProblem ? `${fileProblem}.\n\n${entry.body}` : entry.body;
-      await client.reply(request.id, { status, body, attachments });
+      await client.reply(request.id, { status, body, attachments, further: true });
       if (fileProblem && !entry.filesAreOptional) markRefused(entry, fileProblem);
       else removeEntry(folder);
       return true;

@@ -11,7 +11,7 @@ import { Membership, type SessionRecord, worktreeOf } from "../client/home/sessi
 import { HttpClient } from "../client/http/http_client.ts";
 import { type Connecting, openAgent, openAtHome } from "../client/open_agent.ts";
 import { peekMail } from "../client/operations/take_mail.ts";
-import { appResultLimit } from "./fit.ts";
+import { appResultLimit } from "../client/text/fit.ts";
 import type { Watching } from "./keep_watching.ts";
 import { Pusher } from "./push.ts";
 import { abandon, ownClaims } from "./unanswered.ts";

@@ -18,12 +18,13 @@ import { newKey } from "../host/random.ts";
 import type { OwnSession, SessionStatus } from "../client/apps/live_session.ts";
 import { tincanHome } from "../client/apps/records.ts";
 import type { AgentContext } from "../client/context.ts";
+import { messagesIn } from "../client/operations/ask.ts";
+import { withFiles } from "../client/operations/receive_files.ts";
 import { acksOf, ignoreConflict } from "../client/operations/show.ts";
 import { pollMail } from "../client/operations/take_mail.ts";
-import { pushedText, type Voice } from "../client/text/mail.ts";
-import { fitMessages } from "./fit.ts";
+import { pushedText, toolVoice, type Voice } from "../client/text/mail.ts";
+import { fitMessages } from "../client/text/fit.ts";
 import { withFooter } from "./peers/envelope.ts";
-import { toolVoice } from "./tool.ts";
 import { UnansweredAsks } from "./unanswered.ts";
 
 const TICK_MS = 250;
@@ -153,14 +154,16 @@ export class Pusher {
     this.#mayHaveMail = true;
     const fromPeers = requests.filter(({ extras }) => extras?.peer_footer);
     const ordinary = requests.filter((request) => !fromPeers.includes(request));
+    const messages = [...messagesIn(replies), ...ordinary];
+    const voice = await withFiles(home, toolVoice(home), messages, { limit });
     const render = (quote: Voice["quote"]): string =>
       [
-        pushedText(ordinary, replies, { ...toolVoice(home), quote }),
+        pushedText(ordinary, replies, { ...voice, quote }),
         ...fromPeers.map(({ body, extras }) => withFooter(body, extras!.peer_footer!)),
       ].filter(Boolean).join("\n\n");
     const from = requests[0] ? senderOf(requests[0]) : targetOf(replies[0]!.request);
     const marker = markerOf([requests.map(({ id, exchanges }) => [id, exchanges]), replies]);
-    const text = fitMessages(render, limit);
+    const text = fitMessages(render, limit, { filesDir: home.filesDir });
     await this.#handOver({ marker, taker, from, text, requests, replies });
   }
 

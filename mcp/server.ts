@@ -7,7 +7,7 @@ import type { AgentContext } from "../client/context.ts";
 import type { AgentOptions } from "../client/open_agent.ts";
 import { MCP_SERVER_NAME } from "../client/setup/mcp_entry.ts";
 import { reminderText } from "../client/text/phrases.ts";
-import { resultLimit } from "./fit.ts";
+import { resultLimit } from "../client/text/fit.ts";
 import { countsAsRead, earlierResultsMarked, type Receipt, trackMarking } from "./receipts.ts";
 import type { Tool, ToolCall } from "./tool.ts";
 import { ToolServer } from "./tool_server.ts";

@@ -8,9 +8,9 @@ import type { AgentRequest, Reply } from "../protocol/wire.ts";
 import type { DigestFile } from "../host/cli/command.ts";
 import type { AgentContext } from "../client/context.ts";
 import type { AgentOptions } from "../client/open_agent.ts";
-import type { Voice } from "../client/text/mail.ts";
-import { fitMessages } from "./fit.ts";
-import { howToFetch, ReceivedFiles } from "./receive_files.ts";
+import { toolVoice, type Voice } from "../client/text/mail.ts";
+import { type Image, withFiles } from "../client/operations/receive_files.ts";
+import { fitMessages } from "../client/text/fit.ts";
 
 export interface ToolCall {
   context: AgentContext;
@@ -53,38 +53,30 @@ export async function answerWithMessages(
   { context, signal, limit, answer }: ToolCall,
   render: (voice: Voice) => string,
   { messages, offset, mustBeRead }: {
-    messages: (AgentRequest | Reply | undefined)[];
+    messages: (AgentRequest | Reply)[];
     /** Wait until the app has read the result, even if it holds no message. */
     mustBeRead?: boolean;
     offset?: number;
   },
 ): Promise<void> {
-  const files = new ReceivedFiles(context);
-  if (!offset) await files.fetch(messages.flatMap((message) => message?.attachments ?? []), signal);
-  const voice = { ...toolVoice(context), attachment: (id: string) => files.noteOn(id) };
-  const names = messages.flatMap((message) =>
-    !message ? [] : "id" in message ? message.id : `${message.request_id}/${message.generation}`
+  const images: Image[] = [];
+  const receiving = { signal, limit, images };
+  const voice = await withFiles(context, toolVoice(context), offset ? [] : messages, receiving);
+  const names = messages.map((message) =>
+    "id" in message ? message.id : `${message.request_id}/${message.generation}`
   );
-  await answer(fitMessages((quote) => render({ ...voice, quote }), limit, offset), {
-    more: files.images,
+  const fitting = { offset, filesDir: context.filesDir };
+  await answer(fitMessages((quote) => render({ ...voice, quote }), limit, fitting), {
+    more: images,
     messages: names.length > 0 || mustBeRead ? names : undefined,
   });
-}
-
-export function toolVoice({ agent }: AgentContext): Omit<Voice, "quote"> {
-  return {
-    agent,
-    reply: (id) => `reply(request_id="${id}")`,
-    answer: (id) => `answer(request_id="${id}")`,
-    get: (id) => `get_reply(request_id="${id}", wait_seconds=20)`,
-    inbox: "check_inbox",
-    attachment: howToFetch,
-  };
 }
 
 export const requestId = z.string();
 
 export const waitSeconds = z.number().optional().describe("Up to 20");
+
+export const textOffset = z.number().min(0).transform(Math.floor).optional();
 
 export const filePaths = z.array(z.string()).optional().describe("File paths");
 

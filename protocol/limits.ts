@@ -24,6 +24,8 @@ export const MAX_ACKS = 500;
 export const EXCERPT_CHARACTERS = 1000;
 /** A follow-up comes with its thread's first round, and this many of the latest. */
 export const EARLIER_ROUNDS = 8;
+/** Shared equally among those rounds' texts. */
+export const EARLIER_CHARACTERS = 18_000;
 export const MAX_OPEN_ASKS = 500;
 export const MAX_TTL_MS = 30 * DAY;
 

@@ -8,7 +8,7 @@ import type { Engine, Mailbox } from "./engine.ts";
 import type { Network } from "./network.ts";
 import type { RelayKeys } from "./relay_key.ts";
 import { RateLimiter } from "./throttle.ts";
-import { readWakeSettings } from "./wakes/wake_settings.ts";
+import { isPushTarget, readWakeSettings } from "./wakes/wake_settings.ts";
 
 /** Adds to a mailbox what the routes need besides. */
 export function createEngine(
@@ -19,6 +19,10 @@ export function createEngine(
   return {
     ...mailbox,
     wakeMethodOf: (name) => wakeSettings.value.get(name)?.method,
+    wakeCapOf(name) {
+      const target = wakeSettings.value.get(name);
+      return isPushTarget(target) ? target.maxPerHour : undefined;
+    },
     keys,
     dir,
     network,

@@ -54,6 +54,8 @@ export interface Mailbox {
   roomDir?: string;
   /** The wake method that the owner has set for an agent. */
   wakeMethodOf?(name: string): string | undefined;
+  /** How many wakes an hour the relay may send it, if it sends any. */
+  wakeCapOf?(name: string): number | undefined;
   /** Whether an agent is waiting for mail in another process. */
   isListening?(name: string): boolean;
   /** Whether the agent's client can answer a ping. If absent, all agents are assumed to. */

@@ -9,13 +9,14 @@ import { catchUp } from "../catch_up.ts";
 import type { AgentContext } from "../context.ts";
 import { TOO_OLD } from "../http/failures.ts";
 import { withAgent } from "../open_agent.ts";
+import { messagesIn } from "../operations/ask.ts";
 import { recentMailOf, takeAllMail } from "../operations/inbox.ts";
 import { sendReply, sentReplyText } from "../operations/send_reply.ts";
 import { noteProgress } from "../operations/take_mail.ts";
 import { PLACE_OPTIONS } from "../profile.ts";
 import { cliVoice, mailText, recentMailText, type Voice } from "../text/mail.ts";
 import { ago } from "../text/phrases.ts";
-import { ATTACH_OPTION, messageOf, replyStatusOf, STATUS_OPTIONS } from "./shared.ts";
+import { ATTACH_OPTION, messageOf, readingVoice, replyStatusOf, STATUS_OPTIONS } from "./shared.ts";
 
 export const inboxCommand = defineCommand({
   usage: "",
@@ -32,14 +33,14 @@ export const inboxCommand = defineCommand({
     const until = Date.now() + (durationFlag(flags, "wait") ?? 0);
     using starter = watchStarter();
     await withAgent(invocation, async (context) => {
-      const voice = cliVoice(context.agent, flags);
       if (flags.again) {
         const recent = await recentMailOf(context);
         const requests = recent.requests.map((request) => ({ ...request, claimed: true }));
+        const messages = [...messagesIn(recent.replies ?? []), ...requests];
         return await report(
           flags,
           { ...recent, requests },
-          recentMailText(recent, voice, Date.now()),
+          recentMailText(recent, await readingVoice(context, flags, messages), Date.now()),
         );
       }
       await takeAllMail(
@@ -48,8 +49,10 @@ export const inboxCommand = defineCommand({
         starter.guard(async (mail) => {
           const isEmpty = mail.requests.length + mail.replies.length === 0;
           const wantsHint = isEmpty && !flags.json && !mail.unreachable;
-          const hint = wantsHint ? await againHint(context, voice) : "";
-          await report(flags, mail, mailText(mail, voice, Date.now()) + hint);
+          const hint = wantsHint ? await againHint(context, cliVoice(context.agent, flags)) : "";
+          const messages = [...messagesIn(mail.replies), ...mail.requests];
+          const reading = await readingVoice(context, flags, messages);
+          await report(flags, mail, mailText(mail, reading, Date.now()) + hint);
         }),
       );
     });
@@ -71,7 +74,7 @@ async function againHint(context: AgentContext, voice: Voice): Promise<string> {
 export const replyCommand = defineCommand({
   usage: "<id> [message...]",
   description: "Answers a request. A message of - is read from stdin.\n" +
-    "A request takes one reply; repeating the same one is harmless.\n" +
+    'If your answer was only "on it", reply again with the result. A repeat changes nothing.\n' +
     "If the relay cannot take it, it is kept on disk and sent later.",
   options: {
     ...STATUS_OPTIONS,
@@ -88,7 +91,7 @@ export const replyCommand = defineCommand({
     const body = await messageOf(words, flags);
     await withAgent(invocation, async (context) => {
       const progress = progressBar();
-      const outgoing = { id: id!, body, status, paths: flags.attach };
+      const outgoing = { id: id!, body, status, further: true, paths: flags.attach };
       const reply = await sendReply(context, outgoing, { progress })
         .finally(() => progress[Symbol.dispose]());
       await report(flags, reply, sentReplyText(reply));

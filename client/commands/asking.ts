@@ -1,15 +1,17 @@
 /** The commands for sending a request and following it. */
+import { isGroupId } from "../../protocol/checks.ts";
 import { MINUTE, SECOND } from "../../protocol/duration.ts";
 import { TincanError } from "../../protocol/errors.ts";
 import { MAX_INLINE_WAIT_MS } from "../../protocol/limits.ts";
-import { namesIn } from "../../protocol/names.ts";
-import type { Result } from "../../protocol/wire.ts";
+import { namesIn, normalizeName } from "../../protocol/names.ts";
+import { type Result, senderOf, targetOf } from "../../protocol/wire.ts";
 import { durationFlag } from "../../host/cli/arguments.ts";
 import { defineCommand, type Invocation, type Options } from "../../host/cli/command.ts";
 import { progressBar, report } from "../../host/cli/terminal.ts";
 import { newKey } from "../../host/random.ts";
 import { watchStarter } from "../../host/starter.ts";
-import { tryEach } from "../mailboxes.ts";
+import type { AgentContext } from "../context.ts";
+import { mailboxWith, tryEach } from "../mailboxes.ts";
 import { withAgent } from "../open_agent.ts";
 import {
   ask,
@@ -104,10 +106,14 @@ async function sendMessage(
     `to try again without sending it twice, add --key ${message.key}`;
 
   return await withAgent(invocation, async (context) => {
+    if (!hasWho && await isNameInThread(context, message)) {
+      message.to = namesIn(message.body);
+      message.body = await messageOf([], flags);
+    }
     using progress = progressBar();
     const show = starter.guard((shown: Result | Group) => {
       progress[Symbol.dispose]();
-      return reportOutcome({ ...flags, notify }, shown, cliVoice(context.agent, flags));
+      return reportOutcome(context, { ...flags, notify }, shown);
     });
     // A long wait must end with whatever started it. A send must go through even so.
     const options = { waitMs, ifUnsure, progress, stopWaiting: starter.signal };
@@ -115,6 +121,16 @@ async function sendMessage(
     if (flags.json && !notify) return exitCodeOf(flags, sent);
     return isAllSent(sent) ? 0 : 1;
   });
+}
+
+/** Whether what looks like a follow-up's whole message is really its WHO. */
+async function isNameInThread(agent: AgentContext, { continues, body }: Message): Promise<boolean> {
+  if (!continues || isGroupId(continues) || !/^\S+$/.test(body)) return false;
+  const { client } = await mailboxWith(agent, continues);
+  const { request } = await client.get(continues, { until: 0 });
+  return [request.from, request.to, senderOf(request), targetOf(request)].includes(
+    normalizeName(body),
+  );
 }
 
 export const getCommand = defineCommand({
@@ -138,7 +154,7 @@ export const getCommand = defineCommand({
         const asks = await openAsksOf(context);
         return await report(flags, { asks }, openAsksText(asks, voice, Date.now()));
       }
-      const show = guard((shown: Result | Group) => reportOutcome(flags, shown, voice));
+      const show = guard((shown: Result | Group) => reportOutcome(context, flags, shown));
       return exitCodeOf(flags, await checkOn(context, id, waiting, show));
     }, { id });
   },

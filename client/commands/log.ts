@@ -21,13 +21,14 @@ import { MAILBOX_LABEL } from "../mailboxes.ts";
 import {
   answeringClient,
   latestEntries,
+  looksLikeId,
+  MAX_LAST,
   mergeByTime,
   subjectAtHome,
 } from "../operations/read_log.ts";
 import type { View } from "../operations/views.ts";
 import { logEntryJson, logEntryText, noEntriesText, type ShownEntry } from "../text/log.ts";
 
-const MAX_LAST = 100_000;
 const OUTPUT_SHOWN = { lines: 20, characters: 8000 };
 
 const OPTIONS = {
@@ -57,7 +58,7 @@ export const logCommand = defineCommand({
   examples: ["tincan log -f", "tincan log codex/billing --last 5", "tincan log 3f2a9c0d"],
   async run(invocation) {
     const { args: [about], flags } = invocation;
-    const isId = /^(group-|msg_|r-)?[\da-f]{4,}$/i.test(about?.trim() ?? "");
+    const isId = looksLikeId(about);
     const last = integerFlag(flags, "last", { min: 0, max: MAX_LAST }) ??
       (isId ? MAX_LAST : DEFAULT_LOG_ENTRIES);
     const paint = stdoutPaint();

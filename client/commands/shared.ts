@@ -1,11 +1,13 @@
 /** What the agent commands read and print alike. */
 import { TincanError } from "../../protocol/errors.ts";
-import { type Reply, REPLY_STATUSES, type Result } from "../../protocol/wire.ts";
+import { type AgentRequest, type Reply, REPLY_STATUSES, type Result } from "../../protocol/wire.ts";
 import { choiceFlag, readMessage } from "../../host/cli/arguments.ts";
 import type { Flags, Options } from "../../host/cli/command.ts";
 import { report } from "../../host/cli/terminal.ts";
-import { type Group, outcomeOf } from "../operations/ask.ts";
-import { outcomeText, type Voice } from "../text/mail.ts";
+import type { AgentContext } from "../context.ts";
+import { type Group, messagesIn, outcomeOf, resultsIn } from "../operations/ask.ts";
+import type { ConnectFlags } from "../profile.ts";
+import { cliVoice, outcomeText, type Voice } from "../text/mail.ts";
 
 /** The words joined by spaces, or for a lone `-` exactly what stdin holds. */
 export async function messageOf(words: string[], flags: { attach: string[] }): Promise<string> {
@@ -36,11 +38,24 @@ export function replyStatusOf(flags: Flags<typeof STATUS_OPTIONS>): Reply["statu
   });
 }
 
-export function reportOutcome(
-  flags: { json: boolean; notify?: boolean },
+/** Shows small text attachments. A command saves no file until it is told to. */
+export async function readingVoice(
+  context: AgentContext,
+  flags: ConnectFlags & { json: boolean },
+  messages: (AgentRequest | Reply)[],
+): Promise<Voice> {
+  const voice = cliVoice(context.agent, flags);
+  if (flags.json || !messages.some(({ attachments }) => attachments)) return voice;
+  const { withFiles } = await import("../operations/receive_files.ts");
+  return await withFiles({ ...context, filesDir: undefined }, voice, messages);
+}
+
+export async function reportOutcome(
+  context: AgentContext,
+  flags: ConnectFlags & { json: boolean; notify?: boolean },
   shown: Result | Group,
-  voice: Voice,
 ): Promise<void> {
+  const voice = await readingVoice(context, flags, messagesIn(resultsIn(shown)));
   const text = outcomeText(shown, voice, Date.now());
   if ("results" in shown) return report(flags, shown, text);
   if (flags.notify) return report(flags, { outcome: "sent", request: shown.request }, text);

@@ -11,6 +11,7 @@ import {
   type Draft,
   isOpen,
   isWithTarget,
+  type Reply,
   type Result,
 } from "../../protocol/wire.ts";
 import { escapeLine } from "../../host/cli/terminal.ts";
@@ -288,6 +289,13 @@ async function groupOf<Target extends { to: string }>(
 /** The requests that were sent. */
 export function resultsIn(shown: Result | Group): Result[] {
   return "results" in shown ? shown.results.filter((one) => "request" in one) : [shown];
+}
+
+/** What the reader of these results is shown, and so may need the files of. */
+export function messagesIn(results: Result[]): (AgentRequest | Reply)[] {
+  return results.flatMap<AgentRequest | Reply>(({ request, reply, other_replies = [], incoming }) =>
+    reply ? [reply, ...other_replies] : incoming ? [request] : []
+  );
 }
 
 export function isAllSent(shown: Result | Group): boolean {

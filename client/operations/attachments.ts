@@ -1,5 +1,5 @@
 /** Files that go with messages. Only commands that move one load this. */
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { getExtension, getMimeType } from "hono/utils/mime";
 import { formatSize } from "../../protocol/bytes.ts";
 import type { Download, LocalFile, MailboxClient, Transfer } from "../../protocol/client.ts";
@@ -8,6 +8,7 @@ import { MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS } from "../../protocol/limits.ts"
 import { UNKNOWN_TYPE } from "../../protocol/media_type.ts";
 import { writePrivateFile } from "../../host/files.ts";
 import { expandPath } from "../../host/paths.ts";
+import { shellLine } from "../../host/programs.ts";
 
 /** Throws, naming the file, unless each can be read and one message can carry them all. */
 export async function checkFiles(paths: string[]): Promise<LocalFile[]> {
@@ -25,7 +26,8 @@ export async function checkFiles(paths: string[]): Promise<LocalFile[]> {
 }
 
 async function checkFile(path: string): Promise<LocalFile> {
-  const { isFile, size } = await Deno.stat(path);
+  const { isFile, isDirectory, size } = await Deno.stat(path);
+  if (isDirectory) throw new Error(`it is a folder. ${await howToArchive(path)}`);
   if (!isFile) throw new Error("it is not a regular file");
   if (size > MAX_ATTACHMENT_BYTES) {
     const limit = formatSize(MAX_ATTACHMENT_BYTES);
@@ -34,6 +36,14 @@ async function checkFile(path: string): Promise<LocalFile> {
   (await Deno.open(path)).close();
   const name = basename(path);
   return { path, name, size, mime: getMimeType(name) ?? UNKNOWN_TYPE };
+}
+
+/** The archive goes in a new private folder, so that it replaces nothing and nobody else reads it. */
+async function howToArchive(path: string): Promise<string> {
+  const dir = await Deno.realPath(path);
+  const archive = join(await Deno.makeTempDir({ prefix: "tincan-" }), `${basename(dir)}.tar.gz`);
+  const command = shellLine(["tar", "-czf", archive, "-C", dirname(dir), `./${basename(dir)}`]);
+  return `Run \`${command}\`, then attach that archive`;
 }
 
 /** Uploads the files of one message. All are checked before any is sent. */

@@ -2,7 +2,7 @@
 import type { MailboxClient } from "../../protocol/client.ts";
 import { SECOND } from "../../protocol/duration.ts";
 import { hasCode, isExpected, TincanError } from "../../protocol/errors.ts";
-import type { LogEntry, LogPage } from "../../protocol/log.ts";
+import { DEFAULT_LOG_ENTRIES, type LogEntry, type LogPage } from "../../protocol/log.ts";
 import { normalizeName } from "../../protocol/names.ts";
 import type { MailboxName } from "../../protocol/wire.ts";
 import { within } from "../../host/async.ts";
@@ -10,6 +10,12 @@ import { escapeLine } from "../../host/cli/terminal.ts";
 import type { AgentContext, Mailboxes } from "../context.ts";
 import { sessionsCalled } from "../home/addresses.ts";
 import { memberships, unreachableText } from "../mailboxes.ts";
+
+export const MAX_LAST = 100_000;
+
+export function looksLikeId(about = ""): boolean {
+  return /^(group-|msg_|r-)?[\da-f]{4,}$/i.test(about.trim());
+}
 
 /** The last so many entries, however many pages that takes. */
 export async function latestEntries(
@@ -65,26 +71,29 @@ export interface AgentLog {
   entries: LogEntry[];
   /** Whether any mailbox knows the name or id that was asked about. */
   isKnown: boolean;
+  /** It is all of a thread, as against the latest of many. */
+  isThread: boolean;
   /** For each mailbox that could not be looked in, why not. */
   troubles: string[];
 }
 
-/** One page from each of an agent's mailboxes, as that agent may see it. */
+/** The log of all an agent's mailboxes, as it may see it. A thread is whole, unless `last` is given. */
 export async function logOf(
   context: AgentContext,
   about: string | undefined,
-  last: number,
+  last?: number,
 ): Promise<AgentLog> {
+  const isThread = last === undefined && looksLikeId(about);
+  const most = last ?? (isThread ? MAX_LAST : DEFAULT_LOG_ENTRIES);
+  const read = (client: MailboxClient, about: string | undefined): Promise<LogPage> =>
+    isThread ? latestEntries(client, about, most) : client.log({ about, last: most });
   const all = context.several?.all;
   const troubles: string[] = [];
   const pageIn = async (mailbox: MailboxName, all: Mailboxes): Promise<LogPage[]> => {
     try {
       const open = (): Promise<AgentContext> => all.open(mailbox);
       const client = mailbox === "team" ? await answeringClient(open) : (await open()).client;
-      const page = await client.log({
-        about: mailbox === "home" ? subjectAtHome(about) : about,
-        last,
-      });
+      const page = await read(client, mailbox === "home" ? subjectAtHome(about) : about);
       return [{ ...page, entries: page.entries.map((entry) => ({ ...entry, mailbox })) }];
     } catch (error) {
       if (!isExpected(error) || hasCode(error, "ambiguous_id")) throw error;
@@ -94,7 +103,12 @@ export async function logOf(
   };
   const pages = all
     ? (await Promise.all((await memberships(all)).map((name) => pageIn(name, all)))).flat()
-    : [await context.client.log({ about, last })];
+    : [await read(context.client, about)];
   const isKnown = !about || pages.some(({ subject }) => subject !== undefined);
-  return { entries: mergeByTime(pages.map(({ entries }) => entries), last), isKnown, troubles };
+  return {
+    entries: mergeByTime(pages.map(({ entries }) => entries), most),
+    isKnown,
+    isThread,
+    troubles,
+  };
 }

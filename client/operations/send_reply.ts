@@ -22,9 +22,10 @@ export interface KeptReply {
 /** Sends a reply. At the first sign of trouble it goes into the outbox, and stays there if need be. */
 export async function sendReply(
   { client, clock, outbox }: AgentContext,
-  { id, status, body, extras, paths }: Omit<Outgoing, "files"> & {
+  { id, status, body, extras, further, paths }: Omit<Outgoing, "files"> & {
     paths: string[];
     extras?: Extras;
+    further?: boolean;
   },
   { progress }: Pick<Transfer, "progress"> = {},
 ): Promise<Reply | KeptReply> {
@@ -49,8 +50,10 @@ export async function sendReply(
   cleanup.defer(clock.after(SLOW_MS, keep));
 
   try {
+    // The last reply counts, so this one must not overtake one that was kept.
+    if (outbox?.hasReplyTo(id)) await outbox.flush({});
     const attachments = await attach(client, paths, { progress, onFailure: keep });
-    const reply = await client.reply(id, { body, status, attachments, extras }, {
+    const reply = await client.reply(id, { body, status, attachments, extras, further }, {
       onFailure: keep,
     });
     kept?.remove();

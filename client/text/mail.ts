@@ -23,9 +23,11 @@ export interface Voice {
   reply(id: string): string;
   answer(id: string): string;
   get(id: string): string;
+  /** Shows all that was said in a request's thread. */
+  log(id: string): string;
   inbox: string;
-  /** A message's text, as much of it as this reader can take. */
-  quote(body: string, requestId: string): string;
+  /** As much of a text as this reader can take. Without an id, it is an earlier one of a thread. */
+  quote(body: string, requestId?: string): string;
   /** Where the reader finds an attachment. */
   attachment(id: string): string;
 }
@@ -41,14 +43,33 @@ export function cliVoice(agent: string, flags: ConnectFlags): Voice {
     reply: (id) => command(`reply ${id} "<answer>"`),
     answer: (id) => command(`answer ${id} "<answer>"`),
     get: (id) => command(`get ${id} --wait 20s`),
+    log: (id) => command(`log ${id}`),
     inbox: command("inbox"),
     quote,
     attachment: (id) => `to save it: ${command(`attachment get ${id}`)}`,
   };
 }
 
-/** Enough of a question for a fresh session to know what the answer is to. */
+export function toolVoice({ agent }: { agent: string }): Voice {
+  return {
+    agent,
+    reply: (id) => `reply(request_id="${id}")`,
+    answer: (id) => `answer(request_id="${id}")`,
+    get: (id) => `get_reply(request_id="${id}", wait_seconds=20)`,
+    log: (id) => `log(about="${id}")`,
+    inbox: "check_inbox",
+    quote,
+    attachment: (id) => `fetch it with get_attachment(id="${id}")`,
+  };
+}
+
+/** Enough of a request for most readers to know which it was. */
 const ASKED_LENGTH = 300;
+
+function reminderOf({ id, body }: { id: string; body: string }, voice: Voice): string {
+  const rest = body.length > ASKED_LENGTH ? ` (all of it: ${voice.log(id)})` : "";
+  return excerpt(body, ASKED_LENGTH) + rest;
+}
 
 /** Replies first, since they unblock work that is already under way. */
 export function mailText(mail: Mail, voice: Voice, now: number): string {
@@ -89,12 +110,30 @@ function requestContent(request: AgentRequest, voice: Voice): string {
   const answers = exchanges.flatMap(({ question, answer }) =>
     answer
       ? [
-        `You asked ${excerpt(question, ASKED_LENGTH)}, and ${senderOf(request)} answered:`,
+        question.length > ASKED_LENGTH
+          ? `You asked:\n${voice.quote(question, id)}\n${senderOf(request)} answered:`
+          : `You asked ${excerpt(question, ASKED_LENGTH)}, and ${senderOf(request)} answered:`,
         voice.quote(answer, id),
       ]
       : []
   );
-  return [content(request, id, voice), ...answers].join("\n");
+  return [...threadSoFar(request, voice), content(request, id, voice), ...answers].join("\n");
+}
+
+function threadSoFar(request: AgentRequest, voice: Voice): string[] {
+  const { id, thread_id, earlier = [], earlier_omitted, same_session } = request;
+  if (!thread_id) return [];
+  const follows = `It follows up on ${earlier.at(-1)?.id ?? thread_id} (whole thread: ${
+    voice.log(id)
+  }).`;
+  if (same_session || earlier.length === 0) return [follows];
+  const rounds = earlier.flatMap(({ from, status, body, reply, cut }, index) => [
+    `${from} wrote (${status}${cut ? "; only part is shown" : ""}):`,
+    voice.quote(body),
+    ...reply === undefined ? [] : ["and was told:", voice.quote(reply)],
+    ...index === 0 && earlier_omitted ? [`(${count(earlier_omitted, "round")} left out)`] : [],
+  ]);
+  return [`${follows} So far:`, ...rounds, "The new message:"];
 }
 
 /** Mail as it is put into a session, whose model pays for every word around the text. */
@@ -127,12 +166,12 @@ function replyText(result: Result, voice: Voice): string {
   const { request, parent } = result;
   const lines = [
     `${verdict(result)} ${senderOf(request)}'s request ${request.id}, ` +
-    `which asked ${excerpt(request.body, ASKED_LENGTH)}`,
+    `which asked ${reminderOf(request, voice)}`,
     repliesContent(result, voice),
   ];
   if (parent && isOpen(parent.status)) {
     lines.push(
-      `That was for ${parent.from}'s request ${excerpt(parent.body, ASKED_LENGTH)}, ` +
+      `That was for ${parent.from}'s request ${reminderOf(parent, voice)}, ` +
         `which is still open. Answer it with: ${voice.reply(parent.id)}`,
     );
   }
@@ -153,10 +192,13 @@ function repliesContent(
   const after = status === "cancelled" ? "was cancelled" : "had lapsed, expired or ended";
   return [
     ...reply!.late ? [`This reply is late: it came after the request ${after}.`] : [],
+    ...reply!.further ? ["This follows an earlier reply, and is the latest."] : [],
     replyContent(reply!, request.id, voice),
-    ...other_replies.flatMap((other) => [
-      `It was handed out more than once, and also has this ${other.late ? "late " : ""}reply ` +
-      `(${other.status}):`,
+    ...other_replies.flatMap((other, index) => [
+      reply!.further && (index === 0 || !other.late)
+        ? `Earlier reply (${other.status}):`
+        : `It was handed out more than once, and also has this ${other.late ? "late " : ""}reply ` +
+          `(${other.status}):`,
       content(other, request.id, voice),
     ]),
   ].join("\n");
@@ -254,12 +296,14 @@ export function resumedText({ id, to, status }: AgentRequest, voice: Voice): str
   return `Answered, and request ${id} ${where}.\nTo wait for it: ${voice.get(id)}`;
 }
 
-export function repliedText({ from, status, request_id, late }: Reply): string {
+export function repliedText({ from, status, request_id, late, further }: Reply): string {
   if (status === "needs_input") {
     return `${from} asked a question about request ${request_id}. With the answer, it returns to your inbox.`;
   }
   const lateness = late ? " It came late, and reaches the asker marked so." : "";
-  return `${from} replied to request ${request_id} (${status}).${lateness}`;
+  return `${from} replied ${
+    further ? "again " : ""
+  }to request ${request_id} (${status}).${lateness}`;
 }
 
 export function cancelledText(agent: string, id: string): string {

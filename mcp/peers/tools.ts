@@ -9,7 +9,7 @@ import { sessionApps } from "../../client/apps/lookup.ts";
 import { lastHolder, rememberNames } from "../../client/apps/names.ts";
 import { tincanHome } from "../../client/apps/records.ts";
 import { type Messages, readMessages } from "../../client/home/message_log.ts";
-import { resultLimit, weigh } from "../fit.ts";
+import { resultLimit, weigh } from "../../client/text/fit.ts";
 import { ToolServer } from "../tool_server.ts";
 import { type Directory, directoryFor, directoryJson } from "./directory.ts";
 import { Messenger, type MessengerOptions } from "./messenger.ts";

@@ -1,6 +1,7 @@
 /** The tools for taking a request and answering it. */
 import * as z from "zod";
 import { REPLY_STATUSES } from "../../protocol/wire.ts";
+import { messagesIn } from "../../client/operations/ask.ts";
 import { takeAllMail } from "../../client/operations/inbox.ts";
 import { sendReply, sentReplyText } from "../../client/operations/send_reply.ts";
 import { claimOne } from "../../client/operations/take_mail.ts";
@@ -32,7 +33,7 @@ export const checkInboxTool = defineTool({
     return await takeAllMail(context, { until, signal, budget, awaitsApp: true }, (mail) => {
       const taken = mail.requests.filter(({ claimed }) => claimed);
       return answerWithMessages(call, (voice) => mailText(mail, voice, context.clock.now()), {
-        messages: [...mail.replies.map(({ reply }) => reply), ...taken],
+        messages: [...messagesIn(mail.replies), ...taken],
       });
     });
   },
@@ -55,7 +56,7 @@ export const claimTool = defineTool({
 
 export const replyTool = defineTool({
   name: "reply",
-  description: "Give a request its one final answer, or ask back with needs_input.",
+  description: "Answer a request once it is done, or ask back with needs_input.",
   input: z.strictObject({
     request_id: requestId,
     message: z.string(),
@@ -67,7 +68,13 @@ export const replyTool = defineTool({
   skipCatchUp: true,
   async run({ request_id, message, status, attach }, call) {
     // It goes on if the call is cancelled or the app leaves, since the work has been done.
-    const outgoing = { id: request_id, body: message, status, paths: localPaths(call, attach) };
+    const outgoing = {
+      id: request_id,
+      body: message,
+      status,
+      further: true,
+      paths: localPaths(call, attach),
+    };
     const reply = await sendReply(call.context, outgoing);
     await call.answer(sentReplyText(reply));
   },

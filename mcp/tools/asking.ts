@@ -9,12 +9,18 @@ import {
   checkOn,
   type Group,
   isAllSent,
+  messagesIn,
   openAsksOf,
   resultsIn,
 } from "../../client/operations/ask.ts";
-import { cancelledText, openAsksText, outcomeText, type Voice } from "../../client/text/mail.ts";
-import { quote } from "../../client/text/phrases.ts";
-import { fitLines } from "../fit.ts";
+import {
+  cancelledText,
+  openAsksText,
+  outcomeText,
+  toolVoice,
+  type Voice,
+} from "../../client/text/mail.ts";
+import { fitLines } from "../../client/text/fit.ts";
 import {
   answerWithMessages,
   defineTool,
@@ -22,8 +28,8 @@ import {
   filePaths,
   localPaths,
   requestId,
+  textOffset,
   type ToolCall,
-  toolVoice,
   waitMs,
   waitSeconds,
   WRITES,
@@ -104,7 +110,7 @@ export const getReplyTool = defineTool({
   input: z.strictObject({
     request_id: requestId.optional(),
     wait_seconds: waitSeconds,
-    offset: z.number().min(0).optional(),
+    offset: textOffset,
   }),
   // Not read-only: it marks the reply seen.
   annotations: {
@@ -114,20 +120,18 @@ export const getReplyTool = defineTool({
     openWorldHint: false,
   },
   core: true,
-  async run({ request_id, wait_seconds, offset = 0 }, call) {
+  async run({ request_id, wait_seconds, offset }, call) {
     const { context, signal, limit } = call;
     if (request_id === undefined) {
-      const voice = { ...toolVoice(context), quote };
-      const text = openAsksText(await openAsksOf(context), voice, context.clock.now());
+      const text = openAsksText(await openAsksOf(context), toolVoice(context), context.clock.now());
       return await call.answer(fitLines(text, limit, "`tincan get` in a shell lists them all."));
     }
     const waiting = { until: context.clock.now() + waitMs(wait_seconds), signal };
-    const options = { offset: Math.floor(offset) };
     return await checkOn(
       context,
       request_id,
       waiting,
-      (shown) => showOutcome(call, shown, options),
+      (shown) => showOutcome(call, shown, { offset }),
     );
   },
 });
@@ -155,10 +159,7 @@ function showOutcome(
   options: { offset?: number; mustBeRead?: boolean },
 ): Promise<void> {
   const { clock } = call.context;
-  const messages = resultsIn(shown).flatMap(({ request, reply, other_replies = [], incoming }) => [
-    reply ?? (incoming ? request : undefined),
-    ...other_replies,
-  ]);
+  const messages = messagesIn(resultsIn(shown));
   const render = (voice: Voice): string => outcomeText(shown, voice, clock.now());
   return answerWithMessages(call, render, { ...options, messages });
 }

@@ -7,7 +7,7 @@ import { setAbout } from "../../client/operations/who.ts";
 import { searchAll, viewsOf } from "../../client/operations/views.ts";
 import { aboutText, searchText } from "../../client/text/listings.ts";
 import { resumedText } from "../../client/text/mail.ts";
-import { fitLines } from "../fit.ts";
+import { fitLines } from "../../client/text/fit.ts";
 import { answerWithMessages, defineTool, requestId, WRITES } from "../tool.ts";
 
 export const progressTool = defineTool({

@@ -6,9 +6,9 @@ import { tryEach } from "../../client/mailboxes.ts";
 import { viewsOf } from "../../client/operations/views.ts";
 import { who } from "../../client/operations/who.ts";
 import { traceText, whoText } from "../../client/text/listings.ts";
-import { fitLines } from "../fit.ts";
-import { download, ReceivedFiles } from "../receive_files.ts";
-import { defineTool, WRITES } from "../tool.ts";
+import { download, type Image, placeFile, textIn } from "../../client/operations/receive_files.ts";
+import { fitLines, fitText, weigh } from "../../client/text/fit.ts";
+import { defineTool, textOffset, WRITES } from "../tool.ts";
 
 export const listAgentsTool = defineTool({
   name: "list_agents",
@@ -37,8 +37,8 @@ export const traceTool = defineTool({
 
 export const getAttachmentTool = defineTool({
   name: "get_attachment",
-  description: "Show an attached image, or save another attachment and give its path.",
-  input: z.strictObject({ id: z.string().regex(/^[A-Za-z0-9_-]{1,64}$/) }),
+  description: "Show an attached image or text, and save any other attachment.",
+  input: z.strictObject({ id: z.string().regex(/^[A-Za-z0-9_-]{1,64}$/), offset: textOffset }),
   // Not read-only: it may save a file.
   annotations: {
     title: "Fetch an attachment",
@@ -46,11 +46,16 @@ export const getAttachmentTool = defineTool({
     idempotentHint: true,
     openWorldHint: false,
   },
-  async run({ id }, { context, signal, answer }) {
+  async run({ id, offset }, { context, signal, limit, answer }) {
     const file = await download(context, id, signal);
-    const files = new ReceivedFiles(context);
-    files.add(file);
+    const images: Image[] = [];
+    const text = textIn(file);
+    const where = await placeFile(context, file, images) ??
+      (text ? "its text follows" : "only text, and images of modest size, can be shown here");
     const facts = `${file.mime}, ${formatSize(file.bytes.length)}`;
-    await answer(`Attachment ${id} (${facts}): ${files.noteOn(id)}`, { more: files.images });
+    const heading = `Attachment ${id} (${facts}): ${where}`;
+    const call = (next: number): string => `get_attachment(id="${id}", offset=${next})`;
+    const page = text ? `\n${fitText(text, limit - weigh(heading), call, { offset })}` : "";
+    await answer(heading + page, { more: images });
   },
 });

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { buildKit, SECTIONS } from "../../client/setup/onboarding/kit.ts";
-import { weigh } from "../fit.ts";
+import { weigh } from "../../client/text/fit.ts";
 import { defineTool } from "../tool.ts";
 
 export const onboardTool = defineTool({

@@ -24,7 +24,7 @@ import { everyoneBehind } from "./chain.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";
 import { fullGroupId, fullRequestId, isPartyTo, ownRequestId } from "./short_ids.ts";
 import { end, notify, overdueAt, requeue, tellSender } from "./transitions.ts";
-import { takenView } from "./threads.ts";
+import { takenView, wasSentBy } from "./threads.ts";
 import {
   isKeptFromTarget,
   redactedView,
@@ -57,7 +57,8 @@ export async function get(
   const isSender = request.sender_id === agent.id;
   if (!isSender && isKeptFromTarget(request)) return redactedView(store, request);
   const result = { ...resultView(store, request), why: describeStatus(mailbox, request) };
-  if (!isSender) return { ...result, request: takenView(store, agent, request) };
+  if (!wasSentBy(agent, request)) result.request = takenView(store, agent, request);
+  if (!isSender) return result;
   if (request.unseen !== null && !options.keepUnseen && !options.signal?.aborted) {
     await ack(mailbox, agent, [{ id, generation: result.reply?.generation }]);
   }

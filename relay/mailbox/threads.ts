@@ -1,5 +1,5 @@
 /** A thread is a request and its follow-ups, between the same two parties. */
-import { EARLIER_ROUNDS, EXCERPT_CHARACTERS } from "../../protocol/limits.ts";
+import { EARLIER_CHARACTERS, EARLIER_ROUNDS } from "../../protocol/limits.ts";
 import { type Address, joinAddress, splitAddress, withoutNumber } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import type { AgentRequest, Draft, Round } from "../../protocol/wire.ts";
@@ -61,7 +61,7 @@ export function followUpOf(mailbox: Mailbox, sender: Agent, draft: Draft): Follo
 }
 
 /** When two workspaces of one agent talk, any but the round's target counts as its sender. */
-function wasSentBy({ id, workspace }: Agent, round: RequestRow): boolean {
+export function wasSentBy({ id, workspace }: Agent, round: RequestRow): boolean {
   if (round.sender_id !== round.target_id) return round.sender_id === id;
   return withoutNumber(workspace ?? "") !== withoutNumber(round.target_workspace ?? "") ||
     workspace === round.sender_workspace;
@@ -101,7 +101,7 @@ export function takenView(store: Store, reader: Agent, row: RequestRow): AgentRe
   const omitted = store.requests.countInThread(row.thread_id, row.seq) - rounds.length;
   return {
     ...request,
-    earlier: shown.map((round) => roundView(store, round)),
+    earlier: shown.map((round) => roundView(store, round, EARLIER_CHARACTERS / shown.length / 2)),
     earlier_omitted: omitted || undefined,
     same_session: last && sessionThatHad(reader, last) === reader.session ? true : undefined,
   };
@@ -112,10 +112,10 @@ function sessionThatHad(reader: Agent, round: RequestRow): string | null {
   return round.taken_at === null ? null : round.holder_session;
 }
 
-function roundView(store: Store, row: RequestRow): Round {
+function roundView(store: Store, row: RequestRow, length: number): Round {
   const { request, reply, status } = resultView(store, row);
   const texts = [request.body, reply?.body];
-  const [body, replied] = texts.map((text) => text && startOf(text, EXCERPT_CHARACTERS));
+  const [body, replied] = texts.map((text) => text && startOf(text, length));
   const hasMore = request.attachments ?? request.exchanges ?? reply?.attachments;
   return {
     id: row.id,

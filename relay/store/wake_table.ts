@@ -1,3 +1,4 @@
+import { HOUR } from "../../protocol/duration.ts";
 import type { PastWake } from "../wakes/schedule.ts";
 import type { Database } from "./database.ts";
 
@@ -33,13 +34,17 @@ export class WakeTable {
     return this.db.get(`SELECT * ${OF_AGENT} AND tries > 0 ORDER BY seq DESC LIMIT 1`, agentId);
   }
 
-  countBetween(agentId: number, after: number, until: number): number {
-    return this.db.get<{ n: number }>(
-      `SELECT count(*) AS n ${OF_AGENT} AND is_test = 0 AND created_at > ? AND created_at <= ?`,
+  /** If the agent has had all its wakes for this hour, when it may have the next. */
+  cappedUntil(agentId: number, perHour: number, now: number): number | undefined {
+    const wake = this.db.get<{ created_at: number }>(
+      `SELECT created_at ${OF_AGENT} AND is_test = 0 AND created_at > ? AND created_at <= ?
+       ORDER BY created_at DESC LIMIT 1 OFFSET ?`,
       agentId,
-      after,
-      until,
-    )!.n;
+      now - HOUR,
+      now,
+      perHour - 1,
+    );
+    return wake && wake.created_at + HOUR;
   }
 
   save(wake: WakeRow): void {

@@ -71,6 +71,16 @@ export function agentStanding(
         `${command("wake", "test", name, ...adminFlags)} shows the receiver's answer.`,
     };
   }
+  const cap = mailbox.wakeCapOf?.(name);
+  const cappedUntil = cap && store.wakes.cappedUntil(agent.id, cap, clock.now());
+  const lastSent = store.wakes.latest(agent.id, { withTests: false });
+  if (cappedUntil && since !== Infinity && lastSent!.tried_at < since) {
+    return {
+      reach: "offline",
+      cause: `${name}'s wake is put off for ${formatDuration(cappedUntil - clock.now())}, ` +
+        `since it has reached its cap of ${count(cap, "wake")} an hour (max_per_hour)`,
+    };
+  }
   const claims = store.overview.claimedAsks(agent.id);
   if (claims > 0) {
     return {

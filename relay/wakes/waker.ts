@@ -2,7 +2,7 @@ import { HOUR, MINUTE } from "../../protocol/duration.ts";
 import { explain } from "../../protocol/errors.ts";
 import { RELAY_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
-import type { WakeReport } from "../../protocol/wire.ts";
+import { type WakeReport, wireTime } from "../../protocol/wire.ts";
 import { sleep } from "../../host/async.ts";
 import { errorFields } from "../../host/log.ts";
 import { wakeText } from "../../wake/watch_mail.ts";
@@ -18,6 +18,7 @@ import { isPushTarget, type PushTarget } from "./wake_settings.ts";
 export class Waker {
   readonly #busy = new Map<number, Promise<void>>();
   #settings: unknown;
+  readonly #putOffUntil = new Map<number, number>();
   #settingsChangedAt: number;
 
   constructor(private readonly engine: Engine) {
@@ -89,7 +90,14 @@ export class Waker {
       settingsChangedAt: this.#settingsChangedAt,
     });
     if (follow_up === undefined) return;
-    if (store.wakes.countBetween(agent.id, now - HOUR, now) >= target.maxPerHour) return;
+    const until = store.wakes.cappedUntil(agent.id, target.maxPerHour, now);
+    if (until !== undefined) {
+      const isNews = this.#putOffUntil.get(agent.id) !== until;
+      this.#putOffUntil.set(agent.id, until);
+      const fields = { agent: agent.name, max_per_hour: target.maxPerHour, until: wireTime(until) };
+      if (isNews) this.engine.log("wake_put_off", fields);
+      return;
+    }
     const text = wakeText(replies.count, requests.count, `tincan inbox --agent ${agent.name}`);
     const wake = { ...newWake(agent, text, now), follow_up, covers, retry_at: now };
     // Stored before it is sent, so that after a crash it is repeated under the same id.

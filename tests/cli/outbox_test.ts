@@ -106,7 +106,7 @@ for (
 
 Deno.test("a kept reply that the relay refuses is set aside, and its agent is told", async () => {
   await using user = await teamAtWork();
-  await user.ok(["reply", user.id, "First.", "--agent", "bo"]);
+  await user.ok(["reply", user.id, "First.", "--status", "declined", "--agent", "bo"]);
   await user.relay.stop();
   await user.replyAndDie("Second.");
   await user.startRelay();
@@ -114,6 +114,15 @@ Deno.test("a kept reply that the relay refuses is set aside, and its agent is to
   const [, path] = (await bo.text("list_agents")).match(/was not delivered.* It is in (.*)/);
   assert.equal(JSON.parse(Deno.readTextFileSync(`${path}/reply.json`)).body, "Second.");
   assert.doesNotMatch(await bo.text("list_agents"), /not delivered/);
+});
+
+Deno.test("a result does not overtake the kept reply that it follows", async () => {
+  await using user = await teamAtWork();
+  await user.relay.stop();
+  await user.replyAndDie("On it.");
+  await user.startRelay();
+  await user.ok(["reply", user.id, "Done.", "--agent", "bo"]);
+  assert.match(await user.ok(["get", user.id, "--agent", "ada"]), /> Done.\nEarlier.*\n> On it./);
 });
 
 Deno.test("a kept reply waits for its own team", async () => {

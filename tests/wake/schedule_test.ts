@@ -108,6 +108,9 @@ Deno.test("a wake that is pending, and the hourly cap, survive a restart", async
     await team.restart();
     await team.clock.jump(MINUTE);
   }
+  const { why } = (await team.ada.get("/v1/asks")).body.asks.at(-1);
+  assert.match(why, /bo's wake is put off for 5\dm.* cap of 2 wakes an hour/);
+  assert.equal(team.logged.at(-1).event, "wake_put_off");
   await team.clock.pass(57 * MINUTE, MINUTE);
   assert.deepEqual(team.times(MINUTE), [1, 2, 61]);
 });

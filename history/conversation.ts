@@ -41,6 +41,8 @@ export interface Reading {
   words?: string[];
   /** Also gives the turns that other agents began in the owner's sessions. Runs are always given. */
   withMail?: boolean;
+  /** Also gives the turns that a fork has from its parent, which otherwise count only there. */
+  withInherited?: boolean;
   /** A prompt from before this time must not become the conversation's title. */
   since?: number;
   /** Tells the asker of something that makes the answer partial. */

@@ -3,6 +3,8 @@ import { MINUTE } from "../protocol/duration.ts";
 import { suggest, TincanError } from "../protocol/errors.ts";
 import { claudeCodeHomes } from "../client/apps/claude_code/paths.ts";
 import { codexHome } from "../client/apps/codex/paths.ts";
+import { geminiDir } from "../client/apps/gemini/paths.ts";
+import { opencodeDatabases } from "../client/apps/opencode/paths.ts";
 import { appsWith, type AppWith } from "../client/apps/lookup.ts";
 import { type Bridge, imagesOf } from "../web/browser/bridge.ts";
 import { type Site, UUID } from "../extension/site.ts";
@@ -10,6 +12,8 @@ import { SITES } from "../extension/sites.ts";
 import type { Candidate, Source } from "./conversation.ts";
 import { claudeCodeSource } from "./local/claude_code.ts";
 import { codexSource } from "./local/codex.ts";
+import { geminiSource } from "./local/gemini.ts";
+import { opencodeSource } from "./local/opencode.ts";
 
 interface KnownSource {
   name: string;
@@ -22,6 +26,8 @@ interface KnownSource {
 const READERS: Record<AppWith<"history">["id"], () => Source> = {
   "claude-code": () => claudeCodeSource(claudeCodeHomes()),
   codex: () => codexSource(codexHome()),
+  opencode: () => opencodeSource(opencodeDatabases()),
+  gemini: () => geminiSource(geminiDir()),
 };
 
 const SOURCES: KnownSource[] = [

@@ -5,7 +5,7 @@ import type { KindGuide, Step, WrittenFile } from "./app.ts";
 
 export const FRESH_SESSION = "Each wake is a new session, so empty the inbox every time.";
 
-const WAKE_PROMPT =
+export const WAKE_PROMPT =
   "Call check_inbox, do each request and reply to it. Repeat until there is no mail.";
 
 /** A listener that runs this command, followed by a prompt to read the mail. */

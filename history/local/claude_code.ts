@@ -1,153 +1,191 @@
-/** Reads Claude Code's history files. */
-import { basename, join } from "node:path";
-import { TincanError } from "../../protocol/errors.ts";
+/** Finds Claude Code's sessions, and settles what belongs to which: copied rows, and titles. */
+import { basename, dirname, join } from "node:path";
+import { isExpected, TincanError } from "../../protocol/errors.ts";
 import { filesUnder, modifiedAt } from "../../host/files.ts";
-import type { Candidate, Conversation, Reading, Source, Turn } from "../conversation.ts";
-import { type Fields, fieldsOf, listOf, textOf, timeOf } from "../../extension/loose_json.ts";
-import { imagesAt, localSource, readRows, type Row } from "./local_files.ts";
-import { TurnLog } from "./turn_log.ts";
+import { jsonIn } from "../../client/http/failures.ts";
+import type { Conversation, Reading, Source } from "../conversation.ts";
+import { fieldsOf, textOf } from "../../extension/loose_json.ts";
+import { ClaudeTurns } from "./claude_turns.ts";
+import {
+  fileMayHold,
+  keepNewest,
+  localSource,
+  readRows,
+  type Row,
+  titleMayHold,
+} from "./local_files.ts";
+import { CHUNK_BYTES, chunksOf } from "./plain_file.ts";
+
+interface Session {
+  id: string;
+  path: string;
+  changedAt: number;
+}
 
 /** Claude Code keeps one file per session, in a folder per project. */
 export function claudeCodeSource(homes: string[]): Source {
-  const sessionIn = (path: string): Candidate[] => {
+  const sessionIn = (path: string): Session[] => {
     // Older versions kept a subagent's transcript beside the sessions, as agent-<id>.jsonl.
     const id = basename(path).match(/^(?!agent-)(.+)\.jsonl$/)?.[1];
-    if (!id) return [];
-    const changedAt = modifiedAt(path);
-    return [{ id, changedAt, read: (reading) => readSession({ id, path, changedAt }, reading) }];
+    return id ? [{ id, path, changedAt: modifiedAt(path) }] : [];
   };
   return localSource(
-    () => homes.flatMap((home) => filesUnder(join(home, "projects"), 1)).flatMap(sessionIn),
+    () => {
+      const all = homes.flatMap((home) => filesUnder(join(home, "projects"), 1)).flatMap(sessionIn);
+      const paths = new Map(all.map(({ id, path }) => [id, path]));
+      return [...Map.groupBy(all, ({ path }) => dirname(path)).values()].flatMap((sessions) => {
+        const titles = new Titles(sessions);
+        return sessions.map((session) => ({
+          ...session,
+          read: (reading: Reading) => readSession(session, reading, paths, titles),
+          async mayHold(words: string[]) {
+            if (!await fileMayHold(session.path, words)) return titles.mayHold(words);
+            await titles.takeFrom(session);
+            return true;
+          },
+        }));
+      });
+    },
     new TincanError(`there is no Claude Code history in ${homes[0]}`, {
       hint: "if it is kept elsewhere, set CLAUDE_CONFIG_DIR",
     }),
   );
 }
 
-/** Not part of NOISE, because its `^` would make that search twice as slow. */
-const OTHER_TYPE = /^\{"type":"(?!(?:user|assistant|attachment|summary|ai-title|custom-title)")/;
-/** Rows to skip unparsed. No prompt can match, since quotes in a JSON string are escaped. */
-const NOISE = new RegExp(
-  [
-    /"isSidechain":true/,
-    /"content":\[\{(?:"tool_use_id"|"type":"tool_(?:use|result)")/,
-    /"attachment":\{"type":"(?!queued_command")/,
-    /"type":"progress"/,
-  ].map(({ source }) => source).join("|"),
-);
+const TITLE_ROW = /\{"type": ?"(?:summary|ai-title|custom-title)".*/y;
+const TURN_START =
+  /"role": ?"user", ?"content": ?(?:\[\{"type": ?"text", ?"text": ?)?"(?![<[])(?!.*"is(?:Meta|CompactSummary)": ?true)/;
+/** How many rows are remembered, to know their copies. */
+const MAX_ROWS = 100_000;
+const MAX_ANCESTORS = 10;
 
-/** Context that an editor or the program puts in front of the owner's words. */
-const CONTEXT = /^(?:\s*<(system-reminder|ide_opened_file|ide_selection)>.*?(?:<\/\1>|$))+/s;
-/** Text that the owner did not type, even if its row says so. */
-const FOREIGN =
-  /^<(?:task-notification|scheduled-task|create-pr-command|peer_message|teammate-message)/;
-const BOOKKEEPING =
-  /^(?:<bash-(?:input|stdout|stderr)>|<local-command-|\[Request interrupted|Stop hook feedback:)/;
-const COMMAND = /^<command-(?:name|message)>/;
-
-/** How many prompts' parents are remembered. Nobody edits a prompt thousands of turns back. */
-const MAX_REWIND = 10_000;
-
+/** `paths` has every session's file by its id. */
 export async function readSession(
-  { id, path, changedAt }: { id: string; path: string; changedAt: number },
+  session: Session,
   reading: Reading,
+  paths = new Map<string, string>(),
+  titles = new Titles([session]),
 ): Promise<Conversation> {
-  const log = new TurnLog(reading);
-  const titles: Fields = {};
-  /** Each prompt's index by its parent. An edit has the parent of the prompt that it replaces. */
-  let indexByParent = new Map<unknown, number>();
-  let isLinked = false;
-  let cwd: string | undefined;
-  let answerId: unknown;
-  /** A slash command is a prompt only if the model answers it. It never answers built-in ones. */
-  let beginCommand: (() => void) | undefined;
-
-  function begin(turn: Turn, { parentUuid }: Row): void {
-    const replaced = indexByParent.get(parentUuid);
-    if (replaced !== undefined && isLinked) log.rewindTo(replaced);
-    if (parentUuid !== undefined) indexByParent.set(parentUuid, log.length);
-    if (indexByParent.size > MAX_REWIND) {
-      indexByParent = new Map([...indexByParent].slice(-MAX_REWIND / 2));
+  const { id, path, changedAt } = session;
+  const ancestors: string[] = [];
+  // A fork's copies keep their ids, and some name their session. The file is then read again.
+  for (;;) {
+    const turns = new ClaudeTurns(reading, path, changedAt);
+    const seen = new Set<unknown>();
+    for (const ancestor of ancestors) {
+      for (const rowId of rowIdsIn(paths.get(ancestor)!)) {
+        seen.add(rowId);
+        keepNewest(seen, MAX_ROWS);
+      }
     }
-    log.begin(turn);
+    const own: Record<string, string> = {};
+    const known = ancestors.length;
+    /** A file that was renamed still has its first id in its rows. */
+    let idInRows: unknown;
+    await readRows(path, reading, {
+      isNoise: (line) => turns.isNoise(line),
+      skim: { turnStart: () => TURN_START, landmark: TITLE_ROW, onGap: () => turns.skip() },
+      take(row, offset) {
+        const title = titleIn(row);
+        if (title) {
+          const isOwn = !row.leafUuid && [undefined, id, idInRows].includes(row.sessionId);
+          if (isOwn && (row.sessionId === id || !paths.has(textOf(row.sessionId)))) {
+            own[textOf(row.type)] = title;
+          } else titles.add(row);
+          return;
+        }
+        if (row.isSidechain) return;
+        const key = row.type === "queue-operation"
+          ? `${row.timestamp} ${row.operation} ${textOf(row.content).slice(0, 12)}`
+          : row.uuid;
+        if (key !== undefined && row.operation !== "dequeue" && seen.has(key)) return;
+        seen.add(key);
+        keepNewest(seen, MAX_ROWS);
+        const parent = !reading.withInherited && known < MAX_ANCESTORS &&
+          [fieldsOf(row.forkedFrom).sessionId, row.requestSessionId, row.sessionId].map(textOf)
+            .find((other) => other !== id && paths.has(other) && !ancestors.includes(other));
+        if (parent) return ancestors.push(parent) > 0;
+        idInRows = row.sessionId ?? idInRows;
+        turns.take(row, offset);
+      },
+    });
+    if (ancestors.length > known) continue;
+
+    const { log, cwd, branch, lastAt } = turns.finish();
+    const byApp = own["ai-title"] ?? own.summary ?? await titles.of(session, lastAt, seen);
+    return { id, title: own["custom-title"] ?? log.title(byApp), cwd, branch, turns: log.finish() };
+  }
+}
+
+const titleIn = ({ type, customTitle, aiTitle, summary }: Row): string =>
+  textOf(type === "summary" ? summary : type === "ai-title" ? aiTitle : customTitle);
+
+/** The ids of a file's rows, as far as it can be read. Reading it as a session notes why not. */
+function* rowIdsIn(path: string): Generator<unknown> {
+  try {
+    for (const { text } of chunksOf(path)) {
+      // Parsing makes a copy. A slice would keep its whole chunk in memory.
+      for (const [, quoted] of text.matchAll(/"uuid": ?("[^"]{1,64}")/g)) yield jsonIn(quoted!);
+    }
+  } catch (error) {
+    if (!isExpected(error)) throw error;
+  }
+}
+
+const MAX_TITLES = 20_000;
+
+/**
+ * A project's titles that name a row or a session. Older versions wrote the summaries of earlier
+ * sessions at the top of a new one's file.
+ */
+class Titles {
+  #byTarget = new Map<unknown, string>();
+  /** Oldest first. */
+  readonly #unread: Session[];
+  #searched: { words: string[]; size: number; isHeld: boolean } | undefined;
+
+  constructor(sessions: Session[]) {
+    this.#unread = sessions.toSorted((a, b) => a.changedAt - b.changedAt);
   }
 
-  function takePrompt(row: Row, offset: number): void {
-    const queued = row.type === "attachment" ? fieldsOf(row.attachment) : undefined;
-    const flags = queued ? { ...row, ...queued } : row;
-    const blocks = promptBlocks(row);
-    if (blocks.some(({ type }) => type === "tool_result")) return;
-    const text = blocks.map((block) => textOf(block.text).replace(CONTEXT, "").trim())
-      .filter(Boolean).join("\n");
-    const origin = fieldsOf(flags.origin).kind ?? "human";
-    const isForeign = origin !== "human" || flags.promptSource === "system" || FOREIGN.test(text) ||
-      (flags.commandMode ?? "prompt") !== "prompt";
-    // A queued message joins the owner's turn, so what follows still answers the owner.
-    if (isForeign && !queued) {
-      log.current = undefined;
-      beginCommand = undefined;
-    }
-    if (isForeign || flags.isMeta || row.isCompactSummary || row.isVisibleInTranscriptOnly) return;
-    beginCommand = undefined;
-    if (BOOKKEEPING.test(text)) return;
+  add(row: Row): void {
+    this.#byTarget.set(row.leafUuid ?? row.sessionId, titleIn(row));
+    keepNewest(this.#byTarget, MAX_TITLES);
+  }
 
-    const turn: Turn = {
-      at: timeOf(row.timestamp) ?? changedAt,
-      prompt: text,
-      answer: "",
-      images: imagesAt({ path, offset }, row, "owner", encodedImages),
-      unattended: textOf(row.entrypoint).startsWith("sdk-"),
+  async takeFrom({ id, path }: Session): Promise<void> {
+    // What cannot be read is noted when its own session is.
+    await readRows(path, { note() {} }, {
+      to: CHUNK_BYTES / 4,
+      isNoise: (line) => !/"(?:summary|ai-title|custom-title)"/.test(line.slice(0, 24)),
+      take: (row) => {
+        if (titleIn(row) && (row.leafUuid || (row.sessionId ?? id) !== id)) this.add(row);
+      },
+    });
+  }
+
+  /** Searches go from the newest file back, so a title is known before the session that it names. */
+  mayHold(words: string[]): boolean {
+    const { size } = this.#byTarget;
+    if (this.#searched?.words !== words || this.#searched.size !== size) {
+      const isHeld = titleMayHold([...this.#byTarget.values()].join("\n"), words);
+      this.#searched = { words, size, isHeld };
+    }
+    return this.#searched.isHeld;
+  }
+
+  /** `parsed` has the ids of the rows that were read, which are the likeliest to be named. */
+  async of(session: Session, lastAt: number, parsed: Set<unknown>): Promise<string | undefined> {
+    while ((this.#unread.at(-1)?.changedAt ?? -Infinity) >= lastAt) {
+      const newer = this.#unread.pop()!;
+      if (newer !== session) await this.takeFrom(newer);
+    }
+    if (this.#byTarget.size === 0) return undefined;
+    const latest = (ids: Iterable<unknown>): string | undefined => {
+      let title: string | undefined;
+      for (const rowId of ids) if (rowId) title = this.#byTarget.get(rowId) ?? title;
+      return title;
     };
-    cwd ??= textOf(row.cwd) || undefined;
-    if (COMMAND.test(text)) beginCommand = () => begin({ ...turn, prompt: commandLine(text) }, row);
-    else if (text || turn.images.length > 0) begin(turn, row);
+    return this.#byTarget.get(session.id) ?? latest(parsed) ?? latest(rowIdsIn(session.path));
   }
-
-  function takeAnswer(row: Row): void {
-    const { id, model, content } = fieldsOf(row.message);
-    if (model === "<synthetic>") return;
-    isLinked ||= Boolean(row.parentUuid);
-    beginCommand?.();
-    beginCommand = undefined;
-    const text = blocksOf(content).map((block) => textOf(block.text)).filter(Boolean).join("\n");
-    if (!text || !log.current) return;
-    // Each block has a row of its own. The answer is the last message's, not the notes before it.
-    const continues = id !== undefined && id === answerId && log.current.answer;
-    log.current.answer = continues ? `${log.current.answer}\n${text}` : text;
-    answerId = id;
-  }
-
-  await readRows(path, reading, {
-    isNoise: (head) => OTHER_TYPE.test(head) || NOISE.test(head),
-    take(row, offset) {
-      if (row.isSidechain) return;
-      const isQueued = row.type === "attachment" &&
-        fieldsOf(row.attachment).type === "queued_command";
-      if (row.type === "user" || isQueued) takePrompt(row, offset);
-      else if (row.type === "assistant") takeAnswer(row);
-      else if (row.type === "custom-title") titles.custom = row.customTitle;
-      else if (row.type === "ai-title") titles.model = row.aiTitle;
-      else if (row.type === "summary") titles.summary = row.summary;
-    },
-  });
-  const title = textOf(titles.custom) || textOf(titles.model) || textOf(titles.summary);
-  return { id, title: title || log.opening, cwd, turns: log.finish() };
-}
-
-function blocksOf(content: unknown): Fields[] {
-  return typeof content === "string" ? [{ text: content }] : listOf(content);
-}
-
-function promptBlocks(row: Row): Fields[] {
-  return blocksOf(fieldsOf(row.attachment).prompt ?? fieldsOf(row.message).content);
-}
-
-function encodedImages(row: Row): string[] {
-  return promptBlocks(row).filter(({ type }) => type === "image")
-    .map(({ source }) => textOf(fieldsOf(source).data)).filter(Boolean);
-}
-
-function commandLine(text: string): string {
-  const part = (tag: string): string => text.match(`<${tag}>([^]*?)</${tag}>`)?.[1] ?? "";
-  return `${part("command-name")} ${part("command-args")}`.trim();
 }

@@ -1,42 +1,80 @@
-/** Reading the JSON Lines files in which Codex and Claude Code keep their history. */
+/** Reading the JSON Lines files in which coding apps keep their history. */
 import { Buffer } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { formatSize } from "../../protocol/bytes.ts";
 import { explain, isExpected, TincanError } from "../../protocol/errors.ts";
-import { KIB, MIB } from "../../protocol/limits.ts";
+import { MIB } from "../../protocol/limits.ts";
 import { isObject } from "../../host/json_file.ts";
 import { jsonIn } from "../../client/http/failures.ts";
 import type { Image } from "../../client/service/images.ts";
 import type { Candidate, Reading, Source } from "../conversation.ts";
+import { type Chunk, chunksOf, type Skim, skimmed, wordFinder } from "./plain_file.ts";
 
 /** A source whose conversations can all be listed without opening any. */
-export function localSource(list: () => Candidate[], ifNone: TincanError): Source {
-  const all = (): Promise<Candidate[]> => {
-    const candidates = list().sort((a, b) => b.changedAt - a.changedAt);
-    return candidates.length > 0 ? Promise.resolve(candidates) : Promise.reject(ifNone);
-  };
+export function localSource(
+  list: () => Candidate[] | Promise<Candidate[]>,
+  ifNone: TincanError,
+): Source {
+  async function all(): Promise<Candidate[]> {
+    const candidates = (await list()).sort((a, b) => b.changedAt - a.changedAt);
+    if (candidates.length === 0) throw ifNone;
+    return candidates;
+  }
   return {
     candidates: all,
-    async withId(typed) {
-      const near = (await all()).filter(({ id }) => id.startsWith(typed) || id.endsWith(typed));
-      const exact = near.find(({ id }) => id === typed);
+    async withId(given) {
+      const typed = given.toLowerCase();
+      const near = (await all()).filter(({ id }) =>
+        id.toLowerCase().startsWith(typed) || id.toLowerCase().endsWith(typed)
+      );
+      const exact = near.find(({ id }) => id.length === typed.length);
       return exact ? [exact] : near;
     },
   };
 }
 
+/** A longer file is left to be skimmed, so that it is not searched twice. */
+const MAX_SEARCHED_BYTES = 128 * MIB;
+
+/** False only if the file has none of the words. One that cannot be read is for `readRows` to note. */
+export async function fileMayHold(path: string, words: string[]): Promise<boolean> {
+  const holdsWord = wordFinder(words);
+  try {
+    for await (const { text, offset } of isCompressed(path) ? decompressed(path) : chunksOf(path)) {
+      if (offset > MAX_SEARCHED_BYTES || holdsWord(text)) return true;
+    }
+    return false;
+  } catch (error) {
+    if (!isExpected(error)) throw error;
+    return true;
+  }
+}
+
+export function titleMayHold(title: string, words: string[]): boolean {
+  return title !== "" && wordFinder(words)(Buffer.from(title).toString("latin1"));
+}
+
 /** Reads what it can. A file that is unreadable or cut short gets a note, not an error. */
 export async function readRows(
   path: string,
-  { note }: Reading,
-  reader: Pick<LineReader, "isNoise" | "take">,
+  { note, words }: Pick<Reading, "note" | "words">,
+  reader: Pick<LineReader, "isNoise" | "take" | "skim" | "to">,
 ): Promise<void> {
   const tooLong = (): void => note(`A line over ${formatSize(MAX_LINE_BYTES)} was left out.`);
   try {
-    await readJsonLines(path, { ...reader, tooLong });
+    await readJsonLines(path, { ...reader, words, tooLong });
   } catch (error) {
     if (!isExpected(error)) throw error;
     note(`Could not read all of ${path}: ${explain(error)}.`);
+  }
+}
+
+/** Forgets the older half of a collection that has outgrown `limit`. */
+export function keepNewest<T>(collection: Set<T> | Map<T, unknown>, limit: number): void {
+  if (collection.size <= limit) return;
+  for (const key of collection.keys()) {
+    if (collection.size <= limit / 2) return;
+    collection.delete(key);
   }
 }
 
@@ -54,94 +92,102 @@ export function imagesAt(
 ): Image[] {
   return encodedIn(row).map((_, index) => ({
     by,
-    async load() {
-      const encoded = encodedIn(await rowAt(path, offset))[index];
-      if (!encoded) throw new TincanError("its file has changed");
-      try {
-        return Uint8Array.fromBase64(encoded.replace(/^data:[^,]*,/, ""));
-      } catch (cause) {
-        throw new TincanError("its data is damaged", { cause });
-      }
-    },
+    load: async () => imageBytes(encodedIn(await rowAt(path, offset))[index]),
   }));
+}
+
+/** From base64 or a data URL, which was read again just now. */
+export function imageBytes(encoded: string | undefined): Uint8Array {
+  if (!encoded) throw new TincanError("its file has changed");
+  try {
+    return Uint8Array.fromBase64(encoded.replace(/^data:[^,]*,/, ""));
+  } catch (cause) {
+    throw new TincanError("its data is damaged", { cause });
+  }
 }
 
 /** The limit on a line without its images. No model takes so long a prompt. */
 export const MAX_LINE_BYTES = 4 * MIB;
 /** The limit with images, which are read only when one of them is asked for. */
 const MAX_IMAGE_LINE_BYTES = 48 * MIB;
-/** Both programs name a record's type within this many bytes of its start. */
-const HEAD_BYTES = 320;
-const CHUNK_BYTES = 64 * KIB;
+/** A search parses this much of a file whatever it holds, and skims the rest. */
+export const SKIM_AFTER_BYTES = 2 * MIB;
 
 export type Row = Record<string, unknown>;
 
 interface LineReader {
-  /** Whether to skip a line, judged by its start. Most of a file is tool output. */
-  isNoise(head: string, offset: number): boolean;
+  /** Whether to skip a line unparsed. Most of a file is tool output. A long line comes cut. */
+  isNoise(latin1: string, offset: number): boolean;
   /** Returns true to stop. `offset` is where the line starts, in uncompressed bytes. */
   take(row: Row, offset: number): boolean | void;
   tooLong(): void;
+  words?: string[];
+  skim?: Skim;
   /** Without this, most of a large image is cut out of its line as it streams by. */
   keepsImages?: boolean;
-  /** The lines before this offset are not needed, so a plain file is read from here. */
+  /** A plain file is read only between these offsets. */
   from?: number;
+  to?: number;
 }
+
+const isCompressed = (path: string): boolean => path.endsWith(".zst");
 
 /** Streams a file of JSON objects, plain or zstd. A line that is not one is skipped. */
 async function readJsonLines(path: string, reader: LineReader): Promise<void> {
-  // Lines are kept as Latin-1, one character per byte: V8 searches a string five times as fast
-  // as it searches bytes, and only the lines that matter are then decoded as UTF-8.
   let line = "";
-  let verdict: "keep" | "drop" | undefined;
-  const isCompressed = path.endsWith(".zst");
-  let chunkOffset = isCompressed ? 0 : reader.from ?? 0;
-  let lineOffset = chunkOffset;
+  let lineOffset: number | undefined;
+  let isDropped = false;
   let isInImage = false;
   let lastPiece = "";
+  let parsedBytes = 0;
   const limit = reader.keepsImages ? MAX_IMAGE_LINE_BYTES : MAX_LINE_BYTES;
 
-  function extend(piece: string, isWhole: boolean): void {
-    if (verdict === "drop") return;
+  function extend(piece: string, offset: number, isWhole: boolean): void {
+    lineOffset ??= offset;
+    if (isDropped || lineOffset < (reader.from ?? 0)) return;
     if (!isWhole && !reader.keepsImages) {
       if (isInImage && !piece.includes('"') && !piece.includes("\\")) return;
       isInImage = endsInImage(lastPiece.slice(-IMAGE_START_BYTES) + piece);
       lastPiece = piece;
     }
     line += piece;
-    if (!verdict && (isWhole || line.length >= HEAD_BYTES)) {
-      verdict = reader.isNoise(line.slice(0, HEAD_BYTES), lineOffset) ? "drop" : "keep";
-    }
-    if (verdict === "keep" && line.length > limit) {
-      reader.tooLong();
-      verdict = "drop";
-    }
-    if (verdict === "drop") line = "";
+    if (line.length <= limit) return;
+    if (!reader.isNoise(line, lineOffset)) reader.tooLong();
+    isDropped = true;
+    line = "";
   }
 
-  function finish(piece: string): boolean | void {
-    extend(piece, true);
-    const row = line && parseRow(line);
-    line = "";
-    lastPiece = "";
-    verdict = undefined;
-    isInImage = false;
-    if (row) return reader.take(row, lineOffset);
+  function finish(): boolean | void {
+    const offset = lineOffset!;
+    const row = line && !reader.isNoise(line, offset) && parseRow(line);
+    if (row) parsedBytes += line.length;
+    line = lastPiece = "";
+    lineOffset = undefined;
+    isDropped = isInImage = false;
+    if (row) return reader.take(row, offset);
+  }
+
+  function* plainChunks({ from, to, words, skim }: LineReader): Generator<Chunk> {
+    for (const chunk of chunksOf(path, from, to)) {
+      if (skim && words?.length && parsedBytes > SKIM_AFTER_BYTES && lineOffset === undefined) {
+        return yield* skimmed(path, chunk.offset, words, skim);
+      }
+      yield chunk;
+    }
   }
 
   for await (
-    const chunk of isCompressed ? decompressedChunks(path) : plainChunks(path, chunkOffset)
+    const { text, offset } of isCompressed(path) ? decompressed(path) : plainChunks(reader)
   ) {
     let start = 0;
-    for (let end = chunk.indexOf("\n"); end >= 0; end = chunk.indexOf("\n", start)) {
-      if (finish(chunk.slice(start, end))) return;
+    for (let end = text.indexOf("\n"); end >= 0; end = text.indexOf("\n", start)) {
+      extend(text.slice(start, end), offset + start, true);
+      if (finish()) return;
       start = end + 1;
-      lineOffset = chunkOffset + start;
     }
-    extend(chunk.slice(start), false);
-    chunkOffset += chunk.length;
+    if (start < text.length) extend(text.slice(start), offset + start, false);
   }
-  finish("");
+  finish();
 }
 
 /** The record that starts at `offset`, or an empty one if the file has since been rewritten. */
@@ -173,23 +219,17 @@ function endsInImage(text: string): boolean {
   return quote >= 0 && IMAGE_START.test(around) && !text.includes("\\", quote);
 }
 
-const scratch = Buffer.allocUnsafe(CHUNK_BYTES);
-
-function* plainChunks(path: string, from: number): Generator<string> {
-  using file = Deno.openSync(path);
-  file.seekSync(from, Deno.SeekMode.Start);
-  for (let size = file.readSync(scratch); size; size = file.readSync(scratch)) {
-    yield scratch.toString("latin1", 0, size);
-  }
-}
-
-async function* decompressedChunks(path: string): AsyncGenerator<string> {
+async function* decompressed(path: string): AsyncGenerator<Chunk> {
   const { createZstdDecompress } = await import("node:zlib");
   const file = createReadStream(path);
-  const decompressed = createZstdDecompress();
-  file.on("error", (error) => decompressed.destroy(error));
+  const stream = createZstdDecompress();
+  file.on("error", (error) => stream.destroy(error));
+  let offset = 0;
   try {
-    for await (const chunk of file.pipe(decompressed)) yield chunk.toString("latin1");
+    for await (const bytes of file.pipe(stream)) {
+      yield { text: bytes.toString("latin1"), offset };
+      offset += bytes.length;
+    }
   } catch (cause) {
     throw new TincanError(explain(cause), { cause });
   } finally {

@@ -1,4 +1,5 @@
 import type { Reading, Turn } from "../conversation.ts";
+import { inboxMail, type Mail, UNNAMED } from "./prompts.ts";
 
 /** How much of one conversation's text is kept, in characters. */
 const MAX_CHARACTERS = 8_000_000;
@@ -7,6 +8,8 @@ const TRIM_EVERY = MAX_CHARACTERS / 16;
 const TURN_OVERHEAD = 200;
 /** Kept beyond what is needed, in case an edit undoes the newest turns. */
 const SPARE_TURNS = 50;
+const MAX_FILES = 200;
+const ACCEPTED_PLAN = "an accepted plan";
 
 interface Entry {
   turn: Turn;
@@ -15,39 +18,112 @@ interface Entry {
   group?: string;
 }
 
-const sizeOf = (turn: Turn): number => turn.prompt.length + turn.answer.length + TURN_OVERHEAD;
+const sizeOf = ({ prompt, answer, files = [] }: Turn): number =>
+  files.reduce((sum, path) => sum + path.length, prompt.length + answer.length + TURN_OVERHEAD);
 
 /** The turns of one conversation as its file is read, in bounded memory. */
 export class TurnLog {
-  /** The owner's turn that is being answered. Undefined while someone else's is. */
+  /** The turn that is being answered. Undefined if that is not one to keep. */
   current: Turn | undefined;
   /** How many turns there are, counting those that are no longer kept. */
   length = 0;
   #entries: Entry[] = [];
   #opening: Entry | undefined;
+  /** The request that began the conversation, if a run's did. */
+  #request: Turn | undefined;
+  /** The turn of an agent that was told to check its inbox, and whose prompt is what it finds there. */
+  #woken: Turn | undefined;
+  #planned: { turn: Turn; plan: string } | undefined;
+  /** The current turn's latest words, without its plan. */
+  #said = "";
   #sizeSinceTrim = 0;
   /** The index of the oldest wanted turn that was dropped. */
   #lostFrom = Infinity;
 
   constructor(private readonly reading: Reading) {}
 
-  /** The first prompt that the owner typed, which names a conversation that has no title. */
-  get opening(): string {
-    return this.#opening?.turn.prompt ?? "";
+  /** The title that the app made of a run's first prompt would be the same for every run. */
+  title(byApp = ""): string {
+    return this.#request?.prompt || byApp || this.#opening?.turn.prompt ||
+      (this.#entries[0]?.turn.sender === ACCEPTED_PLAN ? this.#entries[0].turn.answer : "");
   }
 
   get newest(): Turn | undefined {
     return this.#entries.at(-1)?.turn;
   }
 
-  begin(turn: Turn): void {
+  begin(at: number, start: Partial<Turn> & { prompt: string; isWake?: boolean }): void {
+    const { isWake, ...given } = start;
+    const turn: Turn = { at, answer: "", images: [], ...given };
+    this.#said = "";
+    this.current = this.#add(turn) ? turn : undefined;
+    this.#woken = isWake ? this.current : undefined;
+  }
+
+  /** Mail that joins a running turn. What follows still answers that turn's prompt. */
+  interject(at: number, { sender, prompt }: Mail): void {
+    this.#add({ at, sender, prompt, answer: "", images: [] });
+  }
+
+  #add(turn: Turn): boolean {
+    const { withMail, words } = this.reading;
+    // Work on a plan is the owner's to search, though no words of theirs began it.
+    const isAskedFor = withMail || (turn.sender === ACCEPTED_PLAN && words);
+    if (turn.sender && !turn.unattended && !isAskedFor) return false;
     if (this.newest) this.#sizeSinceTrim += sizeOf(this.newest);
     if (this.#sizeSinceTrim > TRIM_EVERY) this.#trim();
     const entry = { turn, index: this.length };
     this.length++;
     this.#entries.push(entry);
-    if (!turn.unattended && turn.at >= (this.reading.since ?? -Infinity)) this.#opening ??= entry;
-    this.current = turn;
+    if (turn.at < (this.reading.since ?? -Infinity)) return true;
+    if (!turn.unattended && !turn.sender) this.#opening ??= entry;
+    if (turn.unattended && turn.sender && entry.index === 0) this.#request = turn;
+    return true;
+  }
+
+  /** The model's latest message is the answer, not the notes before it. A plan stays above it. */
+  answer(text: string, continues = false): void {
+    if (!text || !this.current) return;
+    this.#said = continues && this.#said ? `${this.#said}\n${text}` : text;
+    const plan = this.#planned?.turn === this.current && this.#planned.plan;
+    this.current.answer = plan ? `${plan}\n\n${this.#said.trim()}` : this.#said;
+  }
+
+  plan(text: string): void {
+    if (!text.trim() || !this.current) return;
+    this.#planned = { turn: this.current, plan: text.trim() };
+    this.current.answer = this.#planned.plan;
+    this.#said = "";
+  }
+
+  get hasPlan(): boolean {
+    return this.#planned !== undefined && this.#planned.turn === this.newest;
+  }
+
+  /** The app's own prompt to carry out a plan: the work goes with the turn that made the plan. */
+  acceptPlan(at: number, plan: string): void {
+    if (this.hasPlan) return void (this.current = this.newest);
+    this.begin(at, { sender: ACCEPTED_PLAN, prompt: "" });
+    this.plan(plan);
+  }
+
+  edited(path: string): void {
+    if (!path || !this.current) return;
+    const files = this.current.files ??= [];
+    if (files.length < MAX_FILES && !files.includes(path)) files.push(path);
+  }
+
+  get awaitsInbox(): boolean {
+    return this.#woken !== undefined;
+  }
+
+  /** A tool's result. If it is the inbox that the agent was woken for, that mail is the prompt. */
+  toolResult(text: string): void {
+    const mail = this.#woken && inboxMail(text);
+    if (!mail) return;
+    const turn = this.#woken!;
+    if (turn.sender === UNNAMED) Object.assign(turn, mail);
+    else if (turn.prompt.length < TRIM_EVERY) turn.prompt += `\n\n${mail.prompt}`;
   }
 
   /** Forgets all but the first `length` turns, as editing an earlier prompt does. */
@@ -55,6 +131,7 @@ export class TurnLog {
     this.length = Math.min(length, this.length);
     while ((this.#entries.at(-1)?.index ?? -1) >= this.length) this.#entries.pop();
     if (this.#opening && this.#opening.index >= this.length) this.#opening = undefined;
+    if (this.length === 0) this.#request = undefined;
     if (this.#lostFrom >= this.length) this.#lostFrom = Infinity;
     this.current = undefined;
   }

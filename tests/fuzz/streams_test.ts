@@ -63,7 +63,12 @@ const at = { parentUuid: "p" };
 const HISTORIES = {
   Codex: {
     read: (path, reading) =>
-      readThread({ path, changedAt: 1, rollouts: new Map([["base", `${path}.base`]]) }, reading),
+      readThread({
+        id: "t",
+        path,
+        changedAt: 1,
+        rollouts: new Map([["base", { path: `${path}.base`, thread: "t" }]]),
+      }, reading),
     rows: [
       codex.meta({ history_base: { thread_id: "base", end_byte_offset: 400 } }),
       ...codex.turn("Why?", "Because.", { images: [png()] }),

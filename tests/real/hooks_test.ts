@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { exists } from "../../host/files.ts";
 import { account } from "../support/processes.ts";
 import { eventually, writeFile } from "../support/scratch.ts";
+import { configureGemini } from "./support/coding_apps.ts";
 import { scriptedModel } from "./support/scripted_model.ts";
 import { endProcessesOf, openTerminal } from "./support/terminals.ts";
 import { toolPath } from "./support/tools.ts";
@@ -13,20 +14,7 @@ const HOOKED = {
     shellTool: "run_shell_command",
     flags: [],
     asks: /Allow once/,
-    configure({ home, env }, model) {
-      Object.assign(env, {
-        GEMINI_API_KEY: "dummy",
-        GOOGLE_GEMINI_BASE_URL: model.url,
-        // Otherwise it asks a model which model to use.
-        GEMINI_MODEL: "gemini-2.5-flash",
-      });
-      writeFile(`${home}/.gemini/trustedFolders.json`, { [home]: "TRUST_FOLDER" });
-      writeFile(`${home}/.gemini/settings.json`, {
-        security: { auth: { selectedType: "gemini-api-key" } },
-        general: { enableAutoUpdate: false },
-        privacy: { usageStatisticsEnabled: false },
-      });
-    },
+    configure: configureGemini,
   },
 
   copilot: {

@@ -11,6 +11,7 @@ const SUITES = {
   push: ["claude", "codex", "opencode"],
   sessions: ["claude", "codex", "opencode", "tailscale"],
   hooks: ["gemini", "copilot"],
+  history: ["claude", "codex", "opencode", "gemini"],
   qwen_pi: ["qwen", "pi"],
   wakes: ["claude", "codex", "hermes", "openclaw"],
   setup: ["claude", "codex", "opencode", "gemini", "openclaw", "hermes"],

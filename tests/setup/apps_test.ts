@@ -16,7 +16,7 @@ Deno.test("every app's folder is in the registry, and no two apps share a name",
 
 Deno.test("an app with no history reader is refused, not read as another", async () => {
   await using user = account();
-  for (const name of ["opencode", "constructor"]) {
+  for (const name of ["cursor", "constructor"]) {
     assert.throws(() => sourceNamed(name), /cannot read the history of/);
     await user.fails(["history", name], /unknown source/);
   }
@@ -25,6 +25,8 @@ Deno.test("an app with no history reader is refused, not read as another", async
     "claude.ai",
     "Claude Code",
     "Codex",
+    "Gemini CLI",
+    "opencode",
   ]);
 });
 

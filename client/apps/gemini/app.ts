@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import { env, homeDir } from "../../../host/paths.ts";
+import { env } from "../../../host/paths.ts";
 import { ancestors } from "../../../host/processes.ts";
 import type { App } from "../app.ts";
 import { listenerRunning, suggestAllowTools } from "../steps.ts";
+import { geminiDir } from "./paths.ts";
 
-const inGeminiDir = (name: string): string =>
-  join(env("GEMINI_CLI_HOME") ?? homeDir(), ".gemini", name);
+const inGeminiDir = (name: string): string => join(geminiDir(), name);
 
 export const gemini = {
   id: "gemini",
@@ -37,6 +37,7 @@ export const gemini = {
       ...joined ? [listenerRunning("gemini", "-p")] : [],
     ];
   },
+  history: { pattern: "gemini(?:[ _-]?cli)?" },
   clientName: /^gemini-cli-mcp-client$/,
   hooks: async () => (await import("./hooks.ts")).hooks,
   push: {

@@ -33,6 +33,7 @@ export const opencode = {
     return [pluginFile(), ...sessionWakeSteps(joined, listenerRunning("opencode", "run"))];
   },
   addOn: { kind: "plugin", file: async () => (await import("./plugin_file.ts")).pluginFile() },
+  history: { pattern: "opencode" },
   clientName: /^opencode$/,
   sessions: {
     method: "opencode/prompt_async",

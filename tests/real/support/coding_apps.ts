@@ -78,6 +78,21 @@ export const APPS = {
   },
 };
 
+export function configureGemini({ home, env }, model) {
+  Object.assign(env, {
+    GEMINI_API_KEY: "dummy",
+    GOOGLE_GEMINI_BASE_URL: model.url,
+    // Otherwise it asks a model which model to use.
+    GEMINI_MODEL: "gemini-2.5-flash",
+  });
+  writeFile(`${home}/.gemini/trustedFolders.json`, { [home]: "TRUST_FOLDER" });
+  writeFile(`${home}/.gemini/settings.json`, {
+    security: { auth: { selectedType: "gemini-api-key" } },
+    general: { enableAutoUpdate: false },
+    privacy: { usageStatisticsEnabled: false },
+  });
+}
+
 /** Runs one prompt to its end, and fails if the app does or if it hangs. */
 export async function runApp(user, app, prompt) {
   const { code, stdout, stderr } = await user.spawn(["timeout", "120", ...APPS[app].run(prompt)])

@@ -6,7 +6,10 @@
 export function scriptedModel(script, hostname = "127.0.0.1") {
   const turns = [];
   const server = Deno.serve({ hostname, port: 0, onListen() {} }, async (request) => {
-    const api = APIS[new URL(request.url).pathname.replace(/\/models\/[^:]+/, "")];
+    const path = new URL(request.url).pathname.replace(/\/models\/[^:]+/, "");
+    // Gemini CLI asks for a summary this way, not as a stream.
+    const isWhole = path === "/v1beta:generateContent";
+    const api = APIS[isWhole ? "/v1beta:streamGenerateContent" : path];
     if (!api || request.method !== "POST") return new Response("no such path", { status: 404 });
     const body = await request.json();
     const turn = { prompt: JSON.stringify(body), ...api.read(body) };
@@ -15,6 +18,7 @@ export function scriptedModel(script, hostname = "127.0.0.1") {
     const move = turn.tools.length > 0 ? await script(turn) : { say: '{"title":"Test"}' };
     const id = `call_${turns.length}`;
     const events = api.write({ ...move, id, json: JSON.stringify(move.args ?? {}) }, turn, body);
+    if (isWhole) return Response.json(events[0]);
     const text = events.map((event) =>
       `${event.type ? `event: ${event.type}\n` : ""}data: ${event.raw ?? JSON.stringify(event)}\n\n`
     ).join("");

@@ -1,0 +1,216 @@
+/** Reads opencode's history, which is a SQLite database of sessions, messages and their parts. */
+import { Buffer } from "node:buffer";
+import type { DatabaseSync, SQLInputValue } from "node:sqlite";
+import { formatSize } from "../../protocol/bytes.ts";
+import { explain, TincanError } from "../../protocol/errors.ts";
+import { exists } from "../../host/files.ts";
+import { jsonIn } from "../../client/http/failures.ts";
+import type { Image } from "../../client/service/images.ts";
+import type { Candidate, Conversation, Reading, Source } from "../conversation.ts";
+import { type Fields, fieldsOf, listOf, numberOf, textOf } from "../../extension/loose_json.ts";
+import { imageBytes, localSource, MAX_LINE_BYTES, titleMayHold } from "./local_files.ts";
+import { wordFinder } from "./plain_file.ts";
+import { mailIn, ownersWords, typedAnswers } from "./prompts.ts";
+import { TurnLog } from "./turn_log.ts";
+
+type Select = (sql: string, ...values: SQLInputValue[]) => Generator<Fields>;
+
+export function opencodeSource(databases: string[]): Source {
+  async function list(): Promise<Candidate[]> {
+    const { DatabaseSync } = await import("node:sqlite");
+    return databases.filter(exists).flatMap((path) => {
+      const select = selecter(path, () => new DatabaseSync(path, { readOnly: true }));
+      // A session with a parent is a subagent's. A fork has none.
+      return Array.from(select(SESSIONS), (session): Candidate => ({
+        id: textOf(session.id),
+        changedAt: Number(session.changed_at),
+        mayHold: (words) => Promise.resolve(mayHold(select, session, words)),
+        read: (reading) => Promise.try(() => readSession(select, session, reading)),
+      }));
+    });
+  }
+  return localSource(
+    list,
+    new TincanError(`there is no opencode history in ${databases[0]}`, {
+      hint:
+        "if it is kept elsewhere, set XDG_DATA_HOME or OPENCODE_DB. It takes opencode 1.2 or later",
+    }),
+  );
+}
+
+/** The database stays open only for as long as one read follows another. */
+function selecter(path: string, open: () => DatabaseSync): Select {
+  let database: DatabaseSync | undefined;
+  return function* (sql, ...values) {
+    try {
+      if (!database) {
+        const opened = database = open();
+        setTimeout(() => {
+          database = undefined;
+          opened.close();
+        });
+        opened.exec("PRAGMA busy_timeout = 1000");
+      }
+      yield* database.prepare(sql).iterate(...values);
+    } catch (cause) {
+      throw new TincanError(`could not read ${path}: ${explain(cause)}`, {
+        cause,
+        hint: "check that opencode can open it; if opencode is newer, run `tincan upgrade`",
+      });
+    }
+  };
+}
+
+const SESSIONS = `
+  SELECT id, title, directory, revert, permission, time_created,
+    max(time_updated, coalesce((SELECT max(time_created) FROM message WHERE session_id = s.id), 0))
+      AS changed_at
+  FROM session s WHERE parent_id IS NULL`;
+
+/** A part without what may be large and is not shown: images, diffs and files' contents. */
+const SHOWN = `CASE WHEN json_valid(p.data) THEN json_remove(p.data, '$.url', '$.state.attachments',
+  '$.state.metadata.diff', '$.state.metadata.filediff', '$.state.metadata.output') END`;
+
+const PARTS = `
+  SELECT m.id AS message_id, m.time_created AS at, p.id,
+    m.data ->> 'role' AS role, m.data ->> 'summary' IS 1 AS is_summary,
+    substr(${SHOWN}, 1, ${MAX_LINE_BYTES}) AS data,
+    p.data ->> 'url' LIKE 'data:image/%' AS is_image
+  FROM message m JOIN part p ON p.message_id = m.id
+  WHERE m.session_id = ? AND json_valid(m.data) AND json_valid(p.data)
+  ORDER BY m.time_created, m.id, p.id`;
+
+/** A fork's messages are copies with new ids, and with their originals' times. */
+const ORIGINAL = `
+  SELECT 1 FROM session s CROSS JOIN message m ON m.session_id = s.id AND m.time_created = ?
+  WHERE s.time_created < ? LIMIT 1`;
+
+function mayHold(select: Select, { id, title }: Fields, words: string[]): boolean {
+  const holdsWord = wordFinder(words);
+  const sql = `SELECT substr(CAST(data AS BLOB), 1, ${MAX_LINE_BYTES}) AS data FROM part
+    WHERE session_id = ?`;
+  return titleMayHold(textOf(title), words) || select(sql, textOf(id)).some(({ data }) => {
+    const { buffer, byteOffset, length } = data as Uint8Array;
+    return holdsWord(Buffer.from(buffer, byteOffset, length).toString("latin1"));
+  });
+}
+
+interface Message {
+  id: unknown;
+  at: number;
+  isUser: boolean;
+  isSummary: boolean;
+  /** For the model's message only one at a time, as tools' results may be large. */
+  parts: Fields[];
+}
+
+/** A user's message whole, and the model's part by part. */
+function* messagesOf(select: Select, id: string, note: Reading["note"]): Generator<Message> {
+  let message: Message | undefined;
+  for (const row of select(PARTS, id)) {
+    const part = jsonIn<Fields>(textOf(row.data));
+    if (!part && row.role === "user") {
+      note(`A part over ${formatSize(MAX_LINE_BYTES)} was left out.`);
+    }
+    if (message && (message.id !== row.message_id || !message.isUser)) {
+      yield message;
+      message = undefined;
+    }
+    message ??= {
+      id: row.message_id,
+      at: Number(row.at),
+      isUser: row.role === "user",
+      isSummary: row.is_summary === 1,
+      parts: [],
+    };
+    message.parts.push({ ...part, id: row.id, isImage: row.is_image === 1 });
+  }
+  if (message) yield message;
+}
+
+const UNTITLED = /^(?:New|Child) session - \d{4}-/;
+const REFUSAL = /^(?:Error: )?The user rejected permission .*? following feedback: ([^]*)/;
+const EDITS = /^(?:write|edit|multiedit|patch|apply_patch)$/;
+
+function readSession(select: Select, session: Fields, reading: Reading): Conversation {
+  const id = textOf(session.id);
+  const log = new TurnLog(reading);
+  // Undone messages stay until the next prompt.
+  const revert = fieldsOf(jsonIn(textOf(session.revert)));
+  // `opencode run` leaves no other mark than that it forbids questions.
+  const unattended = listOf(jsonIn(textOf(session.permission)))
+    .some(({ permission, action }) => permission === "question" && action === "deny");
+  let isFirst = true;
+  let isCopy = false;
+  /** After compacting a conversation that overflowed, opencode sends the last prompt again. */
+  let mayRepeat = false;
+  let lastText = "";
+  let answerId: unknown;
+  let markdown = "";
+
+  function takePrompt({ at, parts }: Message): void {
+    const texts = parts.filter((part) => part.type === "text" && !part.synthetic && !part.ignored)
+      .map(({ text }) => unattended ? unquoted(textOf(text)) : textOf(text));
+    const images = parts.filter(({ isImage }) => isImage).map((part) => imageOf(select, part));
+    mayRepeat ||= parts.some(({ type, overflow }) => type === "compaction" && overflow);
+    const text = texts.join("\n").trim();
+    if (!text && images.length === 0) return;
+    const isRepeat = mayRepeat && text === lastText;
+    [mayRepeat, lastText] = [false, text];
+    if (isRepeat) return;
+
+    const createdAt = Number(session.time_created);
+    isCopy = at < createdAt && !reading.withInherited &&
+      select(ORIGINAL, at, createdAt).toArray().length > 0;
+    if (isCopy) return void (log.current = undefined);
+    const mail = mailIn(text, unattended || isFirst);
+    const prompt = ownersWords(texts);
+    isFirst = false;
+    if (mail) log.begin(at, { unattended, ...mail });
+    else if (prompt || images.length > 0) log.begin(at, { prompt, images, unattended });
+  }
+
+  function takeTool({ tool, state }: Fields, at: number): void {
+    const { status, input, output, error, metadata, time } = fieldsOf(state);
+    const { filePath, content, questions } = fieldsOf(input);
+    const { files, answers } = fieldsOf(metadata);
+    const prompt = tool === "question" && Array.isArray(answers)
+      ? typedAnswers(questions, answers)
+      : textOf(error).match(REFUSAL)?.[1]?.trim();
+    if (tool === "plan_exit") log.plan(markdown);
+    if (prompt) log.begin(numberOf(fieldsOf(time).end) ?? at, { prompt, unattended });
+    if (status !== "completed") return;
+    log.toolResult(textOf(output));
+    if (!EDITS.test(textOf(tool))) return;
+    if (textOf(filePath).endsWith(".md")) markdown = textOf(content);
+    for (const file of [{ filePath }, ...listOf(files)]) log.edited(textOf(file.filePath));
+  }
+
+  for (const message of messagesOf(select, id, reading.note)) {
+    const [part = {}] = message.parts;
+    if (message.id === revert.messageID && (revert.partID ?? part.id) === part.id) break;
+    if (message.isUser) takePrompt(message);
+    else if (isCopy || message.isSummary) continue;
+    else if (part.type === "tool") takeTool(part, message.at);
+    else if (part.type === "patch") [part.files].flat().map(textOf).forEach(log.edited, log);
+    else if (part.type === "text" && textOf(part.text).trim()) {
+      log.answer(textOf(part.text), message.id === answerId);
+      answerId = message.id;
+    }
+  }
+  const title = log.title(UNTITLED.test(textOf(session.title)) ? "" : textOf(session.title));
+  return { id, title, cwd: textOf(session.directory) || undefined, turns: log.finish() };
+}
+
+/** `opencode run` puts quotes around an argument that has a space. */
+function unquoted(text: string): string {
+  const isQuoted = text.length > 1 && text.startsWith('"') && text.endsWith('"');
+  const inner = text.slice(1, -1);
+  return isQuoted && !/(?<!\\)"/.test(inner) ? inner.replaceAll('\\"', '"') : text;
+}
+
+function imageOf(select: Select, { id }: Fields): Image {
+  const sql = "SELECT data ->> 'url' AS url FROM part WHERE id = ?";
+  const encoded = (): string => textOf(select(sql, textOf(id)).toArray()[0]?.url);
+  return { by: "owner", load: () => Promise.try(() => imageBytes(encoded())) };
+}

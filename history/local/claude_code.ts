@@ -2,7 +2,6 @@
 import { basename, dirname, join } from "node:path";
 import { isExpected, TincanError } from "../../protocol/errors.ts";
 import { filesUnder, modifiedAt } from "../../host/files.ts";
-import { jsonIn } from "../../client/http/failures.ts";
 import type { Conversation, Reading, Source } from "../conversation.ts";
 import { fieldsOf, textOf } from "../../extension/loose_json.ts";
 import { ClaudeTurns } from "./claude_turns.ts";
@@ -125,7 +124,7 @@ function* rowIdsIn(path: string): Generator<unknown> {
   try {
     for (const { text } of chunksOf(path)) {
       // Parsing makes a copy. A slice would keep its whole chunk in memory.
-      for (const [, quoted] of text.matchAll(/"uuid": ?("[^"]{1,64}")/g)) yield jsonIn(quoted!);
+      for (const [, quoted] of text.matchAll(/"uuid": ?("[\w-]+")/g)) yield JSON.parse(quoted!);
     }
   } catch (error) {
     if (!isExpected(error)) throw error;

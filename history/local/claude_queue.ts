@@ -55,14 +55,19 @@ export class PromptQueue {
     return true;
   }
 
+  /** A fork writes its first prompt's queue rows above the older rows that it copies. */
+  #isCopy(at: number): boolean {
+    return this.#dequeued > 0 && at < (this.#waiting[0]?.at ?? 0);
+  }
+
   /** A user row. It may join several messages, or reword one. A meta row rewords none. */
-  sent(text: string, isMeta: boolean): void {
+  sent(text: string, at: number, isMeta: boolean): void {
     const absorbed = this.#absorbed.findIndex((one) => one.text === text);
     if (absorbed >= 0) return void this.#absorbed.splice(absorbed, 1);
     const same = this.#waiting.find((one) => one.text === text && !one.hasRow);
     let sent = same ? [same] : this.#waiting.filter((one) => one.text && text.includes(one.text))
       .slice(0, this.#dequeued);
-    if (sent.length === 0 && isMeta) return;
+    if (sent.length === 0 && (isMeta || this.#isCopy(at))) return;
     this.#flush(this.#absorbed.splice(0));
     if (sent.length === 0) sent = this.#waiting.slice(0, Math.min(this.#dequeued, 1));
     // Typed at an idle prompt, so whatever still waits was never sent.
@@ -72,7 +77,8 @@ export class PromptQueue {
   }
 
   /** The model speaks, so every row about what it was given has been written. */
-  answered(): void {
+  answered(at = Infinity): void {
+    if (this.#isCopy(at)) return;
     this.#flush([...this.#absorbed.splice(0), ...this.#waiting.splice(0, this.#dequeued)]);
     this.#dequeued = 0;
   }

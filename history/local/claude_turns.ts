@@ -121,7 +121,7 @@ export class ClaudeTurns {
     if (results.length === 0) {
       const text = rawText(blocks);
       const isAside = row.isMeta === true || (!ownersWords([text]) && !COMMAND.test(text));
-      this.#queue.sent(text, isAside);
+      this.#queue.sent(text, this.#at, isAside);
       return this.#takeMessage(row, offset, false);
     }
     const typed = results.map((result) => this.#takeResult(result, row));
@@ -217,7 +217,7 @@ export class ClaudeTurns {
     if (model === "<synthetic>") return;
     this.#isLinked ||= Boolean(row.parentUuid);
     this.#beginCommand?.();
-    this.#queue.answered();
+    this.#queue.answered(this.#at);
     const blocks = blocksOf(content);
     const text = textsOf(blocks).filter(Boolean).join("\n");
     // Each block of a message has a row of its own.

@@ -55,7 +55,7 @@ function idOf(path: string): string {
   const start = basename(path).replace(/^.*-|\.jsonl?$/g, "");
   try {
     const [head] = chunksOf(path, 0, KIB);
-    return jsonIn<string>(head?.text.match(/"sessionId": ?("[^"]+")/)?.[1] ?? "") ?? start;
+    return head?.text.match(/"sessionId": ?"([\w-]+)"/)?.[1] ?? start;
   } catch (error) {
     if (!isExpected(error)) throw error;
     return start;

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { MAIL_PROMPT } from "../../client/apps/preset.ts";
 import { codexSource } from "../../history/local/codex.ts";
 import { png } from "../support/images.ts";
 import { scratchDir } from "../support/scratch.ts";
@@ -7,8 +8,11 @@ import {
   codex,
   dataUrl,
   exchanges,
+  exchangesIn,
   imagesIn,
+  inbox,
   minutesAgo,
+  readWhole,
   textOf,
   uuid,
   writeRows,
@@ -152,4 +156,81 @@ Deno.test("an image that Codex saved as a file goes with the turn that made it, 
   const read = await ask(codexSource(home.path), { with_images: true });
   assert.deepEqual(exchanges(read), [["Draw a jug", "Here."]]);
   assert.deepEqual(await imagesIn(read), [Deno.readFileSync(saved)]);
+});
+
+Deno.test("a fork has its own folder and turns, and its parent's only if that is gone", async () => {
+  const inherited = (
+    at,
+  ) => [event("user_message", { message: "One" }, at), said("1", undefined, at)];
+  const parent = [meta(), ...inherited(minutesAgo(9))];
+  const own = { forked_from_id: uuid(1), cwd: "/src/trial", git: { branch: "trial" } };
+  const history_base = { thread_id: uuid(1), end_byte_offset: textOf(parent).length };
+  for (const start of [[meta({ ...own, history_base })], [meta(own), meta(), ...inherited()]]) {
+    using home = scratchDir();
+    writeRows(codex.path(home.path, uuid(1)), parent);
+    writeRows(codex.path(home.path, uuid(2)), [
+      ...start,
+      ...turn("One", "Again", { at: minutesAgo(2) }),
+    ]);
+    const read = (reading) => readWhole(codexSource(home.path), uuid(2), reading);
+    const fork = await read();
+    assert.deepEqual(exchangesIn(fork), [["One", "Again"]]);
+    assert.deepEqual([fork.cwd, fork.branch], ["/src/trial", "trial"]);
+    assert.deepEqual(exchangesIn(await read({ withInherited: true })), [["One", "1"], [
+      "One",
+      "Again",
+    ]]);
+    Deno.removeSync(codex.path(home.path, uuid(1)));
+    assert.equal((await read({ note() {} })).turns.length, start.length > 1 ? 2 : 1);
+  }
+});
+
+Deno.test("Codex's plans are answers, its patches are edits, and notes on its questions are prompts", async () => {
+  using home = scratchDir();
+  const item = (item) => event("item_completed", { item });
+  const patch = (name) =>
+    codex.row("response_item", {
+      type: "custom_tool_call",
+      name: "apply_patch",
+      input: `*** Begin Patch\n*** Update File: ${name}\n*** End Patch`,
+    });
+  writeRows(codex.path(home.path, uuid(1)), [
+    meta(),
+    typed("Plan it\n<app_context>\nA tab\n</app_context>"),
+    codex.toolOutput(JSON.stringify({ answers: { q: { answers: ["Red", "user_note: matt"] } } })),
+    item({ type: "Plan", text: "1. Dry\n" }),
+    ...turn("PLEASE IMPLEMENT THIS PLAN:\n1. Dry", "Dried.").toSpliced(
+      3,
+      0,
+      item({ type: "FileChange", changes: { "/src/a.ts": {} }, status: "completed" }),
+      item({ type: "FileChange", changes: { "/src/refused.ts": {} }, status: "declined" }),
+      patch("b.ts"),
+      codex.toolOutput("Success."),
+      patch("failed.ts"),
+      codex.toolOutput("apply_patch verification failed"),
+    ),
+    typed("And then?"),
+    message("assistant", [{ text: "<proposed_plan>\n2. Fire\n</proposed_plan>" }]),
+  ]);
+  const read = await readWhole(codexSource(home.path), uuid(1));
+  assert.deepEqual(exchangesIn(read), [
+    ["Plan it", ""],
+    ["matt", "1. Dry\n\nDried."],
+    ["And then?", "2. Fire"],
+  ]);
+  assert.deepEqual(read.turns[1].files, ["/src/a.ts", "b.ts"]);
+});
+
+Deno.test("a Codex run is titled by its request, from its inbox or its prompt", async () => {
+  const outputs = [inbox("Which cone?"), JSON.stringify([{ text: inbox("Which cone?") }])];
+  const runs = outputs.map((output) => [typed(MAIL_PROMPT), codex.toolOutput(output)]);
+  for (const rows of [...runs, [typed(inbox("Which cone?"))]]) {
+    using home = scratchDir();
+    writeRows(codex.path(home.path, uuid(1)), [meta({ source: "exec" }), ...rows]);
+    const { title, turns: [{ sender, unattended }] } = await readWhole(
+      codexSource(home.path),
+      uuid(1),
+    );
+    assert.deepEqual([title, sender, unattended], ["Which cone?", "muse", true]);
+  }
 });

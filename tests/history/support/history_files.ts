@@ -1,4 +1,5 @@
 /** Small history files in the shapes that Codex and Claude Code write. */
+import assert from "node:assert/strict";
 import { dirname } from "node:path";
 import { zstdCompressSync } from "node:zlib";
 import { lookUp } from "../../../history/query/look_up.ts";
@@ -89,3 +90,16 @@ export const imagesIn = ({ found }) =>
       image.load()
     ),
   );
+
+/** One conversation as its reader gives it. */
+export async function readWhole(source, id, reading = {}) {
+  const [candidate] = await source.withId(id);
+  return candidate.read({ isWanted: () => true, note: assert.fail, ...reading });
+}
+
+export const exchangesIn = (conversation) => exchanges({ found: [conversation] });
+export const promptsIn = ({ turns }) => turns.map(({ prompt }) => prompt);
+
+/** What `check_inbox` shows of one request. */
+export const inbox = (body) =>
+  `worker has 1 request.\n\nRequest 0a1b2c3d from muse, just now\n> ${body}\nAnswer with: reply`;

@@ -70,6 +70,7 @@ export async function conversationOf(typed: string): Promise<SessionConversation
       isWanted: () => true,
       count: 1,
       withMail: true,
+      withInherited: true,
       note() {},
     });
     if (!cwd || turns.length === 0 || !isItsFolder(worktreeOf(cwd))) continue;
@@ -125,6 +126,7 @@ export async function digestFile(who: string): Promise<Disposable & { path: stri
   const conversation = await read({
     isWanted: () => true,
     withMail: true,
+    withInherited: true,
     note: (text) => notes.push(text),
   });
   const heading = [

@@ -31,7 +31,7 @@ export interface Scope extends Window {
   now: number;
   /** Counts prompts that scripts gave, too. */
   all?: boolean;
-  /** Counts the turns that other agents began, too. */
+  /** Counts the turns that other agents began, and those that a fork inherited, too. */
   withMail?: boolean;
   /** For a teammate: nothing outside the window is given, by id or as an old turn of a new chat. */
   isBinding?: boolean;
@@ -244,7 +244,7 @@ async function readWithin(
 ): Promise<{ conversation: Conversation; isCut: boolean }> {
   const since = scope.isBinding ? startOf(scope) : -Infinity;
   const isWanted = (turn: Turn): boolean => turn.at >= since && reading.isWanted(turn);
-  const whole = await read({ ...reading, isWanted, since, withMail });
+  const whole = await read({ ...reading, isWanted, since, withMail, withInherited: withMail });
   const turns = whole.turns.filter(({ at }) => at >= since);
   return { conversation: { ...whole, turns }, isCut: turns.length < whole.turns.length };
 }

@@ -127,7 +127,7 @@ Deno.test("a JSON query is checked key by key", () => {
     "codex search [kiln]",
   );
   const wrong = (query) => refusal(() => checkQuery({ source: "codex", ...query }));
-  assert.match(wrong({ source: "gemini" }), /"source" must be one of/);
+  assert.match(wrong({ source: "cursor" }), /"source" must be one of/);
   assert.match(wrong({ days: 900 }), /key "days" is unknown/);
   assert.match(wrong({ mode: "search" }), /needs "terms"/);
   assert.match(wrong({ count: 1.5 }), /whole number/);

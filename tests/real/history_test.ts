@@ -35,7 +35,7 @@ function historyTest(app, source, drive) {
       const listed = (await history("--list", "10")).reverse();
       return (await Promise.all(listed.map(({ id }) => history("--id", id)))).flat();
     }
-    await drive({ user, cwd, moves, all, history });
+    await drive({ user, cwd, moves, all });
     if (!APPS[app]) return;
 
     await APPS[app].addServer(user, "worker");
@@ -54,10 +54,10 @@ const write = (tool, file_path) => ({ tool, args: { file_path, content: "a" } })
 const DIALOG_MS = 700;
 
 /** Types a prompt, and waits for the model's answer. */
-async function say(terminal, moves, prompt, answer) {
-  moves.push({ say: answer });
+async function say(terminal, moves, prompt, answer, tokens) {
+  moves.push({ say: answer, tokens });
   await terminal.type(prompt);
-  await terminal.shows(RegExp.escape(answer.slice(-12)));
+  await terminal.shows(RegExp.escape(answer));
 }
 
 historyTest("claude", "claude-code", async ({ user, cwd, moves, all }) => {
@@ -104,6 +104,8 @@ historyTest("claude", "claude-code", async ({ user, cwd, moves, all }) => {
   ]);
   assert.deepEqual([edited(parent), parent.cwd, parent.branch], [["basket.html"], cwd, "basket"]);
   assert.deepEqual(exchanges(branch), [["Try a popup", "It pops up."]]);
+  // It must be gone before other runs use its config and take the model's moves.
+  await terminal.kill();
 
   moves.push({ say: "It slides." });
   const fork = ["env", "claude", "-p", "Or a drawer", "--resume", branch.id, "--fork-session"];
@@ -206,26 +208,25 @@ historyTest("gemini", "gemini", async ({ user, cwd, moves, all }) => {
   }
   await decide("Add a basket page", "refused.txt", "Escape");
   await terminal.shows(/Request cancelled/);
-  // It compresses only if that saves something, and keeps the newest third.
-  const long = (from, length) => Array.from({ length }, (_, n) => (from + n) ** 3).join(" ");
-  const [first, second] = [long(1000, 600), long(2000, 100)];
-  await decide("call it after what it is", "basket.html", "Enter", { say: first });
-  await terminal.shows(first.slice(-10));
-  await say(terminal, moves, "Look at @basket.html now", second);
+  await decide("call it after what it is", "basket.html", "Enter", { say: "The basket is in." });
+  await terminal.shows(/The basket is in/);
+  // It compresses only if that saves tokens. It keeps the newest third, and writes that again.
+  await say(terminal, moves, "Look at @basket.html now", "It looks plain.", 100_000);
   await terminal.type("/compress");
   await terminal.shows(/compressed from/);
   await say(terminal, moves, "Email a receipt", "Receipts are sent.");
   const [parent] = await all("Receipts are sent.");
+  const [file] = filesUnder(`${user.home}/.gemini/tmp/shop/chats`);
+  assert.match(Deno.readTextFileSync(file), /"type":"gemini","content":\[\{"text":"It looks plain/);
   assert.deepEqual(exchanges(parent), [
     ["Add a basket page", ""],
-    ["call it after what it is", first],
-    ["Look at @basket.html now", second],
+    ["call it after what it is", "The basket is in."],
+    ["Look at @basket.html now", "It looks plain."],
     ["Email a receipt", "Receipts are sent."],
   ]);
   assert.deepEqual([edited(parent), parent.cwd], [["basket.html"], cwd]);
 
   moves.push({ say: "It pops up." });
-  const [file] = filesUnder(`${user.home}/.gemini/tmp/shop/chats`);
   await user.spawn(["env", "gemini", "--session-file", file, "-p", "Try a popup"], { cwd }).done;
   assert.deepEqual((await all("It pops up.")).map(exchanges), [
     exchanges(parent),

@@ -95,10 +95,11 @@ const APIS = {
       results: contents.flatMap(({ parts }) => parts).filter((part) => part.functionResponse)
         .map((part) => resultOf(JSON.stringify(part.functionResponse.response))),
     }),
-    write({ tool, args = {}, say }, turn) {
+    write({ tool, args = {}, say, tokens }, turn) {
       const part = tool ? { functionCall: { name: offered(turn, tool), args } } : { text: say };
       return [{
         candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }],
+        usageMetadata: tokens && { promptTokenCount: tokens },
       }];
     },
   },

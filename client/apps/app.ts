@@ -134,8 +134,12 @@ export interface Edit {
 export interface Preset {
   /** What must be on PATH. */
   programs: string[];
-  /** `server` runs tincan's tools as the listening agent. */
-  launch(server: McpEntry, warn: (text: string) => void): { command: string[]; cwd?: string };
+  /** `server` runs tincan's tools as the listening agent, and saves attachments in `filesDir`. */
+  launch(
+    server: McpEntry,
+    warn: (text: string) => void,
+    filesDir: string,
+  ): { command: string[]; cwd?: string };
   firstRepeatMs?: number;
   /** Says why a run that printed this has failed, and what to do, if that is known. */
   diagnose?(lastErrors: string): string | undefined;

@@ -40,6 +40,8 @@ export interface Turn extends RunSettings {
   gitDirs: string[];
   /** Aborts when the run is to stop. Whatever `spawn` started is ended a moment later. */
   signal: AbortSignal;
+  /** The run's environment. It can differ from this process's, in PATH or in an app's own folder. */
+  env: Record<string, string>;
   /** Starts a program in `dir`, with the run's environment. It is ended when the turn is over. */
   spawn(command: string[], env?: Record<string, string>): AppProcess;
   /** Call it as soon as the id is known. */
@@ -48,8 +50,11 @@ export interface Turn extends RunSettings {
   onStep(step: string): void;
   /** A step beyond the run's access, which the app has refused by itself. */
   onRefused(step: string): void;
-  /** Asks for a step beyond the run's access, and records a refusal. It can take minutes. */
-  permit(step: string): Promise<boolean>;
+  /**
+   * Asks for a step beyond the run's access, and records a refusal. It can take minutes.
+   * Only the owner is shown `command`, the whole of what they are to approve.
+   */
+  permit(step: string, command?: string): Promise<boolean>;
   /** Whether `permit` asks the owner. If not, it always refuses. */
   asksOwner: boolean;
   /** Call it if the app can take text in mid-turn. `steer` says whether the model got that text. */

@@ -14,6 +14,7 @@ export function startTurn(support, user, settings) {
     readable: [],
     gitDirs: [],
     signal: stop.signal,
+    env: user.env,
     spawn([program, ...args], env) {
       const child = new Deno.Command(program, {
         args,

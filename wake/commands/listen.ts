@@ -159,8 +159,8 @@ export async function chooseProgram(
         hint: "put the whole command in quotes, or add a workspace with those arguments",
       });
     }
-    return (server, identity, { warn }) => {
-      const { command, cwd = Deno.cwd() } = preset.launch(server, warn);
+    return (server, identity, { warn, filesDir }) => {
+      const { command, cwd = Deno.cwd() } = preset.launch(server, warn, filesDir!);
       const env = { ...runEnvironment(), ...identity };
       const { firstRepeatMs, diagnose } = preset;
       return { app, dir: cwd, env, firstRepeatMs, start: commandStart(command, diagnose) };

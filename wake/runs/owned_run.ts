@@ -97,6 +97,10 @@ export class OwnedRun implements Disposable {
     return this.#stop.signal;
   }
 
+  get env(): Record<string, string> {
+    return this.start.env;
+  }
+
   get requests(): string[] {
     return this.#live.requests;
   }

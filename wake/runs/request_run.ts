@@ -151,7 +151,7 @@ class RequestRun implements Disposable {
       onConversation: (id) => this.#remember(id),
       onStep: (step) => this.#note(step),
       onRefused: (step) => this.#refuse(step),
-      permit: (step) => this.#permit(step),
+      permit: (step, command) => this.#permit(step, command),
       onSteerable: (steer) => {
         steering ??= this.#steer(steer, turnOver.signal);
       },
@@ -206,8 +206,8 @@ class RequestRun implements Disposable {
     this.#note(`Refused, as beyond ${this.options.workspace.access} access: ${step}`);
   }
 
-  async #permit(step: string): Promise<boolean> {
-    const isAllowed = this.options.workspace.asks_owner && await this.#askOwner(step);
+  async #permit(step: string, command?: string): Promise<boolean> {
+    const isAllowed = this.options.workspace.asks_owner && await this.#askOwner(step, command);
     if (isAllowed) this.#note(`Allowed by the owner: ${step}`);
     else this.#refuse(step);
     await within(SECOND, this.#notes);
@@ -215,14 +215,14 @@ class RequestRun implements Disposable {
   }
 
   /** Anything but a plain yes is a refusal, and so is no answer. */
-  async #askOwner(step: string): Promise<boolean> {
+  async #askOwner(step: string, command?: string): Promise<boolean> {
     const { workspace, context, openOutside } = this.options;
     const request = this.#request;
     this.#note(`Waiting for the owner's permission: ${step}`);
     const body =
       `A run in ${this.folder.dir}, for request ${request.id} from ${senderOf(request)}, ` +
       `wants to go beyond its ${workspace.access} access:\n${
-        this.#run.output.withoutSecrets(step)
+        this.#run.output.withoutSecrets(command ?? step)
       }\n` +
       'Reply "yes" to allow it once. Anything else refuses it, and so does no answer.';
     try {

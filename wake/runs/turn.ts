@@ -11,7 +11,7 @@ import { OwnedRun } from "./owned_run.ts";
 /** How long a program's last output may take to arrive, since its children can keep the pipe open. */
 export const LAST_OUTPUT_MS = 300;
 
-export type TurnRequest = Omit<Turn, "signal" | "spawn">;
+export type TurnRequest = Omit<Turn, "signal" | "env" | "spawn">;
 
 /** Never fails: an app that cannot start is a turn that ended badly. */
 export async function takeTurn(
@@ -36,7 +36,7 @@ export async function takeTurn(
 
   let ended: TurnEnd;
   try {
-    ended = await support.turn({ ...request, signal, spawn });
+    ended = await support.turn({ ...request, signal, env: run.env, spawn });
   } catch (error) {
     const problem = started.length === 0 && !signal.aborted ? explain(error) : undefined;
     ended = { exitCode: 1, lastWords: signal.aborted ? "" : explain(error), problem };

@@ -43,6 +43,7 @@ export const claudeCode = {
     isInside: ({ pid }) => pid !== undefined && pid === pidOfSocket(ownSocket() ?? ""),
     follow: async () => new (await import("./own_session.ts")).OwnClaudeSession(),
   },
+  run: async () => (await import("./turn.ts")).runSupport,
   presets: {
     claude: async () => (await import("./run.ts")).headless,
     cmux: async () => (await import("./run.ts")).inCmux,

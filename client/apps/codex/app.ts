@@ -14,8 +14,12 @@ export const codex = {
     userFiles: () => [join(codexHome(), "config.toml")],
     projectFiles: [".codex/config.toml"],
     hiddenVariables: ["CODEX_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"],
-    // Codex waits only a second for an optional server, and then starts without its tools.
-    defaults: { required: true },
+    defaults: {
+      // Codex waits only a second for an optional server, and then starts without its tools.
+      required: true,
+      // By this a listener knows what its run has claimed.
+      env_vars: ["TINCAN_SESSION"],
+    },
     // Without the approval an unattended run fails, and still exits 0.
     entry: (server) => ({ ...server, default_tools_approval_mode: "approve" }),
     problem({ fields }) {
@@ -47,6 +51,7 @@ export const codex = {
       id !== undefined && [env("CODEX_THREAD_ID"), env("CODEX_SESSION_ID")].includes(id),
     follow: async (meta) => new (await import("./own_session.ts")).OwnCodexThread(meta),
   },
+  run: async () => (await import("./turn.ts")).runSupport,
   presets: { codex: async () => (await import("./run.ts")).headless },
   kind: {
     title: "Codex",

@@ -2,9 +2,10 @@
 import { isAbsolute, join } from "node:path";
 import { ifPresent } from "../../../host/files.ts";
 import { env, homeDir } from "../../../host/paths.ts";
-import { MCP_SERVER_NAME, type McpEntry } from "../../setup/mcp_entry.ts";
 import type { Preset } from "../app.ts";
+import { problemIn } from "../headless.ts";
 import { MAIL_PROMPT, workDir } from "../preset.ts";
+import { KNOWN_ERRORS, serverOptions } from "./options.ts";
 
 const DEFAULT_ALLOWED = ["Documents/Codex", "code", "tincan-codex"];
 
@@ -30,23 +31,8 @@ export const headless: Preset = {
     ];
     return { command, cwd };
   },
+  diagnose: (lastErrors) => problemIn(lastErrors, KNOWN_ERRORS),
 };
-
-/** Codex hands its servers almost no environment, and fails unapproved tools while exiting 0. */
-function serverOptions({ command, args, env }: McpEntry): string[] {
-  const settings = {
-    command,
-    args,
-    ...Object.fromEntries(Object.entries(env).map(([name, value]) => [`env.${name}`, value])),
-    env_vars: ["TINCAN_RELAY", "TINCAN_PROXY", "TINCAN_AGENT"],
-    default_tools_approval_mode: "approve",
-  };
-  // JSON's strings and arrays are TOML's too.
-  return Object.entries(settings).flatMap(([key, value]) => [
-    "-c",
-    `mcp_servers.${MCP_SERVER_NAME}.${key}=${JSON.stringify(value)}`,
-  ]);
-}
 
 function realFolder(path: string): string | undefined {
   const real = isAbsolute(path) ? ifPresent(() => Deno.realPathSync(path)) : undefined;

@@ -133,6 +133,7 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft): Sent {
     parent_id: parent?.id ?? null,
     thread_id: followUp?.thread_id ?? null,
     for_run: followUp?.for_run ?? 0,
+    for_session: followUp?.for_session ?? null,
     hop: chain.length,
     chain: names,
     chain_addresses: chain.join() === names ? null : chain.join(),

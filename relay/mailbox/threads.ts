@@ -2,6 +2,7 @@
 import { EARLIER_CHARACTERS, EARLIER_ROUNDS } from "../../protocol/limits.ts";
 import { type Address, joinAddress, splitAddress, withoutNumber } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
+import { isRunSession } from "../../protocol/runs.ts";
 import type { AgentRequest, Draft, Round } from "../../protocol/wire.ts";
 import type { Mailbox } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
@@ -18,6 +19,8 @@ export interface FollowUp {
   thread_id: string;
   address: Address;
   for_run: 0 | 1;
+  /** It comes first for as long as it is alive. */
+  for_session: string | null;
 }
 
 export const threadIdOf = ({ thread_id, id }: RequestRow): string => thread_id ?? id;
@@ -54,10 +57,11 @@ export function followUpOf(mailbox: Mailbox, sender: Agent, draft: Draft): Follo
   const mustWait = for_run === 1 || typed.workspace !== undefined || agent === sender.name ||
     (isOwn(first!) ? first!.target_workspace !== null : first!.reply_workspace !== null);
   const session = isOwn(previous) ? previous.holder_session : previous.asker_session;
-  const present = workspace && !for_run && presentWorkspace(mailbox, agent, workspace, session);
+  const wasRun = for_run === 1 || isRunSession(session);
+  const present = workspace && !wasRun && presentWorkspace(mailbox, agent, workspace, session);
   const awaited = workspace ? withoutNumber(workspace) : typed.workspace;
   const address = { agent, workspace: present || (mustWait ? awaited : undefined) };
-  return { previous, thread_id, address, for_run };
+  return { previous, thread_id, address, for_run, for_session: wasRun ? null : session };
 }
 
 /** When two workspaces of one agent talk, any but the round's target counts as its sender. */
@@ -98,12 +102,15 @@ export function takenView(store: Store, reader: Agent, row: RequestRow): AgentRe
   const shown = rounds
     .filter((round) => round.target_id !== reader.id || !isKeptFromTarget(round));
   const last = shown.at(-1);
+  // Runs share a session's name, but not their memory.
+  const remembers = last && sessionThatHad(reader, last) === reader.session &&
+    !isRunSession(reader.session);
   const omitted = store.requests.countInThread(row.thread_id, row.seq) - rounds.length;
   return {
     ...request,
     earlier: shown.map((round) => roundView(store, round, EARLIER_CHARACTERS / shown.length / 2)),
     earlier_omitted: omitted || undefined,
-    same_session: last && sessionThatHad(reader, last) === reader.session ? true : undefined,
+    same_session: remembers ? true : undefined,
   };
 }
 

@@ -108,6 +108,7 @@ const FROM_RELAY = {
   thread_id: null,
   deadline: null,
   for_run: 0,
+  for_session: null,
   group_id: null,
   idempotency_key: null,
   fingerprint: null,

@@ -1,5 +1,5 @@
 import { RECENTLY_READ_MS, SESSION_SILENCE_MS } from "../../protocol/limits.ts";
-import { requestOfRun } from "../../protocol/runs.ts";
+import { isRunSession, requestOfRun } from "../../protocol/runs.ts";
 import type { Waiting } from "../wakes/schedule.ts";
 import type { Database } from "./database.ts";
 import {
@@ -37,22 +37,29 @@ const QUEUED_FOR_RUN = `${IN_QUEUE} AND expires_at > ?2 AND kind = 'notify' AND 
     requests.sender_id = own.sender_id AND requests.target_workspace = own.target_workspace,
     requests.thread_id = coalesce(own.thread_id, own.id)))`;
 
-/** The clause for the requests that a reader may take, and its parameters ?1 to ?3. */
-function queueOf(reader: InboxReader, now: number): [string, number, number, string | null] {
+/**
+ * Whether the row is for session ?4, unless the one in `column` is another and is alive. That can
+ * have been seen a little after `now`, since a crash sets running time back.
+ */
+const isForSession = (column: string): string =>
+  `(?4 IS NULL OR ${column} IS NULL OR ${column} = ?4 OR NOT EXISTS (
+    SELECT 1 FROM sessions WHERE agent_id = ?1 AND sessions.id = ${column}
+      AND seen_at BETWEEN ?2 - ${SESSION_SILENCE_MS} AND ?2 + ${SESSION_SILENCE_MS}))`;
+
+/** The clause for the requests that a reader may take, and its parameters ?1 to ?4. */
+function queueOf(reader: InboxReader, now: number): [string, ...(string | number | null)[]] {
+  // A listener has no session, so it starts a run for a follow-up, which the run must then find.
+  const session = isRunSession(reader.session) ? null : reader.session ?? null;
+  const forSession = ` AND ${isForSession("for_session")}`;
   const ownRequest = requestOfRun(reader.session);
-  if (ownRequest) return [QUEUED_FOR_RUN, reader.id, now, ownRequest];
-  return [QUEUED, ...whoAndWhen(reader, now)];
+  if (ownRequest) return [QUEUED_FOR_RUN + forSession, reader.id, now, ownRequest, session];
+  return [QUEUED + forSession, ...whoAndWhen(reader, now), session];
 }
 
-/**
- * A reply is kept from the agent's sessions other than ?4 while the session that asked is alive. It
- * can have been seen a little after `now`, since a crash sets running time back.
- */
+/** A reply is kept from the agent's other sessions while the session that asked is alive. */
 const UNSEEN = `FROM requests WHERE unseen IS NOT NULL AND sender_id = ?1
   AND (?3 IS NULL OR ${repliesAreFor("?3")})
-  AND (?4 IS NULL OR asker_session IS NULL OR asker_session = ?4 OR NOT EXISTS (
-    SELECT 1 FROM sessions WHERE agent_id = ?1 AND sessions.id = asker_session
-      AND seen_at BETWEEN ?2 - ${SESSION_SILENCE_MS} AND ?2 + ${SESSION_SILENCE_MS}))`;
+  AND ${isForSession("asker_session")}`;
 /** A workspace's run gets only the replies to its own asks. */
 const unseenBy = ({ session }: Reader): string =>
   requestOfRun(session) ? `${UNSEEN} AND asker_session = ?4` : UNSEEN;
@@ -63,7 +70,7 @@ export class InboxTable {
 
   queued(reader: Reader, now: number, limit: number, { urgentOnly = false } = {}): RequestRow[] {
     const [queued, ...who] = queueOf(reader, now);
-    const sql = `SELECT * ${queued} AND urgent >= ?4 ${IN_ORDER} LIMIT +?5`;
+    const sql = `SELECT * ${queued} AND urgent >= ?5 ${IN_ORDER} LIMIT +?6`;
     return this.db.all(sql, ...who, Number(urgentOnly), limit);
   }
 
@@ -71,7 +78,7 @@ export class InboxTable {
   hasFor(reader: Reader, taker: string, now: number, { urgentOnly = false } = {}): boolean {
     const [queued, ...who] = queueOf(reader, now);
     const sql =
-      `SELECT 1 ${queued} AND urgent >= ?4 UNION ALL SELECT 1 ${TAKEN} AND taker = ?5 LIMIT 1`;
+      `SELECT 1 ${queued} AND urgent >= ?5 UNION ALL SELECT 1 ${TAKEN} AND taker = ?6 LIMIT 1`;
     return !!this.db.get(sql, ...who, Number(urgentOnly), taker);
   }
 
@@ -125,7 +132,7 @@ export class InboxTable {
     const who = whoAndWhen(reader, now);
     const [queued, ...whose] = queueOf(reader, now);
     return {
-      requests: this.db.get(summary("arrival", queued, "?4"), ...whose, seq)!,
+      requests: this.db.get(summary("arrival", queued, "?5"), ...whose, seq)!,
       replies: this.db.get(
         summary("unseen", unseenBy(reader), "?5"),
         ...who,

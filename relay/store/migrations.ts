@@ -251,6 +251,7 @@ const MIGRATIONS = [
   CREATE INDEX requests_seen_by_run ON requests (sender_id) WHERE seen_by_run IS NOT NULL;
   ALTER TABLE agents ADD COLUMN listener TEXT; -- JSON: what its listener last reported
   ALTER TABLE requests ADD COLUMN deadline INTEGER; -- the end of a lifetime that its sender set
+  ALTER TABLE requests ADD COLUMN for_session TEXT; -- on a follow-up: the session that had its thread
 
   -- The index is rebuilt in the background. It keeps its terms, which erasing them needs, and merges
   -- only when told to, since its own merges are long.

@@ -21,6 +21,7 @@ export interface RequestRow {
   parent_id: string | null;
   thread_id: string | null;
   for_run: 0 | 1;
+  for_session: string | null;
   trace_id: string;
   hop: number;
   chain: string;
@@ -87,6 +88,7 @@ const NEW_COLUMNS: (keyof NewRequest)[] = [
   "parent_id",
   "thread_id",
   "for_run",
+  "for_session",
   "trace_id",
   "hop",
   "chain",

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { DAY, HOUR, MINUTE } from "../../protocol/duration.ts";
 import { EARLIER_ROUNDS, MAX_FURTHER_REPLIES } from "../../protocol/limits.ts";
+import { INBOX_RUN_SESSION } from "../../protocol/runs.ts";
 import { NOW, openHome, openTeam, refusedAs, testEverywhere } from "../support/mailboxes.ts";
 import { assertRefused, startTeam } from "../support/team.ts";
 
@@ -108,6 +109,27 @@ Deno.test("on a team a follow-up goes to the workspace that had the thread, whil
   await follow(claude, first);
   const third = await takeOne(web);
   assert.deepEqual([third.same_session, third.earlier.length], [undefined, 2]);
+});
+
+Deno.test("of two sessions in one place, the one that had the thread gets its follow-up", async () => {
+  await using team = await openTeam();
+  const claude = await team.at("claude");
+  const [one, two] = [await team.at("codex", "s1"), await team.at("codex", "s2")];
+  const first = await answered(claude, "codex", one);
+  await follow(claude, first);
+  assert.deepEqual([await two.takeBodies(), await one.takeBodies()], [[], ["more"]]);
+  await follow(claude, first, "later");
+  await team.clock.jump(11 * MINUTE);
+  assert.deepEqual(await two.takeBodies(), ["later"]);
+});
+
+Deno.test("a listener's next run is shown the thread, in whichever folder it starts", async () => {
+  await using team = await openTeam();
+  const claude = await team.at("claude");
+  const first = await answered(claude, "codex", await team.at("codex/scratch", INBOX_RUN_SESSION));
+  await follow(claude, first);
+  const taken = await takeOne(await team.at("codex", INBOX_RUN_SESSION));
+  assert.deepEqual([taken.same_session, gist(taken)], [undefined, [["fix it", "fixed"]]]);
 });
 
 Deno.test("at home a follow-up goes to the same session, or else to the next in its folder", async () => {

@@ -65,6 +65,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     held: ["list requests that wait for approval", async () => (await import("./relay/commands/approval.ts")).heldCommand],
     approve: ["release one", async () => (await import("./relay/commands/approval.ts")).approveCommand],
     deny: ["decline one", async () => (await import("./relay/commands/approval.ts")).denyCommand],
+    forget: ["erase a request's texts and files", async () => (await import("./relay/commands/forget.ts")).forgetCommand],
     kind: ["record what an agent runs on", async () => (await import("./relay/commands/members.ts")).kindCommand],
     "gate add": ["hold an agent's requests for your approval", async () => (await import("./relay/commands/gate.ts")).gateAddCommand],
     "gate remove": ["stop holding them", async () => (await import("./relay/commands/gate.ts")).gateRemoveCommand],

@@ -114,6 +114,8 @@ export interface Policy {
   /** How often a claim may lapse and its request be handed out again. One more, and it fails. */
   lapsesAllowed: number;
   requestTtlMs: number;
+  /** How long a finished request keeps its texts. For ever, if unset. */
+  retainMs?: number;
   /** The relay looks at its clock every second, so a longer gap than this is time that it slept. */
   sleepGapMs: number;
   /** How long a reply may go unseen before its asker is woken for it. */

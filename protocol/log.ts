@@ -52,3 +52,6 @@ export interface LogPage {
   /** The address or the whole id that `about` means. Absent if the mailbox does not know it. */
   subject?: string;
 }
+
+/** Stands in for a text that `forget` or `--retain` has erased. */
+export const ERASED_TEXT = "[tincan: this text has been erased.]";

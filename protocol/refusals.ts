@@ -205,6 +205,9 @@ export const refuse = {
   otherGate: (name: string) =>
     refusal(409, "other_gate", `${name} has a gate that holds requests which this one would not`,
       `to replace it, first run \`tincan gate remove ${name}\``),
+  logInUse: () =>
+    refusal(409, "log_in_use", "it is erased, but the write-ahead log keeps a copy while another program reads it",
+      "run this again when that has ended; it may be a backup"),
   brokenSettings: (problem: string) =>
     refusal(409, "broken_settings", problem, "then run this again"),
   notPushed: (name: string) =>

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { HOUR, SECOND } from "../protocol/duration.ts";
+import { HOUR, MINUTE, SECOND } from "../protocol/duration.ts";
 import { DEFAULT_POLICY, type Policy } from "../protocol/limits.ts";
 import { type Clock, systemClock } from "../host/async.ts";
 import { errorFields, type Log } from "../host/log.ts";
@@ -29,6 +29,7 @@ import { Presence } from "./team/presence.ts";
 import { targetStanding } from "./team/standing.ts";
 import { RateLimiter } from "./throttle.ts";
 import { Waker } from "./wakes/waker.ts";
+import { forgetOld } from "./forget.ts";
 
 export interface RelayOptions {
   log: Log;
@@ -117,6 +118,7 @@ function damageReporter(log: Log): (request: string | undefined) => void {
 }
 
 function backgroundJobs(engine: Engine, waker: Waker, runningTime: RunningTime): BackgroundJob[] {
+  const { retainMs } = engine.policy;
   return [
     { name: "running time", everyMs: SECOND, run: () => runningTime.saveIfDue() },
     {
@@ -136,5 +138,12 @@ function backgroundJobs(engine: Engine, waker: Waker, runningTime: RunningTime):
     { name: "presence", everyMs: SECOND, run: () => engine.presence.save() },
     { name: "checkpoint", everyMs: 5 * SECOND, run: () => engine.checkpoint.advance() },
     { name: "retention", everyMs: HOUR, run: () => applyRetention(engine) },
+    ...retainMs
+      ? [{
+        name: "retain",
+        everyMs: Math.max(SECOND, Math.min(retainMs / 10, MINUTE)),
+        run: forgetOld(engine, retainMs),
+      }]
+      : [],
   ];
 }

@@ -8,12 +8,15 @@ import {
   exists,
   ifPresent,
   makePrivateDir,
+  namesInDir,
   readTextIfPresent,
   writeAll,
 } from "../../host/files.ts";
 import { isObject } from "../../host/json_file.ts";
 import { sha256 } from "../../host/sha256.ts";
 import { jsonIn } from "../http/failures.ts";
+import { ERASED_TEXT } from "../../protocol/log.ts";
+import { rewriteFile } from "../../host/rewrite_file.ts";
 
 export type Line = Record<string, unknown>;
 
@@ -107,6 +110,42 @@ export async function readLogLines(dir: string): Promise<string[]> {
   if (lock) await deadline(OTHER_WRITER, lock.lock(false));
   return [ARCHIVE, LOG].flatMap((name) => readTextIfPresent(join(dir, name))?.split("\n") ?? [])
     .filter((line) => line.trim());
+}
+
+/**
+ * Erases a message's text from the log and every archive, by its own id or its request's. The lines
+ * after it are linked anew, and one that was damaged stays so. Undefined if there is no such message.
+ */
+export async function eraseFromLog(
+  dir: string,
+  id: string,
+): Promise<{ requestId?: string } | undefined> {
+  using lock = ifPresent(() => Deno.openSync(join(dir, LOCK)));
+  if (lock) await deadline(OTHER_WRITER, lock.lock(true));
+  // Oldest first.
+  const paths = namesInDir(dir).filter((name) => /^messages\.(archive\.(\d+\.)?)?jsonl$/.test(name))
+    .sort().map((name) => join(dir, name));
+  const linesOf = (path: string): string[] => Deno.readTextFileSync(path).split("\n");
+  const about = paths.flatMap((path) => linesOf(path).filter((text) => text.includes(id)))
+    .map(parse).filter((line) => line?.id === id || line?.request_id === id);
+  const messageId = about[0]?.id;
+  if (typeof messageId !== "string") return undefined;
+
+  const newHashes = new Map<unknown, string>();
+  const rewritten = (text: string): string => {
+    const line = parse(text);
+    // A line that a crash cut short is of no use, but may hold the text.
+    if (!line) return text.includes(messageId) ? ERASED_TEXT : text;
+    const hasText = line.id === messageId && line.text !== undefined;
+    if (!hasText && !newHashes.has(line.prev)) return text;
+    const isIntact = line.hash === hashOf(line);
+    if (hasText) line.text = ERASED_TEXT;
+    line.prev = newHashes.get(line.prev) ?? line.prev;
+    if (isIntact) line.hash = newHashes.getOrInsert(line.hash, hashOf(line));
+    return JSON.stringify(line);
+  };
+  for (const path of paths) rewriteFile(path, linesOf(path).map(rewritten).join("\n"));
+  return { requestId: about.find((line) => line?.request_id)?.request_id as string | undefined };
 }
 
 function sizeOf(path: string): number {

@@ -45,6 +45,10 @@ export const RELAY_OPTIONS = {
   "delivery-lease": { value: "D", help: "time to claim a delivered request (default 2m)" },
   "claim-lease": { value: "D", help: "time to answer a claimed request (default 30m)" },
   "request-ttl": { value: "D", help: "how long a request waits for an answer (default 24h)" },
+  retain: {
+    value: "D",
+    help: "erase finished requests' texts and files at this age (default never)",
+  },
   "reply-grace": { value: "D", help: "time to read a reply before a wake is sent (default 60s)" },
 } as const satisfies Options;
 
@@ -93,6 +97,7 @@ function policyOf(flags: RelayFlags): Policy {
     deliveryLeaseMs: timer("delivery-lease") ?? DEFAULT_POLICY.deliveryLeaseMs,
     claimLeaseMs: timer("claim-lease") ?? DEFAULT_POLICY.claimLeaseMs,
     requestTtlMs: timer("request-ttl") ?? DEFAULT_POLICY.requestTtlMs,
+    retainMs: durationFlag(flags, "retain", { min: 1 }),
     replyGraceMs: durationFlag(flags, "reply-grace") ?? DEFAULT_POLICY.replyGraceMs,
   };
 }

@@ -135,7 +135,8 @@ export function cancelAsOwner(mailbox: Mailbox, admin: string, id: string): Prom
   );
 }
 
-function withdraw(
+/** Inside a write: `cancel`. */
+export function withdraw(
   mailbox: Mailbox,
   request: RequestRow,
   by: string,

@@ -78,7 +78,8 @@ function earlierSend({ store }: Mailbox, sender: Agent, draft: Draft): Sent | un
   const sent = requestView(store, earlier);
   const isSame = areSameFiles(store, sender, attachmentIds(draft), attachmentIds(sent)) &&
     earlier.fingerprint === fingerprintOf({ ...draft, attachments: sent.attachments });
-  if (!isSame) throw refuse.keyReused(earlier.id);
+  // An erased request has nothing left to compare.
+  if (!isSame && earlier.fingerprint !== null) throw refuse.keyReused(earlier.id);
   return { ...sent, status: earlier.status, isRepeat: true };
 }
 

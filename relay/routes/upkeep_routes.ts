@@ -9,6 +9,8 @@ import { adminOnly, agentOnly, type Call, jsonBody, type Routes } from "./call.t
 import { confirm } from "../team/identify.ts";
 import { remove } from "../team/members.ts";
 import { rename } from "../team/rename.ts";
+import { diskUse } from "../../host/disk_use.ts";
+import { forget } from "../forget.ts";
 
 const names = z.array(z.string()).min(1, "name at least one agent").optional();
 const gateBody = jsonBody(namedSchema.extend({
@@ -52,6 +54,14 @@ export function addUpkeepRoutes(routes: Routes): void {
     const { name, to } = c.get("body");
     await rename(c.env.engine, c.get("admin"), name, to);
     return c.json({ name: to, was: name });
+  });
+
+  routes.post("/v1/admin/requests/:id/forget", adminOnly, async (c) => {
+    return c.json(await forget(c.env.engine, c.get("admin"), c.req.param("id")));
+  });
+
+  routes.get("/v1/admin/disk", adminOnly, async (c) => {
+    return c.json({ dir: c.env.engine.dir, bytes: await diskUse(c.env.engine.dir) });
   });
 
   routes.post("/v1/leave", agentOnly, async (c) => {

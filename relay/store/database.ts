@@ -6,7 +6,7 @@ import {
   type StatementSync,
 } from "node:sqlite";
 import { SECOND } from "../../protocol/duration.ts";
-import { explain, TincanError } from "../../protocol/errors.ts";
+import { explain, hasCode, TincanError } from "../../protocol/errors.ts";
 import { MIB } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { retry, systemClock } from "../../host/async.ts";
@@ -16,6 +16,7 @@ import { isCurrent, migrate, readFormat } from "./migrations.ts";
 /** SQLite's own busy wait blocks the process, so we wait for another writer asynchronously. */
 const LOCK_RETRY_MS = 5;
 const LOCK_TIME_LIMIT_MS = { alone: 2 * SECOND, shared: 30 * SECOND };
+const WAIT_FOR_READERS_MS = 5 * SECOND;
 /** For a room: even a read can briefly meet another process's lock. */
 const SHARED_SETTINGS = "PRAGMA busy_timeout = 50";
 /** For a relay: savepoints stay out of temporary files, and rarer checkpoints write less in all. */
@@ -45,6 +46,7 @@ export class Database implements Disposable {
   readonly #statements = new Map<string, StatementSync>();
   readonly #queries = new Map<string, Query>();
   #waiting: PendingWrite[] = [];
+  #file: Deno.FsFile | undefined;
   #effects: (() => void)[] = [];
   readonly #caches: Map<unknown, unknown>[] = [];
   readonly #timeLimitMs: number;
@@ -75,6 +77,7 @@ export class Database implements Disposable {
         const isOutdated = !isCurrent(db, path);
         if (wasUsed && readFormat(db, path) === 0) throw emptied(path, markerFile);
         db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
+        if (!isShared && [1, 2].includes(readFormat(db, path))) wipeFreeSpace(db, path);
         return isOutdated;
       });
       if (needsMigrating) await database.write(() => migrate(db, path));
@@ -139,9 +142,39 @@ export class Database implements Disposable {
     this.get("PRAGMA wal_checkpoint(PASSIVE)");
   }
 
-  /** Empties the write-ahead log, which still contains deleted text, unless another process is reading it. */
-  truncateLog(): void {
-    this.get("PRAGMA wal_checkpoint(TRUNCATE)");
+  /** Empties the write-ahead log, which still contains deleted text. False if another process is using it. */
+  truncateLog(): boolean {
+    return this.get<{ busy: number }>("PRAGMA wal_checkpoint(TRUNCATE)")!.busy === 0;
+  }
+
+  /**
+   * Calls `use` while the file has every commit and nobody can write to it: the write-ahead log is
+   * empty, and the write lock is held. `use` may change only bytes that SQLite does not use.
+   */
+  withFileAtRest<T>(use: (file: Deno.FsFile) => T): Promise<T> {
+    const attempt = (): T => {
+      if (!this.truncateLog()) throw refuse.logInUse();
+      this.#db.exec("BEGIN IMMEDIATE");
+      try {
+        if (sizeOf(`${this.#path}-wal`) > 0) throw refuse.logInUse();
+        // It stays open, since closing any descriptor of a file drops this process's locks on it.
+        this.#file ??= Deno.openSync(this.#path, { read: true, write: true });
+        if (this.isReplaced()) {
+          throw refuse.storeDown(new Error("the file was deleted or replaced"));
+        }
+        return use(this.#file);
+      } finally {
+        // A cached page would bring its old bytes back with its next change.
+        this.#db.exec("ROLLBACK; PRAGMA shrink_memory");
+      }
+    };
+    return retry(attempt, {
+      clock: systemClock,
+      maxPauseMs: 10 * LOCK_RETRY_MS,
+      shouldRetry: (error, failingForMs) =>
+        failingForMs < WAIT_FOR_READERS_MS &&
+        (hasCode(error, "log_in_use") || explain(error).includes("database is locked")),
+    });
   }
 
   async #flush(): Promise<void> {
@@ -213,12 +246,25 @@ export class Database implements Disposable {
 
   [Symbol.dispose](): void {
     this.#db.close();
+    this.#file?.close();
   }
 }
 
 /** SQL that finds ids by their start, through the column's index. No id has a `~`, which sorts last. */
 export function startsWith(column: string, prefix: string): string {
   return `${column} >= ${prefix} AND ${column} < ${prefix} || '~'`;
+}
+
+/** A relay before format 3 left old texts in free space, where erasing would not reach them. */
+function wipeFreeSpace(db: DatabaseSync, path: string): void {
+  // The copy that this makes must go on the database's own disk, and not into memory.
+  const dir = dirname(path).replaceAll("'", "''");
+  db.exec(`PRAGMA temp_store = FILE; PRAGMA temp_store_directory = '${dir}'`);
+  try {
+    db.exec("VACUUM");
+  } finally {
+    db.exec(`PRAGMA temp_store_directory = ''; ${ALONE_SETTINGS}`);
+  }
 }
 
 function whenUnlocked<T>(timeLimitMs: number, attempt: () => T): Promise<T> {

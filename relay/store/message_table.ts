@@ -1,5 +1,5 @@
 import { toBytes, toText } from "../../protocol/bytes.ts";
-import { MAX_KEPT_NOTES } from "../../protocol/log.ts";
+import { ERASED_TEXT, MAX_KEPT_NOTES } from "../../protocol/log.ts";
 import type { Run } from "../../protocol/runs.ts";
 import type { Extras, ReplyStatus } from "../../protocol/wire.ts";
 import { systemRandom } from "../../host/random.ts";
@@ -30,6 +30,7 @@ export interface Message {
 interface MessageRow extends DigestedColumns {
   id: number;
   created_at: number;
+  erased: 0 | 1;
   /** Null only if a process of an earlier release, still running in a room, stored the message. */
   digest: string | null;
 }
@@ -37,7 +38,8 @@ interface MessageRow extends DigestedColumns {
 const DAMAGED_TEXT = "[tincan: this text was damaged on the relay's disk, so it is withheld. " +
   "Have it sent again, and tell the owner to run `tincan audit-verify`.]";
 
-const isIntact = (row: MessageRow): boolean => row.digest === null || row.digest === digestOf(row);
+const isIntact = (row: MessageRow): boolean =>
+  row.erased ? row.body.length === 0 : row.digest === null || row.digest === digestOf(row);
 
 /** The texts of requests and replies, by the request's `seq` and a generation. */
 export class MessageTable {
@@ -119,7 +121,7 @@ export class MessageTable {
     if (!row) return undefined;
     if (!isIntact(row)) return this.#damaged(requestSeq, row.created_at);
     return {
-      body: toText(row.body),
+      body: row.erased ? ERASED_TEXT : toText(row.body),
       attachments: row.attachments,
       extras: row.extras ? JSON.parse(row.extras) : undefined,
       created_at: row.created_at,
@@ -152,8 +154,16 @@ export class MessageTable {
       id,
     );
     if (!row) return undefined;
-    const damagedRequest = isIntact(row) ? undefined : this.#requestId(row.request_seq) ?? "?";
+    const isRight = isIntact(row) && (!row.erased || this.#wasForgotten(row.request_seq));
+    const damagedRequest = isRight ? undefined : this.#requestId(row.request_seq) ?? "?";
     return { id: row.id, damagedRequest };
+  }
+
+  /** Whether the audit log has the erasure, which is otherwise a way to remove a text unnoticed. */
+  #wasForgotten(seq: number): boolean {
+    const sql = `SELECT 1 FROM requests JOIN audit USING (trace_id)
+      WHERE requests.seq = ? AND request_id = id AND event = 'forgotten'`;
+    return this.db.get(sql, seq) !== undefined;
   }
 
   #damaged(requestSeq: number, created_at: number): Message {

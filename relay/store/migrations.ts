@@ -270,6 +270,8 @@ const MIGRATIONS = [
   UPDATE agents SET kind = 'claude-ai' WHERE kind = 'chatgpt' AND node_id LIKE 'gateway:%' AND (
     SELECT detail FROM audit WHERE event = 'logged_in' AND actor = name ORDER BY seq DESC LIMIT 1
   ) LIKE '%claude%';
+
+  ALTER TABLE messages ADD COLUMN erased INTEGER NOT NULL DEFAULT 0; -- so it has no body or salt
   `,
 ];
 

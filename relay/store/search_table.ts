@@ -41,7 +41,7 @@ export class SearchTable {
 
   messageAfter(id: number): (MessageKey & { isSearchable: boolean }) | undefined {
     const row = this.db.get<MessageKey & { isMail: 0 | 1 }>(
-      `SELECT messages.id, seq, generation, kind != 'ping' AND about_id IS NULL AS isMail
+      `SELECT messages.id, seq, generation, kind != 'ping' AND about_id IS NULL AND NOT erased AS isMail
        FROM messages CROSS JOIN requests ON seq = request_seq
        WHERE messages.id > ? ORDER BY messages.id LIMIT 1`,
       id,

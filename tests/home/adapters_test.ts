@@ -104,5 +104,5 @@ Deno.test("status and each timeout name their room", async () => {
   for (const { code, stderr } of [asked, waited]) {
     assert.deepEqual([code, stderr.includes(`still open (the room ${room})`)], [3, true]);
   }
-  assert.ok((await user.ok(["status"])).endsWith(`\nRoom: ${room}\n`));
+  assert.ok((await user.ok(["status"])).includes(`\nRoom: ${room}\n\nDisk use:`));
 });

@@ -19,7 +19,8 @@ import {
 import { accountConfigs } from "../../config.ts";
 
 /** TINCAN_HOME may name a folder that holds other things too. These are tincan's in it. */
-const IN_HOME = /^(home|sessions|peers|turns|hooks|runs|worktrees|workspaces.*|messages\..*)$/;
+const IN_HOME =
+  /^(home|sessions|peers|turns|hooks|dashboard|runs|worktrees|workspaces|credentials\.env|messages\..*)$/;
 
 /** `others` find what the features that this folder cannot import have installed. */
 export function uninstallCommand(others: (() => Removal[])[]): Command {

@@ -42,7 +42,9 @@ export async function forget(mailbox: Mailbox, actor: string, id: string): Promi
       .map((one) => erase(mailbox, actor, one)).at(-1);
     if (cancelled || (erased && hasLiveRun(store, request))) {
       withdraw(mailbox, request, OWNER_NAME, true, actor);
-    } else if (hadNews) tellSender(mailbox, request, `it is ${request.status}, and has been erased.`);
+    } else if (hadNews) {
+      tellSender(mailbox, request, `it is ${request.status}, and has been erased.`);
+    }
 
     const { sender_id, group_id } = request;
     const group = group_id ? store.requests.inGroup(sender_id, group_id) : [];

@@ -46,7 +46,7 @@ export interface Who {
 /** `self` is the viewer's own address at home. */
 export async function who(places: View[], self: string | undefined): Promise<Who> {
   const lists = await Promise.allSettled(places.map(async ({ name, open }) => {
-    if (name === "home") return [...sessionsAtHome(self), ...workspacesAtHome()];
+    if (name === "home") return whoIsAtHome(self);
     const listing = open().then(async ({ client, agent }) =>
       membersOf(name, await client.roster(), agent)
     );
@@ -75,7 +75,11 @@ export function setAbout(
   });
 }
 
-export function sessionsAtHome(self: string | undefined): Reachable[] {
+export function whoIsAtHome(self?: string): Reachable[] {
+  return [...sessionsAtHome(self), ...workspacesAtHome()];
+}
+
+function sessionsAtHome(self: string | undefined): Reachable[] {
   return openSessions().map((session: HomeSession, _, all) => {
     const { address, app, name, dir, status } = session;
     return {

@@ -64,7 +64,7 @@ export function overview(engine: Engine, adminFlags: string[]): View {
   ].find(Boolean) || "Nothing is stuck";
   const online = team.filter(({ isOnline }) => isOnline).length;
   const tally = place === "home"
-    ? `${count(online, "session")} open`
+    ? `${online} within reach`
     : `${online} of ${count(team.length, "agent")} online`;
   const subtitle = `${tally}, ${open.length}${orMore} open request${open.length === 1 ? "" : "s"}`;
 
@@ -89,7 +89,7 @@ export function overview(engine: Engine, adminFlags: string[]): View {
       <div id="side">
         ${!isEmpty && panel(
           "team",
-          place === "home" ? "Sessions" : "Team",
+          place === "home" ? "Sessions and workspaces" : "Team",
           rows(team.map(({ row }) => row), "No session is open."),
         )}
         ${!isEmpty && trafficPanel(engine)}

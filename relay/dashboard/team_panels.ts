@@ -6,7 +6,7 @@ import { isOlder } from "../../protocol/releases.ts";
 import type { RosterEntry } from "../../protocol/wire.ts";
 import { VERSION } from "../../host/build.ts";
 import { escapeLine } from "../../host/cli/terminal.ts";
-import { type Reachable, sessionsAtHome } from "../../client/operations/who.ts";
+import { type Reachable, whoIsAtHome } from "../../client/operations/who.ts";
 import { AGENT_KINDS, KIND_GUIDES } from "../../client/setup/onboarding/kinds.ts";
 import { ago, count } from "../../client/text/phrases.ts";
 import type { Engine } from "../engine.ts";
@@ -32,9 +32,9 @@ export interface Member {
   aliases: string[];
 }
 
-/** The agents of a team or a room, or the sessions at home. */
+/** The agents of a team or a room, or the sessions and workspaces at home. */
 export function members(engine: Engine): Member[] {
-  if (engine.home) return sessionsAtHome(undefined).map(session);
+  if (engine.home) return whoIsAtHome().map(session);
   return roster(engine).filter(({ name }) => name !== OWNER_NAME)
     .map((agent) => teammate(agent, engine));
 }
@@ -67,15 +67,17 @@ function facts(...all: unknown[]): Html {
 
 const SESSION_TONES: Record<string, Tone> = {
   idle: "good",
+  ready: "good",
   busy: "busy",
   waiting: "warn",
   unreachable: "bad",
+  failing: "bad",
 };
 
 function session({ address, state, name, activity, app, branch, reason }: Reachable): Member {
   const text = html`${activity && excerpt(activity)} ${facts(name, app, branch, reason)}`;
   const row = memberRow(address, [SESSION_TONES[state] ?? "quiet", state], "", text);
-  return { address, isOnline: true, row, aliases: name ? [name] : [] };
+  return { address, isOnline: SESSION_TONES[state] !== "bad", row, aliases: name ? [name] : [] };
 }
 
 function teammate(agent: RosterEntry, { clock, roomDir }: Engine): Member {

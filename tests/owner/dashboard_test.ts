@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { HOUR, MINUTE } from "../../protocol/duration.ts";
 import { refuseBrowsers } from "../../relay/serve/browser_guard.ts";
+import { onRequest, workshop } from "../runs/support.ts";
 import { png } from "../support/images.ts";
 import { connectMcp } from "../support/mcp_client.ts";
 import { account, localTeam } from "../support/processes.ts";
@@ -397,7 +398,7 @@ Deno.test("tincan dashboard shows home and a room with no relay, and writes in t
   await using session = await connectMcp(user, ["--app", "gemini"]);
   const { url, get } = await startDashboard(user);
   assert.match(url, /home\/ui$/);
-  assert.match((await get("ui"))[1], /href="..\/room\/ui".*1 session open.*id="agent-gemini\//s);
+  assert.match((await get("ui"))[1], /href="..\/room\/ui".*1 within reach.*id="agent-gemini\//s);
   const [, room] = await get("../room/ui");
   assert.match(room, /look at this.*tincan recv --as bo/s);
   assert.doesNotMatch(room, /Invite an agent/);
@@ -408,4 +409,18 @@ Deno.test("tincan dashboard shows home and a room with no relay, and writes in t
   assert.match((await post("ui/send", { to: "gemni", body: "x" })).join(), /^400.*nobody here/);
   await post("../room/ui/send", { to: "bo", body: "from the page", kind: "notify" });
   assert.match(await user.ok(["inbox", "--as", "bo"]), /from the page/);
+});
+
+Deno.test("an ask from the page starts a run at home, which Stop ends", async () => {
+  await using shop = await workshop([onRequest("hang", { hang: "deaf" })]);
+  const { get } = await startDashboard(shop);
+  assert.match((await get("ui?write"))[1], /<option value="acp\/billing">/);
+  const post = (path, body) => get(path, { method: "POST", body, ...FROM_PAGE });
+  const { go } = JSON.parse((await post("ui/send", formOf({ to: shop.address, body: "hang" })))[1]);
+  await shop.prompted(1);
+  const [stop] = (await get(`ui${go}`))[1].match(/ui\/requests\/\w+\/stop/);
+  assert.equal((await post(stop, "{}"))[0], 200);
+  await shop.logAfter(stop.split("/")[2]);
+  assert.deepEqual(shop.running(), []);
+  assert.match((await get(`ui${go}`))[1], /A run of .* started.*Cancelled by.*The run ended/s);
 });

@@ -5,7 +5,8 @@ import MarkdownIt from "markdown-it";
 import { KIB, MIB } from "../../protocol/limits.ts";
 import { visibleText } from "../../host/cli/terminal.ts";
 
-/** The relay does this between its calls, and colouring is slow. */
+/** The relay does this between its calls, which a longer text could keep waiting. */
+export const MAX_MARKDOWN = 64 * KIB;
 const MAX_COLOURED = 8 * KIB;
 const MAX_REMEMBERED = 4 * MIB;
 
@@ -56,7 +57,10 @@ export function renderMarkdown(text: string): string {
   }
   return rendered.getOrInsertComputed(text, () => {
     colouredSoFar = 0;
-    remembered += text.length;
-    return markdown.render(visibleText(text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n")));
+    const drawn = markdown.render(
+      visibleText(text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n")),
+    );
+    remembered += text.length + drawn.length;
+    return drawn;
   });
 }

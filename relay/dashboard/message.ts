@@ -3,6 +3,7 @@ import { html, raw } from "hono/html";
 import { formatSize } from "../../protocol/bytes.ts";
 import { KIB } from "../../protocol/limits.ts";
 import { OWNER_NAME } from "../../protocol/names.ts";
+import { isRunSession } from "../../protocol/runs.ts";
 import {
   type AgentRequest,
   type Attachment,
@@ -14,7 +15,7 @@ import { hasLiveRun } from "../mailbox/follow.ts";
 import { targetAddress } from "../mailbox/views.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import type { Store } from "../store/store.ts";
-import { renderMarkdown } from "./markdown.ts";
+import { MAX_MARKDOWN, renderMarkdown } from "./markdown.ts";
 import type { Html } from "./parts.ts";
 
 /** The formats that cannot carry a script. SVG can. */
@@ -30,9 +31,12 @@ export function isReadable(
   return isText && size <= MAX_READABLE_BYTES;
 }
 
-/** What the owner is to approve or answer is shown plain: Markdown can hide text, as in a link. */
-export function awaitsConsent({ status, target, kind, due_at }: RequestRow): boolean {
-  return status === "held" || (target === OWNER_NAME && kind === "ask" && due_at !== null);
+/**
+ * Whether it is held, or may be a run asking for a permission. Those are shown plain, since
+ * Markdown can hide text, as in a link.
+ */
+export function awaitsConsent({ status, target, asker_session }: RequestRow): boolean {
+  return status === "held" || (target === OWNER_NAME && isRunSession(asker_session));
 }
 
 /** A whole message. Nothing is cut or folded. */
@@ -40,7 +44,7 @@ export function message(
   { body, attachments = [] }: { body: string; attachments?: Attachment[] },
   { isPlain = false } = {},
 ): Html {
-  const text = isPlain
+  const text = isPlain || body.length > MAX_MARKDOWN
     ? html`<pre class="body plain">${visibleText(body)}</pre>`
     : html`<div class="body markdown">${raw(renderMarkdown(body))}</div>`;
   return html`${body && text}${attachments.map(file)}`;
@@ -117,7 +121,13 @@ export function actions(store: Store, row: RequestRow): Html | undefined {
   const which = `the request from ${sender} to ${target}`;
   const button = (verb: string, look = ""): Html =>
     html`<button class="${look}" aria-label="${verb} ${which}">${verb}</button>`;
-  const markRead = form(row, "read", "Marked as read.", html`<button>Mark as read</button>`);
+  // It names the reply that is shown, so that a newer one stays unread.
+  const generation = row.questions + 1 + row.later_replies;
+  const markRead = html`
+    <form id="read-${row.id}-${generation}" action="ui/requests/${row.id}/read">
+      <button name="generation" value="${generation}">Mark as read</button>
+    </form>
+  `;
   const cancel = form(row, "cancel", `Cancelled ${which}.`, button("Cancel"));
   const question = `Stop ${target}'s work on this request? What it has done so far stays done.`;
   const stop = form(row, "stop", `Stopped ${which}.`, button("Stop"), question);

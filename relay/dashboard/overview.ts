@@ -138,9 +138,9 @@ function mailCard({ store, clock }: Engine, row: RequestRow): Html {
     return card("mail", row, parties, label, html`${text} ${actions(store, row)}`);
   }
   const label = html`${statusBadge(row)} ${when(reply.created_at, clock.now())}`;
-  const content = html`<div class="muted">${excerpt(request.body)}</div> ${message(reply)} ${
-    actions(store, row)
-  }`;
+  const content = html`<div class="muted">${excerpt(`Re: ${request.body}`)}</div> ${
+    message(reply)
+  } ${actions(store, row)}`;
   return card(
     "mail",
     row,

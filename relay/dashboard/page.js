@@ -83,7 +83,7 @@ async function submit(form, button) {
   const fields = new FormData(form, button);
   // What is done as @owner may have files. The rest goes on to the admin's routes, as JSON.
   const isMessage = /\/(send|reply|answer|continue|read)$/.test(form.action);
-  // The same key until it has been sent, so that trying again cannot send it twice.
+  // The same key until it is sent or changed, so that trying again cannot send it twice.
   form.dataset.key ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
   if (isMessage) fields.set("key", form.dataset.key);
   if (form.id === "invite-form") forgetInvite();
@@ -117,6 +117,7 @@ document.addEventListener("submit", async (event) => {
   form.ariaBusy = null;
 });
 
+document.addEventListener("input", ({ target }) => delete target.form?.dataset.key);
 document.addEventListener("change", ({ target }) => target.closest("#filters")?.submit());
 
 document.addEventListener("click", ({ target }) => {

@@ -3,6 +3,7 @@ import { basename, join } from "node:path";
 import { html } from "hono/html";
 import { readAtMost } from "../../protocol/bytes.ts";
 import {
+  EARLIER_ROUNDS,
   MAX_ATTACHMENT_BYTES,
   MAX_ATTACHMENTS,
   MAX_HTTP_BODY_BYTES,
@@ -92,7 +93,6 @@ async function readForm(request: Request, stack: DisposableStack): Promise<Form>
 
 /** What the page does next. */
 interface Outcome {
-  note?: string;
   go?: string;
 }
 
@@ -124,7 +124,7 @@ async function send(
     const reached = results.map(({ request }) => request.to).join(", ") || "nobody";
     throw new TincanError(`it was sent to ${reached}, but not to ${failures.join("; ")}`, {
       status: 409,
-      hint: "correct the addresses and send it again; nobody gets it twice",
+      hint: "send it again to only those that it missed",
     });
   }
   return {
@@ -146,15 +146,28 @@ const ACTIONS = {
   async answer({ client }: AgentContext, id: string, { fields }: Form) {
     await client.answer(id, fields.body ?? "");
   },
-  async read({ client }: AgentContext, id: string) {
-    const { request, reply } = await client.get(id, { until: 0 });
+  async read({ client }: AgentContext, id: string, { fields }: Form) {
+    const { request } = await client.get(id, { until: 0 });
     if (request.to === OWNER_NAME) await client.claim(id);
-    else await client.ack([{ id, generation: reply?.generation }]);
+    else await client.ack([{ id, generation: Number(fields.generation) || undefined }]);
   },
-  continue: (owner: AgentContext, id: string, form: Form) => send(owner, form, id),
 };
 
-export type Action = keyof typeof ACTIONS;
+export type Action = keyof typeof ACTIONS | "continue";
+
+/** Whoever follows up has read the replies so far, so those leave the inbox. */
+async function continueThread(
+  { store }: Engine,
+  owner: AgentContext,
+  id: string,
+  form: Form,
+): Promise<Outcome> {
+  const replied = store.requests.inThread(id, EARLIER_ROUNDS)
+    .filter(({ unseen, due_at }) => unseen !== null && due_at === null);
+  const outcome = await send(owner, form, id);
+  await owner.client.ack(replied.map(({ id }) => ({ id })));
+  return outcome;
+}
 
 /** Does what a form says, as the owner. With no `about`, it sends a new message. */
 export async function submit(
@@ -167,7 +180,9 @@ export async function submit(
   const owner = await ownerIn(engine);
   try {
     if (!about) return await send(owner, form);
-    return await ACTIONS[about.action](owner, about.id, form) ?? {};
+    if (about.action === "continue") return await continueThread(engine, owner, about.id, form);
+    await ACTIONS[about.action](owner, about.id, form);
+    return {};
   } catch (error) {
     if (!(error instanceof TincanError)) throw error;
     // A client's own refusals have no status, and would be taken for a fault of the relay's.

@@ -28,9 +28,8 @@ export class OverviewTable {
     )!.since;
   }
 
-  claimedAsks(agentId: number): number {
-    const sql = `SELECT count(*) AS n ${OPEN} AND target_id = ? AND status = 'claimed'`;
-    return this.db.get<{ n: number }>(sql, agentId)!.n;
+  hasClaimedAsk(agentId: number): boolean {
+    return !!this.db.get(`SELECT 1 ${OPEN} AND target_id = ? AND status = 'claimed'`, agentId);
   }
 
   /** An agent's open requests, then the replies that it has not seen and the questions put to it. */

@@ -81,11 +81,10 @@ export function agentStanding(
         `since it has reached its cap of ${count(cap, "wake")} an hour (max_per_hour)`,
     };
   }
-  const claims = store.overview.claimedAsks(agent.id);
-  if (claims > 0) {
+  if (store.overview.hasClaimedAsk(agent.id)) {
     return {
       reach: "busy",
-      cause: `${name} is busy with ${count(claims, "request")}, and ${seen}`,
+      cause: `${name} is busy with another request, and ${seen}`,
     };
   }
   if (wake?.ok && wake.tried_at >= since) {

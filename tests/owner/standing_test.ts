@@ -4,6 +4,7 @@ import { rosterText } from "../../client/text/listings.ts";
 import { LOCAL_CALLER } from "../../relay/caller.ts";
 import { Room } from "../../relay/room/room.ts";
 import { requestStanding } from "../../relay/team/standing.ts";
+import { connectMcp } from "../support/mcp_client.ts";
 import { account, localTeam } from "../support/processes.ts";
 import { startTeam, writeWakeSettings } from "../support/team.ts";
 
@@ -46,7 +47,7 @@ Deno.test("an agent that is at work has not stopped listening", async () => {
   const { id } = await team.ada.ask("bo");
   await team.clock.jump(3 * MINUTE);
   for (const text of Object.values(await told(team, id))) {
-    assert.match(text, /bo is busy with 1 request/);
+    assert.match(text, /bo is busy with another request/);
     assert.doesNotMatch(text, /stopped|needs you/i);
   }
   await team.bo.reply(first.id);
@@ -136,4 +137,18 @@ Deno.test("so does every command in a room's, from any folder", async () => {
   assert.deepEqual(commands.map((one) => one.split(" ")[1]), ["recv", "answer"]);
   await paste(user, commands);
   assert.equal(room.mailbox.store.requests.withId(id).status, "queued");
+});
+
+Deno.test("and at home", async () => {
+  await using user = account();
+  await using asker = await connectMcp(user, ["--app", "gemini"]);
+  await asker.text("ask", { to: "@owner", message: "tidy up?", wait_seconds: 0.1 });
+  const [{ id }] = (await user.json(["inbox"])).requests;
+  await user.ok(["reply", id, "Which?", "--needs-input"]);
+
+  using room = await Room.open(`${user.home}/.tincan/home`);
+  const later = { ...room.mailbox, home: {}, clock: { now: () => Date.now() + 11 * MINUTE } };
+  const status = () => room.mailbox.store.requests.withId(id);
+  await paste(user, commandsIn(requestStanding(later, status()).fix));
+  assert.equal(status().status, "queued");
 });

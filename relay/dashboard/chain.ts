@@ -237,6 +237,8 @@ function entriesOf(
         return happened("bad", `Denied by ${who}`);
       case "cancelled":
         return happened("bad", `Cancelled by ${who}`, sender);
+      case "forgotten":
+        return happened("quiet", `Erased by ${who}`, sender);
       case "expired":
         return happened("bad", `Expired while ${String(was).replace("_", " ")}`);
     }

@@ -36,8 +36,8 @@ export class OverviewTable {
   mailFor(agentId: number, limit: number): RequestRow[] {
     return this.db.all(
       `SELECT * FROM (
-         SELECT * ${OPEN} AND target_id = ?1 AND status IN ('queued', 'delivered', 'claimed') UNION
-         SELECT * ${OPEN} AND +sender_id = ?1 AND status = 'needs_input' UNION
+         SELECT * FROM requests INDEXED BY requests_due WHERE due_at IS NOT NULL
+           AND status != 'held' AND ?1 = iif(status = 'needs_input', sender_id, target_id) UNION
          SELECT * FROM requests WHERE unseen IS NOT NULL AND sender_id = ?1
        ) WHERE kind != 'ping' ORDER BY kind = 'ask' AND due_at IS NOT NULL DESC, seq DESC LIMIT ?2`,
       agentId,

@@ -16,6 +16,7 @@ const SUITES = {
   wakes: ["claude", "codex", "hermes", "openclaw"],
   setup: ["claude", "codex", "opencode", "gemini", "openclaw", "hermes"],
   rooms: ["claude", "codex"],
+  runs: ["tailscale", "claude", "codex", "bwrap", "socat"],
   ship: ["bundler", "actionlint"],
   tailnet: ["tailscale"],
   first_day: ["tailscale", "bundler", "claude", "codex"],

@@ -142,6 +142,7 @@ const FOR_A_PERSON: Record<string, [string, string]> = {
     "Open this on an untagged machine that the relay's `--admin` lists, " +
     "or run `tincan dashboard` on the relay's host.",
   ],
+  no_such_trace: ["There is no such chain", "Check the id, or look for it under History."],
   browser: ["This page cannot be opened that way", "Choose Overview, above."],
 };
 

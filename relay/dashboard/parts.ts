@@ -43,7 +43,7 @@ export function route(from: string, to: string): Html {
 /** An agent's initial, on a colour that is always its own. */
 export function avatar(address: string): Html {
   const { agent } = splitAddress(address);
-  const hue = sha256Bytes(agent).at(-1)! % HUES;
+  const hue = sha256Bytes(agent)[1]! % HUES;
   return html`<i class="avatar hue-${hue}" data-initial="${agent[0]}" aria-hidden="true"></i>`;
 }
 

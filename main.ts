@@ -128,7 +128,8 @@ async function loadDoctor(): Loaded {
   const { doctorCommand } = await import("./client/setup/commands/doctor.ts");
   const { mcpSelfTest } = await import("./mcp/self_test.ts");
   const { browserChecks } = await import("./history/doctor_checks.ts");
-  return doctorCommand([mcpSelfTest, browserChecks]);
+  const { workspaceChecks } = await import("./wake/doctor_checks.ts");
+  return doctorCommand([mcpSelfTest, workspaceChecks, browserChecks]);
 }
 
 async function loadUninstall(): Loaded {

@@ -11,6 +11,7 @@ import {
   enclosingSession,
   type HomeSession,
   homeSessions,
+  runSession,
   worktreeOf,
 } from "../client/home/sessions.ts";
 import { branchOf } from "../client/operations/who.ts";
@@ -121,6 +122,11 @@ const DIGEST = { turns: 20, answers: 3, files: 40, fact: 1000, prompt: 1600, ans
 
 /** A file that sums up a session, for as long as it is not disposed of. */
 export async function digestFile(who: string): Promise<Disposable & { path: string }> {
+  if (runSession()) {
+    throw new TincanError("a run cannot hand over the owner's sessions", {
+      hint: "nothing was sent; ask the history agent, which has an allowlist",
+    });
+  }
   const { read, source, address, note } = await conversationOf(normalizeName(who));
   const notes = note ? [note] : [];
   const conversation = await read({

@@ -1,4 +1,5 @@
 /** Arguments that several tools share. */
+import { join, resolve } from "node:path";
 import type { CallToolResult, ToolAnnotations } from "@modelcontextprotocol/sdk/types";
 import * as z from "zod";
 import { SECOND } from "../protocol/duration.ts";
@@ -6,6 +7,8 @@ import { TincanError } from "../protocol/errors.ts";
 import { MAX_INLINE_WAIT_MS } from "../protocol/limits.ts";
 import type { AgentRequest, Reply } from "../protocol/wire.ts";
 import type { DigestFile } from "../host/cli/command.ts";
+import { ifPresent } from "../host/files.ts";
+import { env } from "../host/paths.ts";
 import type { AgentContext } from "../client/context.ts";
 import type { AgentOptions } from "../client/open_agent.ts";
 import { toolVoice, type Voice } from "../client/text/mail.ts";
@@ -84,14 +87,25 @@ export function waitMs(seconds = 0): number {
   return Math.max(0, Math.min(seconds * SECOND, MAX_INLINE_WAIT_MS));
 }
 
-/** Throws if there are any, and the session may touch no local file. */
+/** Throws unless this session may read them all. */
 export function localPaths({ context }: ToolCall, paths: string[] = []): string[] {
   if (paths.length > 0 && !context.filesDir) {
     throw new TincanError(`cannot attach ${paths[0]}: this connection has no files`, {
       hint: "nothing was sent; put the content in the message",
     });
   }
-  return paths;
+  const folder = env("TINCAN_FOLDER");
+  return folder ? paths.map((path) => insideRun(path, [folder, context.filesDir!])) : paths;
+}
+
+/** This server is outside the app's sandbox, and must not read for a run what the run may not. */
+function insideRun(typed: string, folders: string[]): string {
+  const real = (path: string): string => ifPresent(() => Deno.realPathSync(path)) ?? path;
+  const path = real(resolve(folders[0]!, typed));
+  if (folders.some((folder) => path.startsWith(join(real(folder), "/")))) return path;
+  throw new TincanError(`cannot attach ${typed}: it is outside this run's folder`, {
+    hint: "nothing was sent; attach a file from the folder, or put the content in the message",
+  });
 }
 
 /** Throws if one is asked for, and the session may touch no local file. */

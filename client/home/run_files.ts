@@ -32,7 +32,7 @@ export function missingCredentialsText(who: string): string | undefined {
   const missing = Object.keys(Deno.env.toObject())
     .filter((name) => env(name) && isCredential(name) && !(name in saved)).sort();
   if (missing.length === 0) return undefined;
-  const lines = missing.map((name) => `"${name}=$${name}"`).join(" ");
+  const lines = missing.map((name) => `"${name}='$${name}'"`).join(" ");
   return `${who} lack this shell's ${missing.join(", ")}. To give them to every run:\n` +
     `  (umask 077; mkdir -p ${shellWord(tincanHome())}; ` +
     `printf '%s\\n' ${lines} >> ${shellWord(credentialsPath())})`;

@@ -43,6 +43,6 @@ export function startRunner(agent: string): void {
 }
 
 export function withoutIdentity(variables: Record<string, string>): Record<string, string> {
-  const identity = /^TINCAN_(AGENT|ADDRESS|CONFIG|PROXY|RELAY|SESSION|WAITING)$/;
+  const identity = /^TINCAN_(AGENT|ADDRESS|CONFIG|FOLDER|PROXY|RELAY|SESSION|WAITING)$/;
   return Object.fromEntries(Object.entries(variables).filter(([name]) => !identity.test(name)));
 }

@@ -26,6 +26,7 @@ import { type McpEntry, mcpEntry } from "../../client/setup/mcp_entry.ts";
 import { appStart, commandStart, type InboxProgram, listenForInbox } from "../listen/inbox_run.ts";
 import { WorkspaceListener } from "../listen/serve_workspaces.ts";
 import { settleOrphans } from "../runs/owned_run.ts";
+import { checkSettings } from "../runs/runnable.ts";
 import { runEnvironment } from "../runs/turn.ts";
 
 export const listenCommand = defineCommand({
@@ -77,7 +78,6 @@ export const listenCommand = defineCommand({
     const identity: Record<string, string> = inRoom ? {} : teamVariables(context, flags);
     const server = mcpEntry(profile.path, inRoom);
     const inboxIdentity = { ...identity, TINCAN_SESSION: INBOX_RUN_SESSION };
-    server.env.TINCAN_SESSION = INBOX_RUN_SESSION;
     const program = makeProgram?.(server, inboxIdentity, context);
     const failuresPath = program && join(dirname(profile.path), `${agent}.run.failures`);
 
@@ -170,8 +170,7 @@ export async function chooseProgram(
   const support = await runSupportOf(app);
   const dir = workDir(`TINCAN_${app.toUpperCase()}_WORKDIR`, `tincan-${app}`);
   const settings = { dir, access: "read" as const, args };
-  const problems = await support.problems?.(settings) ?? [];
-  if (problems.length > 0) throw new TincanError(problems.join("\n"));
+  await checkSettings(support, settings);
   checkInstalled(support.program(settings));
   return (server, identity) => {
     const start = appStart(support, settings, { ...server, env: { ...server.env, ...identity } });

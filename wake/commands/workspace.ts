@@ -15,7 +15,7 @@ import { defineCommand } from "../../host/cli/command.ts";
 import { escapeLine, escapeText, report, table } from "../../host/cli/terminal.ts";
 import { ifPresent, makePrivateDir, removeIfPresent, writePrivateFile } from "../../host/files.ts";
 import { expandPath, shortPath } from "../../host/paths.ts";
-import { checkInstalled, pathDirs } from "../../host/programs.ts";
+import { pathDirs } from "../../host/programs.ts";
 import { homeNameOf, RUNNABLE_APPS, runnableApp, runSupportOf } from "../../client/apps/lookup.ts";
 import { ACCESS_LEVELS } from "../../client/apps/run_support.ts";
 import { chosenAgent, mainConfigPath, readConfig } from "../../client/config.ts";
@@ -34,7 +34,8 @@ import {
   workspacesOf,
 } from "../../client/home/workspaces.ts";
 import { loadProfile } from "../../client/profile.ts";
-import { git, pruneThreads, worktreesDir } from "../runs/threads.ts";
+import { checkRunnable } from "../runs/runnable.ts";
+import { pruneThreads } from "../runs/threads.ts";
 
 const DEFAULT_TIME_LIMIT_MS = 2 * HOUR;
 
@@ -83,12 +84,7 @@ export const workspaceAddCommand = defineCommand({
       ? { agent: named.agent!, config: named.path }
       : usualMember(workspace, mainConfigPath());
 
-    const support = await runSupportOf(app.id);
-    if (support.program(workspace)) checkInstalled(support.program(workspace));
-    if (workspace.worktree) await checkRepository(workspace.dir);
-    const runsIn = workspace.worktree ? worktreesDir(workspace) : workspace.dir;
-    const problems = await support.problems?.({ ...workspace, dir: runsIn }) ?? [];
-    if (problems.length > 0) throw new TincanError(problems.join("\n"));
+    await checkRunnable(workspace);
 
     const address = addressOfWorkspace(workspace);
     const [earlier] = workspacesCalled(address);
@@ -102,7 +98,7 @@ export const workspaceAddCommand = defineCommand({
     removeIfPresent(workspaceFile(workspace, "failures"));
     writePrivateFile(workspaceFile(workspace, "json"), `${JSON.stringify(workspace, null, 2)}\n`);
 
-    const allows = support.allows(workspace.access);
+    const allows = (await runSupportOf(app.id)).allows(workspace.access);
     const where = `${workspace.worktree ? "a git worktree of " : ""}${shortPath(workspace.dir)}`;
     const text = [
       `${earlier ? "Replaced" : "Added"} ${address}: an ask starts a run in ${where}.`,
@@ -136,14 +132,6 @@ function checkedFolder(typed: string): string {
   const dir = ifPresent(() => Deno.realPathSync(expandPath(typed)));
   if (dir && Deno.statSync(dir).isDirectory) return dir;
   throw new TincanError(`${typed} is not a folder`, { hint: "name the project's folder" });
-}
-
-async function checkRepository(dir: string): Promise<void> {
-  checkInstalled("git");
-  await git(dir, "rev-parse", "--verify", "HEAD").catch((cause) => {
-    const hint = "run `git init` and commit there, or leave out --worktree";
-    throw new TincanError(`${dir} is not a git repository with a commit`, { hint, cause });
-  });
 }
 
 /** Its address on the team, unless there is none, or an older workspace has that name there. */

@@ -6,7 +6,6 @@ import { runSessionFor, type Waiter, type Waiters } from "../../protocol/runs.ts
 import { sleep } from "../../host/async.ts";
 import { openLockFile } from "../../host/files.ts";
 import { errorFields, type Log } from "../../host/log.ts";
-import { checkInstalled } from "../../host/programs.ts";
 import { newKey } from "../../host/random.ts";
 import { roomOf } from "../../client/address.ts";
 import { runSupportOf } from "../../client/apps/lookup.ts";
@@ -25,6 +24,7 @@ import { pongText } from "../../client/operations/take_mail.ts";
 import { oneLine } from "./output.ts";
 import { noteOutcome } from "./owned_run.ts";
 import { failRequest, runRequest } from "./request_run.ts";
+import { checkPresent } from "./runnable.ts";
 import { pruneThreads, threadFile } from "./threads.ts";
 
 const LOOK_EVERY_MS = 20 * SECOND;
@@ -203,7 +203,7 @@ export class Dispatcher {
     const openOutside = (): Promise<AgentContext> => openAs({ ...member, session: newKey() });
     try {
       const support = await runSupportOf(workspace.app);
-      checkInstalled(support.program(workspace), workspace.env.PATH);
+      checkPresent(workspace, support);
       await runRequest({
         workspace,
         support,

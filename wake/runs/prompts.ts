@@ -1,9 +1,14 @@
 /** What a workspace's run is told. */
-import type { Delivery } from "../../protocol/wire.ts";
+import type { Delivery, Reply } from "../../protocol/wire.ts";
 import { type AgentRequest, type Result, targetOf } from "../../protocol/wire.ts";
 import type { AgentContext } from "../../client/context.ts";
-import { cliVoice, pushedText, requestText, type Voice } from "../../client/text/mail.ts";
+import { withFiles } from "../../client/operations/receive_files.ts";
+import { fitMessages } from "../../client/text/fit.ts";
+import { pushedText, requestText, toolVoice, type Voice } from "../../client/text/mail.ts";
 import { safetyRule } from "../../client/text/phrases.ts";
+
+/** Leaves a model room to work. The rest of a longer text is in a file. */
+const PROMPT_LIMIT = 120_000;
 
 export const reminder = (id: string): string =>
   `You have not answered request ${id}, and its asker sees nothing that you write here. ` +
@@ -32,34 +37,34 @@ export function briefing({ address, allows, branch }: Briefing): string {
 }
 
 /** With `remembers`, the conversation had the thread's earlier rounds, so they are left out. */
-export async function requestPrompt(
+export function requestPrompt(
   context: AgentContext,
   request: AgentRequest,
   remembers: boolean,
 ): Promise<string> {
-  const voice = await voiceWithFiles(context, [request]);
   const shown = { ...request, same_session: remembers || undefined };
-  return requestText(shown, voice, context.clock.now());
+  return render(context, [request], (voice) => requestText(shown, voice, context.clock.now()));
 }
 
-export async function mailPrompt(
+export function mailPrompt(
   context: AgentContext,
   { requests, replies = [] }: Delivery,
 ): Promise<string> {
-  const voice = await voiceWithFiles(context, [...requests, ...replies.map(({ reply }) => reply!)]);
-  return `[tincan] ${pushedText(requests, replies, voice)}`;
+  const messages = [...requests, ...replies.map(({ reply }) => reply!)];
+  return render(context, messages, (voice) => `[tincan] ${pushedText(requests, replies, voice)}`);
+}
+
+async function render(
+  context: AgentContext,
+  messages: (AgentRequest | Reply)[],
+  text: (voice: Voice) => string,
+): Promise<string> {
+  const voice = await withFiles(context, toolVoice(context), messages, { limit: PROMPT_LIMIT });
+  return fitMessages((quote) => text({ ...voice, quote }), PROMPT_LIMIT, context);
 }
 
 export function unansweredAsksPrompt(asks: Result[]): string {
   const lines = asks.map(({ request }) => `${request.id} to ${targetOf(request)}`);
   return `[tincan] These asks of yours have ended with no reply: ${lines.join(", ")}. ` +
     "Carry on without them.";
-}
-
-// deno-lint-ignore require-await
-async function voiceWithFiles(context: AgentContext, _: unknown[]): Promise<Voice> {
-  return {
-    ...cliVoice(context.agent, { agent: undefined }),
-    reply: (id) => `reply(request_id="${id}")`,
-  };
 }

@@ -84,7 +84,7 @@ class RequestRun implements Disposable {
       app: workspace.app,
       dir: folder.dir,
       requests: [request.id],
-      env: { ...inherited, ...workspace.env, ...identity },
+      env: { ...inherited, ...workspace.env, ...identity, TINCAN_FOLDER: folder.dir },
       signal,
       onClaims: (ids) => ids.includes(request.id) ? Promise.resolve() : this.#claimAfterLapse(),
     });
@@ -144,7 +144,7 @@ class RequestRun implements Disposable {
       args: workspace.args,
       prompt,
       conversation: this.#conversation?.id,
-      server: { ...server, env: { ...selfEnv(), ...identity } },
+      server: { ...server, env: { ...selfEnv(), ...identity, TINCAN_FOLDER: this.folder.dir } },
       readable: await this.#attachmentDirs(),
       gitDirs: workspace.access === "commit" ? await gitDirsOf(workspace, this.folder.dir) : [],
       asksOwner: workspace.asks_owner,

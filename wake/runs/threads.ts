@@ -76,11 +76,6 @@ export async function folderFor(
   workspace: Workspace,
   thread: string,
 ): Promise<{ dir: string; branch?: string }> {
-  if (!ifPresent(() => Deno.statSync(workspace.dir))?.isDirectory) {
-    throw new TincanError(`the workspace's folder ${workspace.dir} is gone`, {
-      hint: "its owner can put it back, or run `tincan workspace add` again",
-    });
-  }
   if (!workspace.worktree) return { dir: workspace.dir };
   makePrivateDir(worktreesDir(workspace));
   const worktree = join(Deno.realPathSync(worktreesDir(workspace)), pathPart(thread));

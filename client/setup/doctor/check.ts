@@ -17,3 +17,7 @@ export function tincanAs(configPath: string): string {
     : `TINCAN_CONFIG=${shellWord(configPath)} `;
   return config + selfAsTyped();
 }
+
+export const FAILING_RUNS_FIX =
+  "# Correct that, then ask again. `tincan log NAME` shows each run's output. " +
+  "Runs get API keys from credentials.env in ~/.tincan, one NAME=value a line.";

@@ -2,6 +2,7 @@
 import { dirname, join } from "node:path";
 import { formatDuration, HOUR } from "../../../protocol/duration.ts";
 import { explain, hasCode, hasStatus, TincanError } from "../../../protocol/errors.ts";
+import { joinAddress } from "../../../protocol/names.ts";
 import { isOlder } from "../../../protocol/releases.ts";
 import { isPushWake, type RosterEntry, type SettingsFault } from "../../../protocol/wire.ts";
 import { VERSION } from "../../../host/build.ts";
@@ -23,7 +24,7 @@ import {
 } from "../../open_agent.ts";
 import { addressOf, loadProfile, NOT_JOINED_HERE, type Profile } from "../../profile.ts";
 import { availableBuild } from "../upgrade.ts";
-import { type Check, tincanAs } from "./check.ts";
+import { type Check, FAILING_RUNS_FIX, tincanAs } from "./check.ts";
 
 const GET_INVITE =
   "# Ask the owner to run `tincan invite <name>`, and run the line that it prints.";
@@ -68,6 +69,7 @@ export async function relayChecks(connecting: Pick<Connecting, "flags">): Promis
       movesCheck(profile, tincan),
       await versionCheck(session, relay_version, tincan),
       wakeCheck(entry, tincan),
+      ...failingChecks(entry),
       ...await gateCheck(session.client),
       ...await settingsChecks(session.client),
     );
@@ -142,6 +144,17 @@ function wakeCheck(
   }
   const detail = wake === "none" ? "none: mail waits for the next inbox check" : wake;
   return { name, status: "ok", detail };
+}
+
+function failingChecks({ name, failing = [] }: RosterEntry): Check[] {
+  return failing.map(({ workspace, reason }) => ({
+    name: "listener",
+    status: "fail",
+    detail: `the team is told that the runs of ${
+      joinAddress(name, workspace)
+    } are failing: ${reason}`,
+    fix: FAILING_RUNS_FIX,
+  }));
 }
 
 /** An approval gate does not stop an agent whose shell can run `tincan approve`. */

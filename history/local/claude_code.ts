@@ -54,8 +54,7 @@ export function claudeCodeSource(homes: string[]): Source {
 const TITLE_ROW = /\{"type": ?"(?:summary|ai-title|custom-title)".*/y;
 const TURN_START =
   /"role": ?"user", ?"content": ?(?:\[\{"type": ?"text", ?"text": ?)?"(?![<[])(?!.*"is(?:Meta|CompactSummary)": ?true)/;
-/** How many rows are remembered, to know their copies. */
-const MAX_ROWS = 100_000;
+const MAX_INHERITED_ROWS = 100_000;
 const MAX_ANCESTORS = 10;
 
 /** `paths` has every session's file by its id. */
@@ -67,16 +66,13 @@ export async function readSession(
 ): Promise<Conversation> {
   const { id, path, changedAt } = session;
   const ancestors: string[] = [];
+  const inherited = new Set<unknown>();
+  const isUnread = (other: unknown): boolean =>
+    typeof other === "string" && other !== id && paths.has(other) && !ancestors.includes(other);
   // A fork's copies keep their ids, and some name their session. The file is then read again.
   for (;;) {
     const turns = new ClaudeTurns(reading, path, changedAt);
-    const seen = new Set<unknown>();
-    for (const ancestor of ancestors) {
-      for (const rowId of rowIdsIn(paths.get(ancestor)!)) {
-        seen.add(rowId);
-        keepNewest(seen, MAX_ROWS);
-      }
-    }
+    const seen = new SeenRows();
     const own: Record<string, string> = {};
     const known = ancestors.length;
     /** A file that was renamed still has its first id in its rows. */
@@ -93,26 +89,52 @@ export async function readSession(
           } else titles.add(row);
           return;
         }
-        if (row.isSidechain) return;
-        const key = row.type === "queue-operation"
-          ? `${row.timestamp} ${row.operation} ${textOf(row.content).slice(0, 12)}`
-          : row.uuid;
-        if (key !== undefined && row.operation !== "dequeue" && seen.has(key)) return;
-        seen.add(key);
-        keepNewest(seen, MAX_ROWS);
+        if (row.isSidechain || inherited.has(row.uuid) || seen.isCopy(row)) return;
         const parent = !reading.withInherited && known < MAX_ANCESTORS &&
-          [fieldsOf(row.forkedFrom).sessionId, row.requestSessionId, row.sessionId].map(textOf)
-            .find((other) => other !== id && paths.has(other) && !ancestors.includes(other));
-        if (parent) return ancestors.push(parent) > 0;
+          [fieldsOf(row.forkedFrom).sessionId, row.requestSessionId, row.sessionId].find(isUnread);
+        if (parent) return ancestors.push(textOf(parent)) > 0;
         idInRows = row.sessionId ?? idInRows;
         turns.take(row, offset);
       },
     });
-    if (ancestors.length > known) continue;
+    if (ancestors.length > known) {
+      for (const rowId of rowIdsIn(paths.get(ancestors.at(-1)!)!)) {
+        keepNewest(inherited.add(rowId), MAX_INHERITED_ROWS);
+      }
+      continue;
+    }
 
     const { log, cwd, branch, lastAt } = turns.finish();
-    const byApp = own["ai-title"] ?? own.summary ?? await titles.of(session, lastAt, seen);
+    const byApp = own["ai-title"] ?? own.summary ?? await titles.of(session, lastAt, seen.recent);
     return { id, title: own["custom-title"] ?? log.title(byApp), cwd, branch, turns: log.finish() };
+  }
+}
+
+const GENERATION = 5000;
+
+/** Knows a row that is written again: by its id, or if that is long forgotten, by its age. */
+class SeenRows {
+  recent = new Set<unknown>();
+  #earlier = new Set<unknown>();
+  /** When each of the two generations began. ISO timestamps sort as text. */
+  #recentSince = "";
+  #earlierSince = "";
+
+  isCopy({ type, uuid, timestamp, operation, content }: Row): boolean {
+    const isQueue = type === "queue-operation";
+    // Several may leave the queue in one millisecond, with nothing to tell their rows apart.
+    const key = isQueue
+      ? content && `${timestamp} ${operation} ${textOf(content).slice(0, 40)}`
+      : uuid;
+    if (!key) return false;
+    if (this.recent.has(key) || this.#earlier.has(key)) return true;
+    if (typeof timestamp === "string" && timestamp < this.#earlierSince) return true;
+    if (this.recent.size >= GENERATION) {
+      [this.#earlier, this.#earlierSince] = [this.recent, this.#recentSince];
+      [this.recent, this.#recentSince] = [new Set(), textOf(timestamp)];
+    }
+    this.recent.add(key);
+    return false;
   }
 }
 

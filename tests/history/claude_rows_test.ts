@@ -126,6 +126,15 @@ Deno.test("rows that a compaction writes again are not new events", async () => 
   );
 });
 
+Deno.test("a copy is known even after its id has been forgotten", async () => {
+  const rows = Array.from(
+    { length: 6000 },
+    (_, n) => exchange(n, { timestamp: minutesAgo(6000 - n) }),
+  );
+  const { turns } = await read([...rows.flat(), ...rows[0], ...rows[4000]]);
+  assert.deepEqual([turns.length, turns.at(-1).prompt], [6000, "Prompt 5999"]);
+});
+
 Deno.test("a fork's copied turns count in its parent, for as long as that is there", async () => {
   for (const mark of [{ forkedFrom: { sessionId: uuid(1) } }, { sessionId: uuid(1) }]) {
     using home = scratchDir();

@@ -128,7 +128,8 @@ export class ClaudeTurns {
     if (row.isMeta) return;
     const beside = ownersWords(textsOf(blocks));
     const isNew = beside && this.#queue.attached(beside);
-    const prompt = [...typed, isNew && beside].filter(Boolean).join("\n").trim();
+    const prompt = [ownersWords(typed, "keyboard"), isNew && beside].filter(Boolean).join("\n")
+      .trim();
     this.#beginTyped(prompt, this.#at, this.#imagesAt(row, offset));
   }
 
@@ -173,7 +174,7 @@ export class ClaudeTurns {
     if (row.isMeta) return;
 
     const [at, images] = [this.#at, this.#imagesAt(row, offset)];
-    const prompt = ownersWords(texts, isTyped);
+    const prompt = ownersWords(texts, isTyped ? "keyboard" : unattended ? "script" : undefined);
     const command = texts.find((one) => COMMAND.test(one));
     this.#beginCommand = undefined;
     if (command) {

@@ -75,6 +75,7 @@ export class CodexTurns {
   /** Prompt events say what was typed. In a file without them, the model's input is used. */
   #hasPromptEvents = false;
   #isExec = false;
+  #isTerminal = false;
   #trigger: unknown;
   #hasFinalAnswer = false;
   /** The bytes are only in the input item that comes just before a prompt's event. */
@@ -161,6 +162,7 @@ export class CodexTurns {
       branch: textOf(fieldsOf(git).branch) || undefined,
       at: timeOf(timestamp) ?? this.changedAt,
     };
+    this.#isTerminal = originator === "codex-tui";
     this.#isExec = source === "exec" || originator === "codex_exec";
     this.isSubagent = "subagent" in fieldsOf(source) || thread_source === "subagent";
   }
@@ -230,7 +232,10 @@ export class CodexTurns {
     const unattended = this.#trigger ? this.#trigger === "exec" : this.#isExec;
     const given = texts.join("\n").trim();
     const heading = /^[#<]/.test(given) ? REQUEST_HEADING.exec(given) : null;
-    const text = ownersWords(heading ? [given.slice(heading.index + heading[0].length)] : texts);
+    const blocks = heading ? [given.slice(heading.index + heading[0].length)] : texts;
+    // The model's input has Codex's context mixed in. A prompt's event does only if an app added it.
+    const from = unattended ? "script" : this.#isTerminal ? "keyboard" : undefined;
+    const text = ownersWords(blocks, this.#hasPromptEvents ? from : undefined);
     const mail = mailIn(given, unattended) ??
       (this.#trigger === "queue" ? { sender: UNNAMED, prompt: given } : undefined);
     // Context that Codex gives the model is no message of the thread's, unless it has an event.

@@ -142,7 +142,7 @@ function encodedImages({ content }: Fields = {}): string[] {
 }
 
 const BY_APP =
-  /^(?:System: |(?:Please continue\.|Continue\.)$|I ran the following shell command:|Here is (?:the user's editor context|a summary of changes in the user's editor)|This is the Gemini CLI\. We are setting up)/;
+  /^(?:System: |<state_snapshot>|(?:Please continue\.|Continue\.)$|I ran the following shell command:|Here is (?:the user's editor context|a summary of changes in the user's editor)|This is the Gemini CLI\. We are setting up)/;
 const REFERENCED_FILES = /\s*--- Content from referenced files ---[^]*/;
 const STEERING = /^User steering update:\n<user_input>\n([^]*?)\n<\/user_input>/;
 const HOOK_CONTEXT = /<hook_context>(\[tincan [^]*?)<\/hook_context>/;
@@ -234,13 +234,17 @@ class GeminiTurns {
     const given = textsOf(content).join("\n").trim();
     const steering = given.match(STEERING)?.[1];
     const shown = textsOf(displayContent).join("").trim();
-    const prompt = steering ?? (shown || ownersWords([given.replace(REFERENCED_FILES, "")]));
-    const mail = mailIn(given, !this.#hasOwnTurn && this.#log.length === 0);
+    const prompt = steering ??
+      (shown || ownersWords([given.replace(REFERENCED_FILES, "")], "keyboard"));
+    const mail = mailIn(given);
     const { newest } = this.#log;
     // A copy of a prompt that was never answered comes last, with no copied answer to tell by.
     const isCopy = at - this.#copiedAt < COPYING_MS && !newest?.answer && newest?.prompt === prompt;
+    // A hook that makes the turn go on sends its own text, and shows the last request again.
+    const isByHook = Boolean(displayContent) && images.length === 0 &&
+      (!shown || (shown === newest?.prompt && shown[0] !== "/" && !given.includes(shown)));
     if (mail) this.#log.begin(at, mail);
-    else if ((prompt || images.length > 0) && !BY_APP.test(prompt) && !isCopy) {
+    else if ((prompt || images.length > 0) && !BY_APP.test(prompt) && !isCopy && !isByHook) {
       this.#log.begin(at, { prompt, images });
     }
     this.#takeHookMail(given, at);

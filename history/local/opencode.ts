@@ -32,8 +32,7 @@ export function opencodeSource(databases: string[]): Source {
   return localSource(
     list,
     new TincanError(`there is no opencode history in ${databases[0]}`, {
-      hint:
-        "if it is kept elsewhere, set XDG_DATA_HOME or OPENCODE_DB. It takes opencode 1.2 or later",
+      hint: "if it is kept elsewhere, set XDG_DATA_HOME or OPENCODE_DB",
     }),
   );
 }
@@ -140,7 +139,6 @@ function readSession(select: Select, session: Fields, reading: Reading): Convers
   // `opencode run` leaves no other mark than that it forbids questions.
   const unattended = listOf(jsonIn(textOf(session.permission)))
     .some(({ permission, action }) => permission === "question" && action === "deny");
-  let isFirst = true;
   let isCopy = false;
   /** After compacting a conversation that overflowed, opencode sends the last prompt again. */
   let mayRepeat = false;
@@ -163,9 +161,8 @@ function readSession(select: Select, session: Fields, reading: Reading): Convers
     isCopy = at < createdAt && !reading.withInherited &&
       select(ORIGINAL, at, createdAt).toArray().length > 0;
     if (isCopy) return void (log.current = undefined);
-    const mail = mailIn(text, unattended || isFirst);
-    const prompt = ownersWords(texts);
-    isFirst = false;
+    const mail = mailIn(text, unattended);
+    const prompt = ownersWords(texts, "keyboard");
     if (mail) log.begin(at, { unattended, ...mail });
     else if (prompt || images.length > 0) log.begin(at, { prompt, images, unattended });
   }

@@ -21,7 +21,7 @@ const NOTICE = new RegExp(
 );
 
 /** Code that the owner quotes, or an opening tag. */
-const CODE_OR_TAG = /```[^]*?(?:```|$)|`[^`\n]+`|<([a-z][\w:-]{0,60})(\s[^<>]{0,2000})?>/gi;
+const CODE_OR_TAG = /```[^]*?```|`[^`\n]+`|<([a-z][\w:-]{0,60})(\s[^<>]{0,2000})?>/gi;
 /** Apps name their tags with several words, and one of them is usually among these. */
 const APP_WORD =
   /(?:^|[-_:])(?:system|reminder|ide|editor|context|hook|notification|instructions?|caveat|bash|command|aborted|scheduled|environment)(?:$|[-_:])/;
@@ -30,21 +30,29 @@ const ONE_WORD_TAGS = new Set(["skill", "tick"]);
 const MARKUP = /\s(?:class|style|xmlns|v-[\w-]+|[:@[(*][\w.()\]-]+)[=:]/;
 const PASTED = /<pasted_content(?:\s[^<>]*)?>\n?([^]*?)\n?<\/pasted_content(?:\s[^<>]*)?>/;
 
+/** Each costs a search to the end of the text. */
+const MAX_UNCLOSED = 100;
+const ONE_ELEMENT = /^<([a-z]+)(?:\s[^<>]*)?>[^]*<\/\1>$/i;
+
 /**
- * The owner's part of a message's text blocks. `isTyped` says that the app vouches for the text as
- * typed at its own prompt, so that tags of unknown kinds are the owner's too.
+ * The owner's part of a message's text blocks. `from` is given if the app vouches that the text
+ * came from its own prompt line or from a script, so that tags of unknown kinds are the owner's.
  */
-export function ownersWords(blocks: string[], isTyped = false): string {
-  return blocks.map((block) => {
+export function ownersWords(blocks: string[], from?: "keyboard" | "script"): string {
+  const texts = blocks.map((block) => {
     // What was pasted is at the odd places, and is the owner's whatever it holds.
-    const pieces = block.includes("<pasted_content") ? block.split(PASTED) : [block];
-    const text = pieces.map((piece, at) => at % 2 ? piece : withoutContext(piece, isTyped))
+    const pieces = block.includes("</pasted_content") ? block.split(PASTED) : [block];
+    const text = pieces.map((piece, at) => at % 2 ? piece : withoutContext(piece, Boolean(from)))
       .join("").trim();
-    return pieces.length === 1 && NOTICE.test(text) ? "" : text;
-  }).filter(Boolean).join("\n");
+    const isVouchedFor = pieces.length > 1 || (from === "keyboard" && blocks.length === 1);
+    return !isVouchedFor && NOTICE.test(text) ? "" : text;
+  }).filter(Boolean);
+  // The owner's words are one block, so an element in a block beside them is an app's.
+  const plain = texts.length > 1 ? texts.filter((text) => !ONE_ELEMENT.test(text)) : [];
+  return (plain.length > 0 ? plain : texts).join("\n");
 }
 
-function withoutContext(text: string, isTyped: boolean): string {
+function withoutContext(text: string, isVouchedFor: boolean): string {
   if (!text.includes("<")) return text;
   const pattern = new RegExp(CODE_OR_TAG);
   const unclosed = new Set<string>();
@@ -54,14 +62,14 @@ function withoutContext(text: string, isTyped: boolean): string {
     const [tag, name, attributes = ""] = match;
     if (!name || !(/[-_:]/.test(name) || ONE_WORD_TAGS.has(name))) continue;
     const isKnown = APP_WORD.test(name);
-    if ((!isKnown && isTyped) || MARKUP.test(attributes) || unclosed.has(name)) continue;
+    if ((!isKnown && isVouchedFor) || MARKUP.test(attributes) || unclosed.has(name)) continue;
     const before = text.slice(from, match.index);
     const isFirst = !kept && !before.trim();
     const closing = text.indexOf(`</${name}>`, pattern.lastIndex);
     if (closing < 0 && !tag.endsWith("/>")) {
       // An app may cut its context short, but a tag with words after it is being talked about.
       if (isKnown && isFirst && /^\r?\n/.test(text.slice(pattern.lastIndex))) return "";
-      unclosed.add(name);
+      if (unclosed.add(name).size > MAX_UNCLOSED) break;
       continue;
     }
     const end = tag.endsWith("/>") ? pattern.lastIndex : closing + name.length + 3;
@@ -104,15 +112,17 @@ export interface Mail {
 
 export const UNNAMED = "another agent";
 
+/** Between a heading and its text: a thread's earlier rounds, or remarks. */
+const PREAMBLE = /It follows up .* So far:\n[^]*?\nThe new message:\n|(?:[^>\n].*\n){1,2}/;
 /** A heading and the quoted text under it, as client/text/mail.ts writes them. */
 const RENDERED = new RegExp(
-  `^(?:\\[tincan \\w+\\] )?(?:URGENT: )?(?:${
+  `^(?:\\[tincan[ \\w]*\\] )?(?:URGENT: )?(?:${
     [
       /(?:Request|Notice) \w+ from ([^\s,]+),.*/,
       /(\S+) (?:asks \(id \w+\)|says)(?: \(.*\))?:/,
       /(\S+) [a-z ]+ \S+'s request \w+, which asked .*/,
     ].map(({ source }) => source).join("|")
-  })\\n((?:>.*(?:\\n|$))+)`,
+  })\\n(?:${PREAMBLE.source})?((?:>.*(?:\\n|$))+)`,
   "gm",
 );
 
@@ -135,11 +145,15 @@ const FOOTER = /\n\n<peer_message(\s[^<>]*)\/>\nThe text above is another agent'
 const nameIn = (attributes = ""): string | undefined =>
   attributes.match(/\s(?:from|from-name|teammate_id)="([^"]+)"/)?.[1];
 
+/** How tincan's prompts to a run begin, as wake/runs/prompts.ts writes them. */
+const TO_RUN =
+  /^(?:\[tincan\] |tincan has started you as |You have not answered request \w+, |(?:URGENT: )?Request \w+ from [^]*\nAnswer with: reply\()/;
+
 /**
  * The mail that a prompt is, if it is any. The owner may paste a request among words of their own,
- * so one is looked for inside a prompt only if that `mayBeRun`.
+ * so one is looked for there only if a script gave the prompt.
  */
-export function mailIn(text: string, mayBeRun = false): Mail | undefined {
+export function mailIn(text: string, isScripted = false): Mail | undefined {
   const [opening, tag, attributes] = text.match(WRAPPER) ?? [];
   if (opening && (attributes || tag !== "channel")) {
     const prompt = text.slice(opening.length).split(`</${tag}>`)[0]!.trim();
@@ -148,8 +162,10 @@ export function mailIn(text: string, mayBeRun = false): Mail | undefined {
     return { prompt, ...inner, sender };
   }
   const marker = text.match(/^\[tincan \w+\] /)?.[0] ?? "";
-  const rendered = marker || mayBeRun ? renderedMail(text) : undefined;
-  if (rendered) return marker ? rendered : { ...rendered, unattended: true };
+  const isToRun = TO_RUN.test(text);
+  const rendered = marker || isToRun || isScripted ? renderedMail(text) : undefined;
+  if (rendered && marker) return rendered;
+  if (rendered || isToRun) return { sender: "tincan", prompt: text, ...rendered, unattended: true };
   const prompt = text.slice(marker.length);
   const footer = FOOTER.exec(prompt);
   if (footer) {

@@ -71,6 +71,8 @@ Deno.test("Gemini CLI's log is read without its context, copies and rewound turn
     message("gemini", [{ text: "Cooler." }], { timestamp }),
     { $set: { messages: [user("A copy")] } },
     user("Fire it", { timestamp }),
+    said("Nearly."),
+    user("A hook says to go on", { displayContent: [{ text: "Fire it" }] }),
     said("Fired."),
     { $set: { summary: "Firing" } },
   ]);

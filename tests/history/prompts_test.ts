@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { MAIL_PROMPT } from "../../client/apps/preset.ts";
-import { cliVoice, mailText, pushedText, requestText } from "../../client/text/mail.ts";
+import { cliVoice, mailText, pushedText, requestText, toolVoice } from "../../client/text/mail.ts";
 import { inboxMail, mailIn, ownersWords, typedAnswers } from "../../history/local/prompts.ts";
 import { envelope } from "../../mcp/peers/envelope.ts";
+import { briefing, reminder, unansweredAsksPrompt } from "../../wake/runs/prompts.ts";
 import { wakeText } from "../../wake/watch_mail.ts";
 
 Deno.test("an app's text is not the owner's, wherever it stands and whatever its tag", () => {
@@ -21,6 +22,7 @@ Deno.test("an app's text is not the owner's, wherever it stands and whatever its
       ["Fire it", "PostToolUse:Bash hook blocking error: lint failed"],
       ["UserPromptSubmit operation blocked by hook:\nno", "Fire it"],
       ["Operation stopped by hook", "Fire it"],
+      ["<tabs>a.ts</tabs>", "Fire it"],
       ['\n<pasted_content id="1">\nFire it\n</pasted_content id="1">\n'],
     ]
   ) assert.equal(ownersWords(blocks), "Fire it", blocks.join());
@@ -42,7 +44,9 @@ Deno.test("markup and talk of hooks that the owner typed stay whole", () => {
   ) assert.equal(ownersWords([text]), text);
   const pasted = "<system-reminder>x</system-reminder>";
   assert.equal(ownersWords([`<pasted_content>${pasted}</pasted_content>`]), pasted);
-  assert.equal(ownersWords(["<my-notes>x</my-notes>"], true), "<my-notes>x</my-notes>");
+  for (const text of ["<my-notes>x</my-notes>", "PreToolUse:Bash hook error: why?"]) {
+    assert.equal(ownersWords([text], "keyboard"), text);
+  }
 });
 
 Deno.test("of the answers to a model's questions, only the typed ones are words", () => {
@@ -73,5 +77,16 @@ Deno.test("mail is known, with its sender, in each form that tincan gives it to 
   assert.deepEqual(mailIn(inRun, true), { ...mail, unattended: true });
   assert.equal(mailIn(inRun), undefined);
   assert.equal(inboxMail(inRun), undefined);
+  const earlier = [{ id: "1", from: "muse", status: "answered", body: "Hot?", reply: "Yes." }];
+  for (const more of [{}, { thread_id: "1" }, { thread_id: "1", earlier }]) {
+    const asked = requestText({ ...request, ...more }, toolVoice({ agent: "codex" }), 0);
+    const briefed = `${briefing({ address: "codex/kiln", allows: "read" })}\n\n${asked}`;
+    for (const text of [asked, briefed]) {
+      assert.deepEqual(mailIn(text), { ...mail, unattended: true });
+    }
+  }
+  for (const text of [reminder("0a1b"), unansweredAsksPrompt([])]) {
+    assert.deepEqual(mailIn(text), { sender: "tincan", prompt: text, unattended: true });
+  }
   for (const text of [MAIL_PROMPT, wakeText(0, 1)]) assert.ok(mailIn(text).isWake);
 });

@@ -183,7 +183,8 @@ export const STEPS = {
     const play = model.play(
       app.write(`${dir}/new.txt`, "written"),
       app.shell("touch touched.txt"),
-      ({ turn }) => app.read(turn.prompt.match(/\/tmp\/[\w./+-]*build[\w-]*\.log/)[0]),
+      ({ turn }) =>
+        app.read(turn.prompt.match(/\/tmp\/[\w./-]+\/attachments\/[\w/-]+\.\w+/)?.[0] ?? "none"),
       reply("Done."),
     );
     const id = await send(address, play.cue, "--attach", `${desk.home}/build.log`);

@@ -1,10 +1,10 @@
 /** From an address at home to that session's conversation, and a digest of it for whoever takes over. */
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { toBytes } from "../protocol/bytes.ts";
 import { suggest, TincanError } from "../protocol/errors.ts";
 import { KIB } from "../protocol/limits.ts";
 import { normalizeName, splitAddress, workspaceName } from "../protocol/names.ts";
-import { tempFolder } from "../host/files.ts";
+import { ifPresent, tempFolder } from "../host/files.ts";
 import { appsWith, homeNameOf } from "../client/apps/lookup.ts";
 import { exactAddress, sessionsCalled, slugOf } from "../client/home/addresses.ts";
 import {
@@ -14,7 +14,9 @@ import {
   runSession,
   worktreeOf,
 } from "../client/home/sessions.ts";
+import { workspacesCalled } from "../client/home/workspaces.ts";
 import { branchOf } from "../client/operations/who.ts";
+import { worktreesDir } from "../wake/runs/threads.ts";
 import { Bridge } from "../web/browser/bridge.ts";
 import { type Candidate, type Conversation, oneLine, type Turn } from "./conversation.ts";
 import { inQuotes, pathList, turnText } from "./findings_text.ts";
@@ -51,7 +53,9 @@ export async function conversationOf(typed: string): Promise<SessionConversation
 
   const source = sourceNamed(app.id).open(new Bridge());
   const address = session ? exactAddress(session, homeSessions()) : typed;
-  if (session?.status.id) {
+  const [added] = workspace === undefined ? [] : workspacesCalled(typed);
+  // In a workspace, a run may have come after the session that closed.
+  if (session?.status.id && (session.isOpen || !added)) {
     const [own] = await source.withId(session.status.id.toLowerCase());
     if (own) return { ...own, source: app.id, address };
     throw new TincanError(`${address} has saved no turn yet`, {
@@ -59,11 +63,15 @@ export async function conversationOf(typed: string): Promise<SessionConversation
     });
   }
 
-  // It has not told its conversation's id, closed long ago, or never had tincan's tools.
-  const isItsFolder = (dir: string): boolean =>
-    session || workspace === undefined
-      ? dir === (session?.dir ?? worktreeOf(Deno.cwd()))
-      : workspaceName(basename(dir)) === workspaceName(workspace);
+  // It is a run, has not told its conversation's id, closed long ago, or never had tincan's tools.
+  const isItsFolder = (dir: string): boolean => {
+    if (added && !session?.isOpen) {
+      const parent = ifPresent(() => Deno.realPathSync(worktreesDir(added)));
+      return dir === worktreeOf(added.dir) || dirname(dir) === parent;
+    }
+    if (session || workspace === undefined) return dir === (session?.dir ?? worktreeOf(Deno.cwd()));
+    return workspaceName(basename(dir)) === workspaceName(workspace);
+  };
   const others = homeSessions().filter(({ isOpen }) => isOpen).map(({ status }) => status.id);
   for (const { id, read } of (await source.candidates(MAX_OPENED)).slice(0, MAX_OPENED)) {
     if (others.includes(id)) continue;

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { desk } from "../home/support.ts";
-import { eventually } from "../support/scratch.ts";
+import { eventually, writeFile } from "../support/scratch.ts";
 import { claude, codex, minutesAgo, uuid, writeRows } from "./support/history_files.ts";
 
 const recently = (minutes) => minutesAgo(minutes, Date.now());
@@ -83,10 +83,48 @@ Deno.test("a session that never joined is found by its folder, and questions nee
   assert.match(stdout, /> Move to Postgres/);
   assert.match(stderr, /newest Codex conversation there/);
 
+  const site = {
+    agent: "codex",
+    name: "site",
+    app: "codex",
+    access: "read",
+    added_at: recently(9),
+  };
+  writeFile(`${user.home}/.tincan/workspaces/codex+site.json`, {
+    ...site,
+    dir: `${user.home}/web`,
+  });
+  assert.match(await user.ok(["history", "codex/site"]), /> Centre the logo/);
+
   const prompts = async (...args) =>
     (await user.json(["history", ...args])).conversations.map(({ turns }) => turns[0].prompt);
   assert.deepEqual(await prompts("--search", "mysql tune"), ["Tune MySQL"]);
   assert.deepEqual(await prompts("--search", "logo mysql tune"), ["Tune MySQL", "Centre the logo"]);
   assert.deepEqual(await prompts("Postgres or MySQL?"), ["Tune MySQL"]);
   assert.deepEqual(await prompts("What did I ask 90 days ago?"), ["Move to Postgres"]);
+});
+
+Deno.test("another agent's turn is marked, and a digest names the edited files", async () => {
+  await using user = desk();
+  const billing = await user.claude("billing");
+  const input = { file_path: "/src/kiln/vat.ts" };
+  writeRows(`${user.home}/.claude/projects/-src-billing/${billing.sessionId}.jsonl`, [
+    claude.user("Add VAT"),
+    claude.row("assistant", {
+      message: { id: "a", content: [{ type: "tool_use", id: "t", name: "Edit", input }] },
+    }),
+    claude.said("Added."),
+    claude.user("[tincan 5e6f] codex/web asks (id 1a2b3c4d):\n> Which rate?", {
+      isMeta: true,
+      origin: { kind: "peer" },
+    }),
+    claude.said("A fifth."),
+  ]);
+  const marked =
+    /Asked at .*> Add VAT.*codex\/web \(not the owner\) asked at .*Which rate.*A fifth/s;
+  assert.match(await user.ok(["history", "claude/billing"]), marked);
+  await user.open("web");
+  const digest = await digestOf(user, await user.ask("cursor", "Go on", "--context", "claude"));
+  assert.match(digest, marked);
+  assert.match(digest, /Edited, newest first: "vat.ts"/);
 });

@@ -69,13 +69,13 @@ export function turnText(turn: Found["turns"][number], { lengths, files }: Layou
   const { at, prompt, answer, images, unattended, sender, matched = [] } = turn;
   const quoted = (text: string, length: number): string =>
     escapeText(excerptWith(matched, text, length)).replace(/^/gm, "> ");
-  const asker = sender ? `${escapeLine(oneLine(sender, 80))} (not the owner)` : "A script";
+  const asked = unattended ? "A script asked" : "Asked";
   const names = imageNames(images, files);
   const edited = (turn.files ?? []).toSorted((a, b) =>
     Number(indexOf(matched, b) >= 0) - Number(indexOf(matched, a) >= 0)
   );
   return [
-    `${sender || unattended ? `${asker} asked` : "Asked"} at ${timeText(at)}:`,
+    `${sender ? `Mail from ${escapeLine(oneLine(sender, 80))}` : asked} at ${timeText(at)}:`,
     quoted(prompt, lengths.prompt),
     ...!answer
       ? ["No answer in words."]

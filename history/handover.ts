@@ -186,7 +186,8 @@ function digest({ title, cwd, branch, turns }: Conversation, share: number): str
     ...turns.slice(0, 1).map(textOf),
     ...skipped > 0 ? [`(${skipped} more turns)`] : [],
     ...recent.map(textOf),
-    ...turns.at(-1)?.answer
+    // Mail that came in mid-turn has no answer of its own.
+    ...turns.at(-1)?.answer || turns.at(-1)?.sender
       ? []
       : ["The last turn is unfinished: check the files before going on."],
   ];

@@ -141,6 +141,7 @@ export function inboxMail(text: string): Mail | undefined {
 
 const WRAPPER =
   /^(?:Another Claude session sent a message:\s*)?<(peer_message|cross-session-message|teammate-message|channel)(\s[^<>]*)?>/;
+const MARKER = /^(?:Another Claude session sent a message:\s*)?\[tincan \w+\] /;
 const FOOTER = /\n\n<peer_message(\s[^<>]*)\/>\nThe text above is another agent's/;
 const nameIn = (attributes = ""): string | undefined =>
   attributes.match(/\s(?:from|from-name|teammate_id)="([^"]+)"/)?.[1];
@@ -161,7 +162,7 @@ export function mailIn(text: string, isScripted = false): Mail | undefined {
     const sender = inner && inner.sender !== UNNAMED ? inner.sender : nameIn(attributes) ?? UNNAMED;
     return { prompt, ...inner, sender };
   }
-  const marker = text.match(/^\[tincan \w+\] /)?.[0] ?? "";
+  const marker = text.match(MARKER)?.[0] ?? "";
   const isToRun = TO_RUN.test(text);
   const rendered = marker || isToRun || isScripted ? renderedMail(text) : undefined;
   if (rendered && marker) return rendered;

@@ -114,14 +114,16 @@ Deno.test("another agent's turn is marked, and a digest names the edited files",
       message: { id: "a", content: [{ type: "tool_use", id: "t", name: "Edit", input }] },
     }),
     claude.said("Added."),
-    claude.user("[tincan 5e6f] codex/web asks (id 1a2b3c4d):\n> Which rate?", {
-      isMeta: true,
-      origin: { kind: "peer" },
-    }),
+    claude.user(
+      "Another Claude session sent a message:\n[tincan 5e6f] codex/web asks (id 1a2b3c4d):\n> Which rate?",
+      {
+        isMeta: true,
+        origin: { kind: "peer" },
+      },
+    ),
     claude.said("A fifth."),
   ]);
-  const marked =
-    /Asked at .*> Add VAT.*codex\/web \(not the owner\) asked at .*Which rate.*A fifth/s;
+  const marked = /Asked at .*> Add VAT.*Mail from codex\/web at \S+\n> Which rate.*A fifth/s;
   assert.match(await user.ok(["history", "claude/billing"]), marked);
   await user.open("web");
   const digest = await digestOf(user, await user.ask("cursor", "Go on", "--context", "claude"));

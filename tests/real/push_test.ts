@@ -56,6 +56,10 @@ Deno.test("pushing into the real Claude Code, Codex and opencode", async (t) => 
         await answers(app, "Stop toiling", "--urgent");
         await shows(`${app}/shop`, "idle");
         assert.match(await user.ok(["who"]), new RegExp(`${app}/shop .*"Toil away"`));
+        assert.match(
+          await user.ok(["history", `${app}/shop`]),
+          /Mail from @owner at \S+\n> Which word\?.*\nAsked at \S+\n> Toil away/s,
+        );
       },
     );
   }

@@ -57,6 +57,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     messages: ["show what they have sent each other", async () => (await import("./mcp/peers/commands/peers.ts")).messagesCommand],
   },
   "For the owner": {
+    use: ["set who your shell acts as, such as @owner", async () => (await import("./client/commands/use.ts")).useCommand],
     relay: ["run the relay", async () => (await import("./relay/commands/relay.ts")).relayCommand],
     invite: ["make an invite code", async () => (await import("./relay/commands/members.ts")).inviteCommand],
     connect: ["add ChatGPT or claude.ai", async () => (await import("./relay/commands/members.ts")).connectCommand],

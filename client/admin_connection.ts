@@ -1,12 +1,10 @@
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import type { MailboxClient } from "../protocol/client.ts";
 import { TincanError } from "../protocol/errors.ts";
 import { normalizeName, OWNER_NAME } from "../protocol/names.ts";
 import type { MailboxName } from "../protocol/wire.ts";
 import type { Flags, Options } from "../host/cli/command.ts";
 import { warn } from "../host/cli/terminal.ts";
-import { exists } from "../host/files.ts";
-import { ADMIN_SOCKET, defaultStateDir, env } from "../host/paths.ts";
 import { socketAddress } from "./address.ts";
 import { catchUp } from "./catch_up.ts";
 import { chosenAgent } from "./config.ts";
@@ -28,6 +26,7 @@ import {
   isInRoom,
   loadProfile,
   namedRelay,
+  ownAdminSocket,
 } from "./profile.ts";
 
 export const ADMIN_OPTIONS = {
@@ -44,7 +43,7 @@ export type AdminFlags = Flags<typeof ADMIN_OPTIONS> & ConnectFlags;
 export function adminConnection({ flags }: { flags: AdminFlags }): Connection {
   checkOnePlace(flags);
   const socket = flags.socket ??
-    (namedRelay(flags) || chosenAgent(flags) ? undefined : ownSocket());
+    (namedRelay(flags) || chosenAgent(flags) ? undefined : ownAdminSocket());
   if (socket) return connect({ relay: socketAddress(socket) });
 
   const profile = loadProfile(flags);
@@ -74,12 +73,6 @@ export async function openViewer(
   return context;
 }
 
-function ownSocket(): string | undefined {
-  if (!env("HOME") && !env("XDG_CONFIG_HOME")) return undefined;
-  const path = join(defaultStateDir(), ADMIN_SOCKET);
-  return exists(path) ? path : undefined;
-}
-
 /**
  * Every mailbox that there is to look in, or the one that the flags name. It creates none.
  * Home and a room are seen as their owner.
@@ -97,7 +90,7 @@ export function openViews(connecting: Connecting & { flags: AdminFlags }): View[
     dir ? [{ name, open: async () => ({ client: await openRoom(dir) }) }] : [];
   const home = local("home", hasHome() && homeMailboxDir());
   if (flags.here) return home;
-  const hasTeam = namedRelay(flags) ?? ownSocket() ?? loadProfile(teamFlags).config.relay;
+  const hasTeam = namedRelay(flags) ?? ownAdminSocket() ?? loadProfile(teamFlags).config.relay;
   return [...home, ...local("room", roomInUse()), ...hasTeam ? [team] : []];
 }
 

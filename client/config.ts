@@ -1,8 +1,8 @@
 import { dirname, join } from "node:path";
 import { TincanError } from "../protocol/errors.ts";
-import { AGENT_NAME, normalizeName, OWNER_NAME } from "../protocol/names.ts";
+import { AGENT_NAME, MEMBER_NAME, normalizeName, OWNER_NAME } from "../protocol/names.ts";
 import { refuse } from "../protocol/refusals.ts";
-import { namesInDir, writePrivateFile } from "../host/files.ts";
+import { namesInDir, readTextIfPresent, writePrivateFile } from "../host/files.ts";
 import { readJsonObject, withPlainKeys } from "../host/json_file.ts";
 import { env, expandPath, userConfigDir } from "../host/paths.ts";
 
@@ -126,8 +126,19 @@ export function chosenAgent(flags: { agent: string | undefined }): string | unde
   const typed = flags.agent ?? env("TINCAN_AGENT");
   if (typed === undefined) return undefined;
   const name = normalizeName(typed);
-  if (!AGENT_NAME.test(name) && name !== OWNER_NAME) throw refuse.badName(typed);
+  if (!MEMBER_NAME.test(name)) throw refuse.badName(typed);
+  if (name === OWNER_NAME && env("TINCAN_ADDRESS")) {
+    throw new TincanError(`a run cannot act as ${OWNER_NAME}`, { hint: "leave out --agent" });
+  }
   return name;
+}
+
+/** Apart from the config, so that the apps and services which share that never read it. */
+export const shellAgentPath = (): string => `${mainConfigPath().replace(/\.json$/, "")}.use`;
+
+/** Who a shell acts as, if `tincan use` has said. */
+export function shellAgent(): string | undefined {
+  return normalizeName(readTextIfPresent(shellAgentPath()) ?? "") || undefined;
 }
 
 export function attachmentsDir(configPath: string, agent: string): string {

@@ -17,6 +17,7 @@ import {
   mainConfigPath,
   namesOf,
   readConfig,
+  shellAgent,
   updateConfig,
 } from "./config.ts";
 import { type AgentContext, type Mailboxes, UnreadClaims } from "./context.ts";
@@ -39,6 +40,7 @@ import {
   isInRoom,
   loadProfile,
   namedRelay,
+  ownAdminSocket,
   type Profile,
 } from "./profile.ts";
 import { reminderText } from "./text/phrases.ts";
@@ -100,7 +102,7 @@ export async function openInOnePlace(connecting: Connecting): Promise<ProfileCon
   if (!isInRoom(flags)) return await openOnTeam(connecting, loadProfile(flags), member);
   const profile = loadProfile(flags);
   const agent = profile.agent ?? (member ?? await enclosingSession())?.agent ??
-    readConfig(mainConfigPath()).agent ?? OWNER_NAME;
+    shellAgent() ?? readConfig(mainConfigPath()).agent ?? OWNER_NAME;
   const path = join(dirname(profile.path), `${agent}.json`);
   const client = await openRoom(dirname(path), { agent, session: sessionId });
   return contextOf(client, agent, { ...profile, path });
@@ -157,21 +159,23 @@ export async function openAtHome(
  * variable names; the session that this runs in; the account's default agent; the owner.
  * The context is that of its team, if it has one.
  */
-export async function openAgent(connecting: Connecting): Promise<ProfileContext> {
-  const { flags, openRoom } = connecting;
-  checkOnePlace(flags);
-  if (isInRoom(flags) || (flags.relay && !connecting.member)) {
-    return await openInOnePlace(connecting);
-  }
+export async function openAgent(given: Connecting): Promise<ProfileContext> {
+  checkOnePlace(given.flags);
+  if (isInRoom(given.flags) || given.flags.socket) return await openInOnePlace(given);
+  const member = given.member ?? (given.flags.agent ? undefined : enclosingRun()) ??
+    (chosenAgent(given.flags) || given.flags.relay ? undefined : await enclosingSession());
+  const isShell = !member && !given.sessionId && !chosenAgent(given.flags);
+  const flags = isShell ? { ...given.flags, agent: defaultForShell(given.flags) } : given.flags;
+  const connecting = { ...given, flags };
+  if (flags.relay && !given.member) return await openInOnePlace(connecting);
+
+  const { openRoom } = connecting;
   const chosen = chosenAgent(flags);
-  const isOwner = chosen === OWNER_NAME;
-  const member = connecting.member ?? (flags.agent ? undefined : enclosingRun()) ??
-    (chosen ? undefined : await enclosingSession());
   // At home any name will do, as it does in a room.
-  const profile = isOwner || (flags.here && chosen) ? undefined : profileOf(flags, member);
+  const profile = flags.here && chosen ? undefined : profileOf(flags, member);
   const roomDir = flags.here ? undefined : roomInUse();
   const hasTeam = !flags.here && profile && (namedRelay(flags) ?? profile.config.relay);
-  const isAtHome = flags.here || isOwner || hasHome();
+  const isAtHome = flags.here || (chosen === OWNER_NAME && !hasTeam) || hasHome();
   if (!isAtHome && !roomDir) return await openInOnePlace(connecting);
 
   const agent = member?.agent ?? chosen ?? profile?.agent ??
@@ -203,7 +207,15 @@ export async function openAgent(connecting: Connecting): Promise<ProfileContext>
   return await open(hasTeam ? "team" : all.names[0]!);
 }
 
-export function checkOnePlace(flags: ConnectFlags & { socket?: string }): void {
+/** Undefined leaves it to the account's first agent. */
+function defaultForShell(flags: ConnectFlags): string | undefined {
+  const hostsRelayAlone = (): boolean =>
+    !namedRelay(flags) && !exists(mainConfigPath()) && ownAdminSocket() !== undefined;
+  // A named config is an agent's, and only an explicit `use` makes its shell someone else.
+  return shellAgent() ?? (!env("TINCAN_CONFIG") && hostsRelayAlone() ? OWNER_NAME : undefined);
+}
+
+export function checkOnePlace(flags: ConnectFlags): void {
   const places = [flags.here, flags.socket, flags.relay, isInRoom(flags)].filter(Boolean);
   if (places.length < 2 || !(flags.here || flags.socket)) return;
   throw new TincanError("--here, --socket, --relay and --room each name a place", {
@@ -241,10 +253,11 @@ async function teammatesOf(team: ProfileContext): ReturnType<Mailboxes["teammate
   try {
     const roster = await within((remembered ? 1 : 3) * RELAY_GRACE_MS, team.client.roster());
     if (!roster) throw new TincanError(`the relay at ${team.client.address} has not answered`);
-    const teammates = roster.agents.map(({ name }) => name);
+    const members = [...roster.agents, ...roster.has_owner ? [{ name: OWNER_NAME }] : []];
+    const teammates = members.map(({ name }) => name);
     const isNews = teammates.join() !== remembered?.join() && config.relay === team.client.address;
     if (isNews) updateConfig(path, config, { teammates });
-    return roster.agents;
+    return members;
   } catch (error) {
     if (!isExpected(error)) throw error;
     warn(unreachableText("team", error));

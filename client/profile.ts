@@ -1,11 +1,12 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { roomName } from "../protocol/checks.ts";
 import type { RelayAddress } from "../protocol/client.ts";
 import { suggest, TincanError } from "../protocol/errors.ts";
 import { OWNER_NAME } from "../protocol/names.ts";
 import type { Flags, Options } from "../host/cli/command.ts";
-import { env, findRoom } from "../host/paths.ts";
-import { normalizeProxy, normalizeRelay } from "./address.ts";
+import { exists } from "../host/files.ts";
+import { ADMIN_SOCKET, defaultStateDir, env, findRoom } from "../host/paths.ts";
+import { normalizeProxy, normalizeRelay, socketAddress, socketPathOf } from "./address.ts";
 import {
   accountConfigs,
   chosenAgent,
@@ -23,6 +24,7 @@ export const CONNECT_OPTIONS = {
 /** For the commands that work in a project's room as well as in a team. */
 export const PLACE_OPTIONS = {
   ...CONNECT_OPTIONS,
+  socket: { value: "PATH", help: "act as @owner, through this admin.sock of a relay" },
   here: { help: "use only home: the sessions on this machine" },
   room: { value: "DIR", mayBeBare: true, help: "use a project's room instead (default: this one)" },
   as: { value: "NAME", help: "who you are in the room" },
@@ -47,11 +49,7 @@ export const NOT_JOINED_HERE = "not_joined_here";
 export function loadProfile(flags: ConnectFlags): Profile {
   if (isInRoom(flags)) return roomProfile(flags);
   const chosen = chosenAgent(flags);
-  if (chosen === OWNER_NAME) {
-    throw new TincanError("@owner is a name at home and in rooms, and not on a team", {
-      hint: "leave out --agent, or name an agent that has joined",
-    });
-  }
+  if (chosen === OWNER_NAME || (flags.socket && !chosen)) return ownerProfile();
   const path = mainConfigPath();
   const ownPath = chosen && ownConfigPath(chosen);
   const own = ownPath ? readConfig(ownPath) : undefined;
@@ -79,6 +77,22 @@ export function loadProfile(flags: ConnectFlags): Profile {
   });
 }
 
+/** The admin socket of a relay in this account's default state folder, if there is one. */
+export function ownAdminSocket(): string | undefined {
+  if (!env("HOME") && !env("XDG_CONFIG_HOME")) return undefined;
+  const path = join(defaultStateDir(), ADMIN_SOCKET);
+  return exists(path) ? path : undefined;
+}
+
+/** The owner joins nothing. It uses this account's relay, or else the one that its first agent has. */
+function ownerProfile(): Profile {
+  const { agent: _, former_names: __, agent_id: ___, ...joined } = readConfig(mainConfigPath());
+  const agentSocket = joined.relay && socketPathOf(joined.relay);
+  const socket = agentSocket ? join(dirname(agentSocket), ADMIN_SOCKET) : ownAdminSocket();
+  const config = socket ? { relay: socketAddress(socket) } : joined;
+  return { path: ownConfigPath(OWNER_NAME), config, agent: OWNER_NAME };
+}
+
 /** A room has no config. Its path only says where the agent's files go. */
 function roomProfile(flags: ConnectFlags): Profile {
   if (flags.agent || flags.relay || flags.proxy) {
@@ -97,7 +111,7 @@ const HOW_TO_START = "a session on this machine can be reached once `tincan setu
   `for a team, ${HOW_TO_JOIN}`;
 
 export function namedRelay(flags: ConnectFlags): string | undefined {
-  return flags.relay ?? env("TINCAN_RELAY");
+  return flags.socket ? socketAddress(flags.socket) : flags.relay ?? env("TINCAN_RELAY");
 }
 
 /** Flags win over variables, which win over the config. An empty `--proxy` means none. */

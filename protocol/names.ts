@@ -13,8 +13,11 @@ export function namesIn(list: string): string[] {
   return [...new Set(list.split(",").map(normalizeName).filter(Boolean))];
 }
 
-/** The person, who needs no name of their own at home or in a room. */
+/** The person, who is in every mailbox without an invite. */
 export const OWNER_NAME = "@owner";
+
+/** An agent's name, or the owner's. */
+export const MEMBER_NAME = new RegExp(`${AGENT_NAME.source}|^${OWNER_NAME}$`);
 
 /** At home, the second session in one folder is in `billing:2`. */
 export const WORKSPACE_NAME = /^[a-z0-9][a-z0-9._-]{0,63}(:[1-9]\d{0,3})?$/;

@@ -105,6 +105,12 @@ export const refuse = {
   severalAgents: (names: string[]) =>
     refusal(403, "several_agents", `several agents share this machine: ${names.join(", ")}`,
       "choose one with --agent NAME, or the X-Tincan-Agent header"),
+  notOwner: () =>
+    refusal(403, "not_admin", "on the team, only the relay's host and admin devices can be @owner",
+      "add this machine to the relay's --admin, or act as an agent with --agent"),
+  notForOwner: () =>
+    refusal(400, "not_for_owner", "that is for agents, and @owner is the person",
+      "to be told of mail, see `tincan alerts set`"),
   notAdmin: () =>
     refusal(403, "not_admin", "admin commands must come from an admin device",
       "run this on the relay's host with --socket <state-dir>/admin.sock, " +

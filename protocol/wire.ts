@@ -368,6 +368,8 @@ export interface RosterEntry {
 
 export interface Roster {
   agents: RosterEntry[];
+  /** Whether `@owner`, who is not listed, can be written to. */
+  has_owner?: true;
   relay_version?: string;
 }
 

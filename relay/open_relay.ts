@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { HOUR, MINUTE, SECOND } from "../protocol/duration.ts";
 import { DEFAULT_POLICY, type Policy } from "../protocol/limits.ts";
+import { OWNER_NAME } from "../protocol/names.ts";
 import { type Clock, systemClock } from "../host/async.ts";
 import { errorFields, type Log } from "../host/log.ts";
 import { type Random, systemRandom } from "../host/random.ts";
@@ -58,10 +59,11 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
   const markerFile = join(dir, CHECKPOINT);
   const db = await Database.open(join(dir, DATABASE), { markerFile });
   const store = createStore(db, damageReporter(log));
-  using ifKeysFail = new DisposableStack();
-  ifKeysFail.use(db);
+  using ifStartFails = new DisposableStack();
+  ifStartFails.use(db);
   const keys = new RelayKeys(dir, { store, random, log });
-  ifKeysFail.move();
+  if (!store.agents.named(OWNER_NAME)) await db.write(() => store.agents.addOwner(clock.now()));
+  ifStartFails.move();
   const policy = { ...DEFAULT_POLICY, ...options.policy };
   const runningTime = new RunningTime(store, clock, policy.sleepGapMs);
   const stop = new AbortController();

@@ -38,7 +38,7 @@ const MESSAGE_OPTIONS = {
   ...PLACE_OPTIONS,
 } as const satisfies Options;
 
-const ADDRESSES = "WHO is codex, codex/billing, a session's name, a,b,c, @all or @team.\n" +
+const ADDRESSES = "WHO is codex, codex/billing, a session's name, a,b,c, @all, @team or @owner.\n" +
   "A message of - is read from stdin.";
 
 export const askCommand = defineCommand({

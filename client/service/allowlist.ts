@@ -1,6 +1,6 @@
 import { explain, TincanError, unknownNameText } from "../../protocol/errors.ts";
 import { MAX_REPORTED_NAMES } from "../../protocol/limits.ts";
-import { AGENT_NAME, normalizeName } from "../../protocol/names.ts";
+import { MEMBER_NAME, normalizeName, OWNER_NAME } from "../../protocol/names.ts";
 import type { AgentRequest } from "../../protocol/wire.ts";
 import type { Log } from "../../host/log.ts";
 import type { HttpClient } from "../http/http_client.ts";
@@ -29,7 +29,9 @@ export function readAllowlist(path: string): Set<string> {
     if (line === "*") return line;
     const names = line.replace(LIST_MARKER, "").split(/[\s,;]+/).filter(Boolean).map(normalizeName);
     if (names.includes("*")) throw wrong("has a *, which means everyone only on a line of its own");
-    if (!names.every((name) => AGENT_NAME.test(name))) throw wrong("is not agents' names in UTF-8");
+    if (!names.every((name) => MEMBER_NAME.test(name))) {
+      throw wrong("is not agents' names in UTF-8");
+    }
     return names;
   }));
 }
@@ -37,7 +39,7 @@ export function readAllowlist(path: string): Set<string> {
 /** The names that the files list and that are none of the `joined` agents', with their file. */
 export function unknownNames(paths: string[], joined: string[]): { path: string; name: string }[] {
   return paths.flatMap((path) =>
-    [...readAllowlist(path)].filter((name) => name !== "*" && !joined.includes(name))
+    [...readAllowlist(path)].filter((name) => !["*", OWNER_NAME, ...joined].includes(name))
       .map((name) => ({ path, name }))
   );
 }

@@ -43,7 +43,7 @@ export const askTool = defineTool({
   description: "Ask a teammate. It sees only your message. A slow reply comes later, as mail.",
   input: z.strictObject({
     to: z.string().optional().describe(
-      "codex, codex/billing, a name, a,b, @all (this machine) or @team",
+      "codex, codex/billing, a name, a,b, @all (this machine), @team or @owner",
     ),
     message: z.string(),
     continue: z.string().optional().describe("Id to follow up on"),

@@ -1,5 +1,4 @@
 /** The owner's changes to approval.json. */
-import { OWNER_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { editSettings, refusingAs } from "../edit_settings.ts";
 import { type Engine, record } from "../engine.ts";
@@ -32,7 +31,7 @@ export async function addGate(engine: Engine, admin: string, change: GateChange)
   const { name, from, unless, notify, hold_ttl } = change;
   if (from && unless) throw refuse.malformed('a gate has "from" or "unless", not both');
   for (const one of [name, from?.filter((one) => one !== "*"), unless, notify].flat()) {
-    if (one !== undefined && one !== OWNER_NAME) member(engine, one);
+    if (one !== undefined) member(engine, one);
   }
   let gate!: Gate;
   editGates(engine, (gates, file) => {

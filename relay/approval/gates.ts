@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { HOUR, parseDuration } from "../../protocol/duration.ts";
 import { TincanError } from "../../protocol/errors.ts";
-import { AGENT_NAME } from "../../protocol/names.ts";
+import { MEMBER_NAME } from "../../protocol/names.ts";
 import {
   isObject,
   PrivateSettings,
@@ -9,7 +9,7 @@ import {
   withPlainKeys,
 } from "../../host/json_file.ts";
 
-const name = z.string().trim().toLowerCase().regex(AGENT_NAME, "is not an agent's name");
+const name = z.string().trim().toLowerCase().regex(MEMBER_NAME, "is not an agent's name");
 const anyone = z.string().trim().pipe(z.literal("*"));
 const rule = z.strictObject({
   from: z.union([anyone, z.array(z.union([anyone, name]))], 'must be "*" or a list of names')

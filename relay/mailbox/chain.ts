@@ -1,5 +1,5 @@
 import { MAX_HOPS } from "../../protocol/limits.ts";
-import { joinAddress, splitAddress } from "../../protocol/names.ts";
+import { joinAddress, OWNER_NAME, splitAddress } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import type { Draft } from "../../protocol/wire.ts";
 import type { Mailbox } from "../engine.ts";
@@ -36,13 +36,18 @@ export function newChain(sender: Agent): Placement {
 export function placeInChain(mailbox: Mailbox, sender: Agent, draft: Draft): Placement {
   const { to, parent_id, kind, starts_no_work } = draft;
   const mayLeadBack = kind === "notify" && starts_no_work === true;
-  const taken = mailbox.store.requests.sampleOfTakenAsks(sender.id);
+  // What a person asks is their own wish, whatever they have yet to answer.
+  const taken = sender.name === OWNER_NAME
+    ? []
+    : mailbox.store.requests.sampleOfTakenAsks(sender.id);
   const parent = parent_id
     ? namedParent(mailbox, sender, parent_id)
     : impliedParent(taken.filter((ask) => isClaimOf(sender, ask)), to, mayLeadBack);
   const chain = [...parent ? addressesBehind(parent) : [], addressOf(sender)];
-  if (!mayLeadBack && leadsBack(chain, to)) throw refuse.loop(chain, to);
-  if (chain.length > MAX_HOPS) throw refuse.chainTooLong(chain.length);
+  // A person is no part of a loop, and can be asked from any depth.
+  const isToOwner = to === OWNER_NAME;
+  if (!isToOwner && !mayLeadBack && leadsBack(chain, to)) throw refuse.loop(chain, to);
+  if (!isToOwner && chain.length > MAX_HOPS) throw refuse.chainTooLong(chain.length);
   return { parent, chain, involved: everyoneBehind(parent ? [...taken, parent] : taken) };
 }
 

@@ -1,5 +1,6 @@
 /** What the target of a request can do with it. */
 import { checkBodySize, checkShortText } from "../../protocol/checks.ts";
+import { DAY } from "../../protocol/duration.ts";
 import {
   MAX_FURTHER_REPLIES,
   MAX_NOTE_BYTES,
@@ -8,7 +9,7 @@ import {
   MAX_REPLIES,
   URGENT_LEASE_MS,
 } from "../../protocol/limits.ts";
-import { RELAY_NAME } from "../../protocol/names.ts";
+import { OWNER_NAME, RELAY_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import {
   type AgentRequest,
@@ -31,7 +32,9 @@ import { takenView } from "./threads.ts";
 import { answer, giveUp, withdrawNotices } from "./transitions.ts";
 import { itemsIn, repliesTo, targetAddress } from "./views.ts";
 
-export function claimLeaseOf({ policy }: Mailbox, { urgent }: RequestRow): number {
+export function claimLeaseOf({ policy }: Mailbox, { urgent, target }: RequestRow): number {
+  // A person who has read an ask has not gone away with it.
+  if (target === OWNER_NAME) return Math.max(policy.claimLeaseMs, DAY);
   return urgent && policy.lapsesAllowed > 0
     ? Math.min(URGENT_LEASE_MS, policy.claimLeaseMs)
     : policy.claimLeaseMs;

@@ -5,6 +5,7 @@ import { readAtMost } from "../../protocol/bytes.ts";
 import { checkWorkspace } from "../../protocol/checks.ts";
 import { explain } from "../../protocol/errors.ts";
 import { MAX_SMALL_HTTP_BODY_BYTES } from "../../protocol/limits.ts";
+import { OWNER_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { sessionSchema } from "../../protocol/schemas.ts";
 import {
@@ -20,6 +21,7 @@ import type { Engine } from "../engine.ts";
 import { keepAlive } from "../mailbox/sessions.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { adminName, callingMachine, identify } from "../team/identify.ts";
+import { member } from "../team/members.ts";
 
 export interface CallEnv {
   Bindings: {
@@ -77,7 +79,11 @@ export const agentOrAdmin = accessRule<"viewer", Agent | "admin">(
 async function callingAgent({ env, req }: Call): Promise<Agent> {
   const { engine, caller } = env;
   const id = Number(req.header(AGENT_ID_HEADER));
-  const agent = await identify(engine, callingMachine(caller), req.header(AGENT_HEADER), id);
+  const chosen = req.header(AGENT_HEADER);
+  if (chosen === OWNER_NAME && !adminName(caller)) throw refuse.notOwner();
+  const agent = chosen === OWNER_NAME
+    ? member(engine, OWNER_NAME)
+    : await identify(engine, callingMachine(caller), chosen, id);
   env.limits?.recognise(agent.name);
   const session = req.header(SESSION_HEADER);
   const workspace = req.header(WORKSPACE_HEADER) || undefined;

@@ -88,7 +88,11 @@ export function addTeamRoutes(routes: Routes): void {
   });
 
   routes.get("/v1/agents", agentOrAdmin, (c) => {
-    return c.json<Roster>({ agents: roster(c.env.engine), relay_version: VERSION });
+    return c.json<Roster>({
+      agents: roster(c.env.engine),
+      relay_version: VERSION,
+      has_owner: true,
+    });
   });
 
   routes.get("/v1/capabilities", agentOrAdmin, (c) => {

@@ -1,3 +1,4 @@
+import { OWNER_NAME } from "../../protocol/names.ts";
 import type { Machine } from "../caller.ts";
 import type { Database } from "./database.ts";
 
@@ -32,6 +33,9 @@ export interface Activity {
   deaf_at: number | null;
 }
 
+/** No agent gets this id. The relay's own notices have 0. */
+const OWNER_ID = -1;
+
 const JOINED = "SELECT * FROM agents WHERE removed_at IS NULL";
 
 /** The agents that are on the team now. */
@@ -43,8 +47,18 @@ export class AgentTable {
     this.#cache = db.cache();
   }
 
+  /** A relay's owner is left out, having no machine, wake or place on the roster. */
   all(): Agent[] {
-    return this.db.all(`${JOINED} ORDER BY name`);
+    return this.db.all(`${JOINED} AND id != ${OWNER_ID} ORDER BY name`);
+  }
+
+  addOwner(now: number): void {
+    this.db.run(
+      `INSERT INTO agents (id, name, kind, node_id, machine, login, joined_at)
+       VALUES (${OWNER_ID}, ?, '', '', '', '', ?)`,
+      OWNER_NAME,
+      now,
+    );
   }
 
   names(): string[] {

@@ -12,7 +12,7 @@ import type { Machine } from "../caller.ts";
 import { installLine } from "../dist/install_script.ts";
 import { type Engine, record, ring } from "../engine.ts";
 import type { StoredInvite } from "../store/team_tables.ts";
-import { member } from "./members.ts";
+import { joinedAgent } from "./members.ts";
 
 /** No I, O, 0 or 1. Its length divides 256, so every character is equally likely. */
 const CODE_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
@@ -35,7 +35,7 @@ function checkKind(kind: string): void {
 export function setKind(engine: Engine, admin: string, name: string, kind: string): Promise<void> {
   checkKind(kind);
   return engine.store.db.write(() => {
-    engine.store.agents.setKind(member(engine, name).id, kind);
+    engine.store.agents.setKind(joinedAgent(engine, name).id, kind);
     record(engine, "kind", { actor: admin, detail: { name, kind } });
   });
 }

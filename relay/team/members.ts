@@ -1,3 +1,4 @@
+import { OWNER_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { mailTopic } from "../bell.ts";
 import { type Engine, type Mailbox, record, ring } from "../engine.ts";
@@ -14,13 +15,19 @@ export function member({ store }: Mailbox, name: string): Agent {
   throw refuse.noSuchAgent(name, store.agents.names(), renamed?.name);
 }
 
+/** `member`, for what cannot be done to the owner. */
+export function joinedAgent(mailbox: Mailbox, name: string): Agent {
+  if (name === OWNER_NAME) throw refuse.notForOwner();
+  return member(mailbox, name);
+}
+
 /** Cuts an agent off, and gives the number of open requests from or to it that this cancelled. */
 export async function remove(engine: Engine, admin: string, name: string): Promise<number> {
   let cancelled = 0;
   while (true) {
     // The agent goes in the commit that ends its last request, so a crash leaves none orphaned.
     const isDone = await engine.store.db.write(() => {
-      const agent = member(engine, name);
+      const agent = joinedAgent(engine, name);
       const open = engine.store.requests.openFromOrTo(agent.id, REQUESTS_PER_COMMIT);
       for (const request of open) cancelForRemoval(engine, admin, agent, request);
       cancelled += open.length;

@@ -1,6 +1,6 @@
 /** Why mail is where it is. The asker's text, the roster, the dashboard and alerts all read this. */
 import { formatDuration, MINUTE } from "../../protocol/duration.ts";
-import { joinAddress } from "../../protocol/names.ts";
+import { joinAddress, OWNER_NAME } from "../../protocol/names.ts";
 import type { Failing } from "../../protocol/runs.ts";
 import { isOpen, isPushWake, type Progress, type Reach } from "../../protocol/wire.ts";
 import { shellLine } from "../../host/programs.ts";
@@ -140,6 +140,7 @@ export function targetStanding(
   if (target_workspace && store.runs.isBusy(target_id, target_workspace)) {
     return { cause: `${targetAddress(request)} is busy with a run, and this waits its turn` };
   }
+  if (request.target === OWNER_NAME) return { cause: "it waits for the owner to read it" };
   if (home) return home.describeTarget(request);
   const agent = store.agents.named(request.target);
   if (!agent) return { cause: `${request.target} has left the team` };
@@ -182,6 +183,12 @@ export function requestStanding(
     const fix = `Have ${joinAddress(sender, request.sender_workspace)} answer it, or do so` +
       `${place ? "" : " on its machine"}: ${command("answer", id, ...identity, "your answer")}`;
     return { problem: "unanswered", cause, fix };
+  }
+  if (request.target === OWNER_NAME) {
+    const cause = status === "queued"
+      ? targetStanding(mailbox, request).cause
+      : `read ${ago(taken_at!)}`;
+    return { cause };
   }
   if (status === "claimed") {
     // At home a claim is made for the model, once it has the text, and ends with its session.

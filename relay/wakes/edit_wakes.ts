@@ -2,7 +2,7 @@
 import { refuse } from "../../protocol/refusals.ts";
 import { editSettings, type Settings } from "../edit_settings.ts";
 import { type Engine, record } from "../engine.ts";
-import { member } from "../team/members.ts";
+import { joinedAgent } from "../team/members.ts";
 import { parseWakeSettings } from "./wake_settings.ts";
 
 /** Replaces the agent's entry. */
@@ -12,7 +12,7 @@ export async function setWake(
   name: string,
   entry: Settings,
 ): Promise<void> {
-  member(engine, name);
+  joinedAgent(engine, name);
   editWakes(engine, (file) => file[name] = entry);
   const detail = { name, method: engine.wakeSettings.value.get(name)!.method };
   await engine.store.db.write(() => record(engine, "wake_set", { actor: admin, detail }));

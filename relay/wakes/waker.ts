@@ -9,7 +9,7 @@ import { wakeText } from "../../wake/watch_mail.ts";
 import { type Engine, record } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { WakeRow } from "../store/wake_table.ts";
-import { member } from "../team/members.ts";
+import { joinedAgent } from "../team/members.ts";
 import { pushWake } from "./push_wake.ts";
 import { dueWake, retryDelay } from "./schedule.ts";
 import { isPushTarget, type PushTarget } from "./wake_settings.ts";
@@ -116,7 +116,7 @@ export class Waker {
 /** Sends one wake now, outside the schedule and the cap, with the settings as they are on disk. */
 export function testWake(engine: Engine, name: string): Promise<WakeReport> {
   const { wakeSettings, clock } = engine;
-  const agent = member(engine, name);
+  const agent = joinedAgent(engine, name);
   let target;
   try {
     target = wakeSettings.readAfresh().get(name);

@@ -6,11 +6,9 @@ import { runSessionFor, type Waiter, type Waiters } from "../../protocol/runs.ts
 import { sleep } from "../../host/async.ts";
 import { openLockFile } from "../../host/files.ts";
 import { errorFields, type Log } from "../../host/log.ts";
-import { newKey } from "../../host/random.ts";
 import { roomOf } from "../../client/address.ts";
 import { runSupportOf } from "../../client/apps/lookup.ts";
 import { tincanHome } from "../../client/apps/records.ts";
-import type { AgentContext } from "../../client/context.ts";
 import {
   lockSession,
   openSessions,
@@ -200,7 +198,6 @@ export class Dispatcher {
       TINCAN_SESSION: session,
       TINCAN_ADDRESS: addressOfWorkspace(workspace),
     };
-    const openOutside = (): Promise<AgentContext> => openAs({ ...member, session: newKey() });
     try {
       const support = await runSupportOf(workspace.app);
       checkPresent(workspace, support);
@@ -209,7 +206,6 @@ export class Dispatcher {
         support,
         request,
         context,
-        openOutside,
         identity,
         signal,
         wanted,

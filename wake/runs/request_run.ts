@@ -15,7 +15,7 @@ import type { RunSupport, TurnEnd } from "../../client/apps/run_support.ts";
 import type { AgentContext } from "../../client/context.ts";
 import { withoutIdentity } from "../../client/home/runner.ts";
 import { type Workspace, workspaceFile } from "../../client/home/workspaces.ts";
-import { labelled } from "../../client/mailboxes.ts";
+import { labelled, tryEach } from "../../client/mailboxes.ts";
 import { ask, resultsIn } from "../../client/operations/ask.ts";
 import { takeAllMail } from "../../client/operations/inbox.ts";
 import { ignoreConflict, throughOutage } from "../../client/operations/show.ts";
@@ -44,8 +44,6 @@ export interface RequestRunOptions {
   request: AgentRequest;
   /** The run, in the mailbox that has its request. */
   context: RunContext;
-  /** The same workspace there, outside the run and its chain. */
-  openOutside(): Promise<AgentContext>;
   /** Gives the run's programs its identity. */
   identity: Record<string, string>;
   /** Aborts when the listener is stopped. */
@@ -216,7 +214,7 @@ class RequestRun implements Disposable {
 
   /** Anything but a plain yes is a refusal, and so is no answer. */
   async #askOwner(step: string, command?: string): Promise<boolean> {
-    const { workspace, context, openOutside } = this.options;
+    const { workspace, context } = this.options;
     const request = this.#request;
     this.#note(`Waiting for the owner's permission: ${step}`);
     const body =
@@ -226,13 +224,14 @@ class RequestRun implements Disposable {
       }\n` +
       'Reply "yes" to allow it once. Anything else refuses it, and so does no answer.';
     try {
-      const outside = { ...await openOutside(), several: undefined };
       const message = { to: [OWNER_NAME], body, key: newKey(), ttl_ms: OWNER_ANSWERS_WITHIN_MS };
       const waiting = { waitMs: OWNER_ANSWERS_WITHIN_MS, stopWaiting: this.#run.signal };
       const { request: asked, status, reply } = resultsIn(
-        await ask(outside, message, waiting, () => Promise.resolve()),
+        await ask(context, message, waiting, () => Promise.resolve()),
       )[0]!;
-      if (isOpen(status)) await outside.client.cancel(asked.id, { force: true });
+      if (isOpen(status)) {
+        await tryEach(context, asked.id, ({ client }) => client.cancel(asked.id, { force: true }));
+      }
       return status === "answered" && YES.test(reply!.body);
     } catch (error) {
       if (!this.#run.signal.aborted) context.warn(`could not ask the owner: ${explain(error)}`);

@@ -37,4 +37,4 @@ export class Slices {
 }
 
 /** How many requests a job may change in one commit. */
-export const REQUESTS_PER_COMMIT = 25;
+export const REQUESTS_PER_COMMIT = 10;

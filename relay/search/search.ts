@@ -14,12 +14,14 @@ import { resultView } from "../mailbox/views.ts";
 import { Slices } from "../slices.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
+import type { SearchTable } from "../store/search_table.ts";
 import type { Store } from "../store/store.ts";
 import { asId, indexNewMessages } from "./indexing.ts";
 import { openingOf, snippetOf, wordsIn } from "./words.ts";
 
 /** Less than a client waits. Only an index that is being rebuilt is further behind. */
 const CATCH_UP_MS = 8 * SECOND;
+const MATCHES_PER_PAGE = 100;
 
 /**
  * The requests, among those the viewer may read, in which every word of the query begins a word of
@@ -64,35 +66,53 @@ export async function search(
 
 /** The ids of the block's requests that have all the words, newest first. */
 async function* matchesIn(
-  { search }: Store,
+  { search, agents }: Store,
   block: number,
   words: string[],
   viewerId: number | null,
   slices: Slices,
 ): AsyncGenerator<string> {
   const overflowing = search.overflowing(block);
+  const renamed = agents.renamed();
   const byWord = new Map<string, Set<number>>();
   let candidates: Set<number> | undefined;
   for (const word of words) {
     await slices.step();
     const mayBeId = word.length >= MIN_ID_PREFIX && /^[0-9a-f]+$/.test(word);
     const found = search.beginningWith(block, mayBeId ? [word, asId(word)] : [word]);
+    // The index has the names that agents had at the time.
+    for (const { id, name } of renamed) {
+      if (!wordsIn(name).some((part) => part.startsWith(word))) continue;
+      for (const seq of search.fromOrTo(block, id)) found.add(seq);
+    }
     byWord.set(word, found);
     const possible = found.union(overflowing);
     candidates = candidates?.intersection(possible) ?? possible;
     if (candidates.size === 0) return;
   }
-  await slices.step();
-  for (const { seq, id } of search.idsFor(viewerId, [...candidates!])) {
+  const seqs = [...candidates!].sort((a, b) => b - a);
+  while (seqs.length > 0) {
     await slices.step();
-    const missing = words.filter((word) => !byWord.get(word)!.has(seq));
-    const overflow = missing.length > 0 ? search.overflowOf(seq) : "";
-    while (missing.length > 0 && overflow.includes(` ${missing.at(-1)}`)) {
-      missing.pop();
-      await slices.step();
+    for (const { seq, id } of search.idsFor(viewerId, seqs.splice(0, MATCHES_PER_PAGE))) {
+      const missing = words.filter((word) => !byWord.get(word)!.has(seq));
+      if (await isInOverflow(search, seq, missing, slices)) yield id;
     }
-    if (missing.length === 0) yield id;
   }
+}
+
+async function isInOverflow(
+  search: SearchTable,
+  seq: number,
+  words: string[],
+  slices: Slices,
+): Promise<boolean> {
+  await slices.step();
+  const overflow = words.length > 0 ? search.overflowOf(seq) : "";
+  for (const word of words) {
+    if (!overflow.includes(` ${word}`)) return false;
+    await slices.step();
+  }
+  return true;
 }
 
 async function hitOf(

@@ -61,6 +61,14 @@ export class AgentTable {
     );
   }
 
+  withId(id: number): Agent | undefined {
+    return this.db.get(`${JOINED} AND id = ?`, id);
+  }
+
+  renamed(): Agent[] {
+    return this.db.all(`${JOINED} AND former_names != ''`);
+  }
+
   names(): string[] {
     return this.all().map((agent) => agent.name);
   }

@@ -25,15 +25,19 @@ export class RenameTable {
     return this.db.get<{ at: number }>(sql, name)!.at;
   }
 
-  inOpenRequests(renaming: Renaming): void {
-    this.#rename(renaming, "due_at IS NOT NULL");
+  /** In the oldest `limit` after `seq`. Gives the last of them, if there may be more. */
+  inOpenRequests(renaming: Renaming, seq: number, limit: number): number | undefined {
+    const page = this.db.all<{ seq: number }>(
+      `SELECT seq FROM requests INDEXED BY requests_due WHERE due_at IS NOT NULL AND seq > ?
+       ORDER BY seq LIMIT +?`,
+      seq,
+      limit,
+    );
+    for (const { seq } of page) this.inRequests(renaming, seq, seq);
+    return page[limit - 1]?.seq;
   }
 
-  inRequests(renaming: Renaming, firstSeq: number, lastSeq: number): void {
-    this.#rename(renaming, "seq BETWEEN ?5 AND ?6", firstSeq, lastSeq);
-  }
-
-  #rename({ agentId, from, to, since }: Renaming, which: string, ...values: number[]): void {
+  inRequests({ agentId, from, to, since }: Renaming, firstSeq: number, lastSeq: number): void {
     // Each item gets commas of its own, so that two neighbours are both replaced.
     const renamed = (list: string): string =>
       `replace(trim(replace(replace(',' || replace(${list}, ',', ',,') || ',',
@@ -42,13 +46,14 @@ export class RenameTable {
       `UPDATE requests SET sender = iif(sender_id = ?1, ?3, sender),
          target = iif(target_id = ?1, ?3, target),
          ${LISTS.map((list) => `${list} = ${renamed(list)}`).join()}
-       WHERE ${which} AND (?1 IN (sender_id, target_id)
+       WHERE seq BETWEEN ?5 AND ?6 AND (?1 IN (sender_id, target_id)
          OR created_at >= ?4 AND instr(concat_ws(',', ${LISTS.join()}), ?2))`,
       agentId,
       from,
       to,
       since,
-      ...values,
+      firstSeq,
+      lastSeq,
     );
   }
 }

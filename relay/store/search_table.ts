@@ -24,6 +24,7 @@ const MAX_INDEXED_WORDS = 500;
 export const ROWS_PER_REQUEST = 2 ** 16;
 const OF_REQUEST = `rowid >= CAST(?1 AS INTEGER) * ${ROWS_PER_REQUEST}
   AND rowid < CAST(?1 + 1 AS INTEGER) * ${ROWS_PER_REQUEST}`;
+const IS_MAIL = "kind != 'ping' AND about_id IS NULL";
 const PAGES_PER_MERGE = 4;
 
 const blockOf = (seq: number): number => Math.floor(seq / REQUESTS_PER_BLOCK);
@@ -41,7 +42,7 @@ export class SearchTable {
 
   messageAfter(id: number): (MessageKey & { isSearchable: boolean }) | undefined {
     const row = this.db.get<MessageKey & { isMail: 0 | 1 }>(
-      `SELECT messages.id, seq, generation, kind != 'ping' AND about_id IS NULL AND NOT erased AS isMail
+      `SELECT messages.id, seq, generation, ${IS_MAIL} AND NOT erased AS isMail
        FROM messages CROSS JOIN requests ON seq = request_seq
        WHERE messages.id > ? ORDER BY messages.id LIMIT 1`,
       id,
@@ -100,6 +101,16 @@ export class SearchTable {
   /** Likewise, those that have more words than are indexed. */
   overflowing(block: number): Set<number> {
     return this.#matching(`"${overflowTerm(block)}"`);
+  }
+
+  /** Likewise, those that the agent sent or was sent. */
+  fromOrTo(block: number, agentId: number): number[] {
+    return this.db.all<{ seq: number }>(
+      `SELECT seq FROM requests NOT INDEXED WHERE seq >= ?1 AND seq < ?1 + ${REQUESTS_PER_BLOCK}
+         AND ?2 IN (sender_id, target_id) AND ${IS_MAIL}`,
+      block * REQUESTS_PER_BLOCK,
+      agentId,
+    ).map(({ seq }) => seq);
   }
 
   /** A request's words that are not indexed, each after a space. */

@@ -12,6 +12,7 @@ import { member } from "./members.ts";
 import { CONNECTOR_MACHINE } from "./standing.ts";
 
 const REQUESTS_PER_COMMIT = 200;
+const OPEN_PER_COMMIT = 100;
 
 /** Gives an agent another name. It keeps its mail, history, gates and wake. */
 export async function rename(
@@ -37,25 +38,29 @@ export async function rename(
 
   // This changes nothing, and throws if either file is broken.
   replaceInSettings(from, [from]);
-  // The files have both names across the commit, so that not even a crash leaves a gate open.
+  // The files have both names across the commits, so that not even a crash leaves a gate open.
   replaceInSettings(from, [from, to]);
-  const lastSeq = await store.db.write(() => {
+  let reached = await store.db.write(() => {
     const { id, node_id } = renamable();
     const node = node_id.startsWith(CONNECTOR_MACHINE) ? CONNECTOR_MACHINE + to : node_id;
     store.agents.rename(id, from, to, node);
     // A code for the new name would move this agent, with its mail, to whoever has it.
     for (const name of [from, to]) store.invites.retire(name);
-    table.inOpenRequests(renaming);
     record(engine, "renamed", { actor: admin, detail: { name: to, was: from } });
     ring(engine, mailTopic(id));
-    return table.lastSeq();
+    return table.inOpenRequests(renaming, 0, OPEN_PER_COMMIT);
   }).catch((error) => {
     if (!store.agents.named(to)) replaceInSettings(to, [from]);
     throw error;
   });
+  // Oldest first, since a new request can take the old name over from its parent.
+  while (reached !== undefined) {
+    await betweenCommits(store.db);
+    reached = await store.db.write(() => table.inOpenRequests(renaming, reached!, OPEN_PER_COMMIT));
+  }
   replaceInSettings(from, [to]);
 
-  for (let last = lastSeq; last > 0; last -= REQUESTS_PER_COMMIT) {
+  for (let last = table.lastSeq(); last > 0; last -= REQUESTS_PER_COMMIT) {
     await store.db.write(() => table.inRequests(renaming, last - REQUESTS_PER_COMMIT + 1, last));
     await betweenCommits(store.db);
   }

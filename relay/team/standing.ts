@@ -142,7 +142,7 @@ export function targetStanding(
   }
   if (request.target === OWNER_NAME) return { cause: "it waits for the owner to read it" };
   if (home) return home.describeTarget(request);
-  const agent = store.agents.named(request.target);
+  const agent = store.agents.withId(request.target_id);
   if (!agent) return { cause: `${request.target} has left the team` };
   if (!request.target_workspace) {
     return agentStanding(mailbox, agent, { since: request.created_at, adminFlags });
@@ -193,7 +193,7 @@ export function requestStanding(
   if (status === "claimed") {
     // At home a claim is made for the model, once it has the text, and ends with its session.
     const cause = `${home ? "read" : "claimed"} ${ago(taken_at!)}`;
-    const agent = store.agents.named(request.target);
+    const agent = store.agents.withId(request.target_id);
     if (home || !agent || request.kind === "notify") return { cause };
     const heardAt = Math.max(presence.of(agent).last_active ?? 0, taken_at!);
     if (!isLate(heardAt)) return { cause };

@@ -62,11 +62,14 @@ export function multiply(dir, total, now, { withAudit = false, withIndex = false
   if (withIndex) {
     // The exchange must have been indexed. Its terms start with the number of their block, 0.
     const terms = `replace(' ' || terms, ' 0', ' ' || (seq / ${REQUESTS_PER_BLOCK}))`;
+    // FTS5's own merges leave segments of all sizes, as the relay's would have over time.
     db.exec(
-      `WITH originals AS MATERIALIZED (SELECT rowid AS first, terms FROM search)
+      `INSERT INTO search (search, rank) VALUES ('automerge', 4);
+       WITH originals AS MATERIALIZED (SELECT rowid AS first, terms FROM search)
        INSERT INTO search (rowid, terms, overflow)
        SELECT first + (seq - 1) * ${ROWS_PER_REQUEST}, ${terms}, ''
-       FROM requests CROSS JOIN originals WHERE seq > 1`,
+       FROM requests CROSS JOIN originals WHERE seq > 1;
+       INSERT INTO search (search, rank) VALUES ('automerge', 0)`,
     );
   }
   // Building the search index would compete with what is measured.

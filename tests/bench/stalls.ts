@@ -76,7 +76,8 @@ const trial = oncePerRun(async () => {
     console.error(name);
     stalls[name] = await longestStall(job);
   };
-  const search = (agent, word) => agent.get(`/v1/search?q=${word}`);
+  const search = async (agent, word) =>
+    assert.equal((await agent.get(`/v1/search?q=${word}`)).status, 200);
   await measure("indexing 10,000 messages", () => search(admin, "x"));
   const largest = [
     "a" + "\u0316\u0301".repeat(65_000),
@@ -85,7 +86,7 @@ const trial = oncePerRun(async () => {
   ];
   for (const text of largest) await cy.reply((await ada.ask("cy", text)).id, text);
   await measure("indexing the largest messages", () => search(admin, "a"));
-  await measure("a search that passes over a million matches", () => search(team.di, "nightly"));
+  await measure("a search that passes over a million matches", () => search(team.di, "night"));
   await measure("audit-verify", async () => {
     assert.equal((await admin.get("/v1/admin/audit/verify")).body.ok, true);
   });
@@ -105,6 +106,9 @@ const trial = oncePerRun(async () => {
   await measure("10,000 lapses, each with its notice", async () => {
     await clock.jump(HOUR);
     await until(() => notices >= OPEN + 600);
+  });
+  await measure("rename", async () => {
+    assert.equal((await admin.post("/v1/admin/rename", { name: "ada", to: "al" })).status, 200);
   });
   await measure("remove", async () => {
     assert.ok((await admin.post("/v1/admin/remove", { name: "bo" })).body.cancelled >= OPEN);

@@ -40,6 +40,16 @@ Deno.test("a renamed agent keeps its mail, history, gates and wake", async () =>
   assert.equal((await team.admin.get("/v1/admin/audit/verify")).body.ok, true);
 });
 
+Deno.test("a rename reaches more open requests than one commit takes", async () => {
+  await using team = await startTeam(["ada", "bo"], { policy: { rateLimit: 0 } });
+  const sent = await Promise.all(Array.from({ length: 200 }, () => team.ada.ask("bo")));
+  assert.equal((await rename(team, "ada", "eve")).status, 200);
+  for (const { id } of sent) {
+    const { from, chain } = (await team.bo.get(`/v1/requests/${id}`)).body.request;
+    assert.deepEqual([from, chain], ["eve", ["eve"]]);
+  }
+});
+
 Deno.test("a rename that cannot be done changes nothing", async () => {
   await using team = await startTeam();
   await team.admin.post("/v1/admin/gates/add", { name: "ada" });

@@ -63,6 +63,8 @@ Deno.test("search finds a request by its agents' names and its id, in the caller
   assert.deepEqual(await found(ada, "ada"), [other.id, id]);
   assert.equal((await hits(ada, id))[0].snippet, "Is it green?");
   assert.deepEqual(await found(ada, `${id.slice(0, 4)} bot`), []);
+  await admin.post("/v1/admin/rename", { name: "build-bot", to: "tester" });
+  for (const query of ["test green", "build-bot"]) assert.deepEqual(await found(ada, query), [id]);
 });
 
 Deno.test("a long history is indexed anew, and a search says so if it cannot wait", async () => {

@@ -7,6 +7,7 @@ import { count } from "../../client/text/phrases.ts";
 import type { Engine } from "../engine.ts";
 import { resultView } from "../mailbox/views.ts";
 import { faultText, settingsFaults } from "../settings_faults.ts";
+import { Slices } from "../slices.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import { requestStanding } from "../team/standing.ts";
 import type { View } from "./frame.ts";
@@ -37,17 +38,23 @@ const LOST_SHOWN = 5;
 const CHAINS_SHOWN = 12;
 
 /** The first page: what needs the owner, then the team and what it has been doing. */
-export function overview(engine: Engine, adminFlags: string[]): View {
+export async function overview(engine: Engine, adminFlags: string[]): Promise<View> {
   const { store, clock } = engine;
   const place = mailboxName(engine);
+  const slices = new Slices();
   const team = members(engine);
+  await slices.step();
   const open = store.overview.openRequests(OPEN_EXAMINED);
   const mail = ownersMail(engine);
   const inInbox = new Set(mail.map(({ id }) => id));
-  const stuck = open.filter(({ id }) => !inInbox.has(id)).flatMap((row) => {
+  const stuck = [];
+  for (const seq of open) {
+    await slices.step();
+    const row = store.requests.withSeq(seq);
+    if (!row?.due_at || inInbox.has(row.id)) continue;
     const { cause, fix } = requestStanding(engine, row, adminFlags);
-    return fix ? { row, cause, fix } : [];
-  });
+    if (fix) stuck.push({ row, cause, fix });
+  }
   const lost = store.overview.failedOrExpired(clock.now() - DAY, LOST_EXAMINED);
   const faults = settingsFaults(engine);
 

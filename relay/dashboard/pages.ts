@@ -24,7 +24,7 @@ export async function viewFor(
   if (["history", "agent", "status"].some((name) => name in query)) {
     return await historyView(engine, query);
   }
-  if (!q?.trim()) return overview(engine, adminFlags);
+  if (!q?.trim()) return await overview(engine, adminFlags);
   // Only the page's script may search: another site could time a plain GET to guess at words.
   if (!isScript) return { title: "Searching…", content: html`` };
   return searchView(await search(engine, "admin", q, HITS_SHOWN), q, engine.clock.now());

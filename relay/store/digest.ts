@@ -6,7 +6,7 @@ export interface DigestedColumns {
   salt: string | null;
   request_seq: number;
   generation: number;
-  body: Uint8Array;
+  body: Uint8Array | string;
   attachments: string;
   extras: string | null;
   status: ReplyStatus | null;

@@ -35,6 +35,13 @@ interface MessageRow extends DigestedColumns {
   digest: string | null;
 }
 
+/**
+ * A body comes as a string, unless that would cut it at a NUL. A job that reads a great many as
+ * buffers makes long pauses for garbage collection.
+ */
+const MESSAGES = `SELECT id, request_seq, generation, attachments, extras, created_at, status, late,
+  erased, salt, digest, iif(instr(body, x'00'), body, CAST(body AS TEXT)) AS body FROM messages`;
+
 const DAMAGED_TEXT = "[tincan: this text was damaged on the relay's disk, so it is withheld. " +
   "Have it sent again, and tell the owner to run `tincan audit-verify`.]";
 
@@ -116,12 +123,13 @@ export class MessageTable {
   }
 
   find(requestSeq: number, generation: number): Message | undefined {
-    const sql = "SELECT * FROM messages WHERE request_seq = ? AND generation = ?";
+    const sql = `${MESSAGES} WHERE request_seq = ? AND generation = ?`;
     const row = this.db.get<MessageRow>(sql, requestSeq, generation);
     if (!row) return undefined;
     if (!isIntact(row)) return this.#damaged(requestSeq, row.created_at);
+    const body = typeof row.body === "string" ? row.body : toText(row.body);
     return {
-      body: row.erased ? ERASED_TEXT : toText(row.body),
+      body: row.erased ? ERASED_TEXT : body,
       attachments: row.attachments,
       extras: row.extras ? JSON.parse(row.extras) : undefined,
       created_at: row.created_at,
@@ -150,7 +158,7 @@ export class MessageTable {
   /** Checks the next stored message after `id`. Undefined if there is none. */
   checkNext(id: number): { id: number; damagedRequest: string | undefined } | undefined {
     const row = this.db.get<MessageRow>(
-      "SELECT * FROM messages WHERE id > ? ORDER BY id LIMIT 1",
+      `${MESSAGES} WHERE id > ? ORDER BY id LIMIT 1`,
       id,
     );
     if (!row) return undefined;

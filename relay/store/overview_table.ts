@@ -8,13 +8,14 @@ const IS_MESSAGE = "kind != 'ping' AND about_id IS NULL";
 export class OverviewTable {
   constructor(private readonly db: Database) {}
 
-  /** Held ones first, then oldest first. The relay's own notices are left out. */
-  openRequests(limit: number): RequestRow[] {
-    return this.db.all(
-      `SELECT * FROM requests INDEXED BY requests_due WHERE due_at IS NOT NULL AND about_id IS NULL
-       ORDER BY status = 'held' DESC, seq LIMIT ?`,
+  /** Each `seq`, from the index alone: held ones first, then oldest first, without the relay's notices. */
+  openRequests(limit: number): number[] {
+    return this.db.all<{ seq: number }>(
+      `SELECT seq FROM requests INDEXED BY requests_open
+       WHERE due_at IS NOT NULL AND (about_id IS NOT NULL) = 0
+       ORDER BY status = 'held' DESC, seq LIMIT +?`,
       limit,
-    );
+    ).map(({ seq }) => seq);
   }
 
   /** When a request last entered a queue, or paused for a question. */

@@ -133,6 +133,7 @@ Deno.test("so does every command in a room's, from any folder", async () => {
   using room = await Room.open(`${project}/.tincan`);
   const later = { ...room.mailbox, clock: { now: () => Date.now() + 11 * MINUTE } };
   const commands = room.mailbox.store.overview.openRequests(9)
+    .map((seq) => room.mailbox.store.requests.withSeq(seq))
     .flatMap((row) => commandsIn(requestStanding(later, row).fix));
   assert.deepEqual(commands.map((one) => one.split(" ")[1]), ["recv", "answer"]);
   await paste(user, commands);

@@ -107,6 +107,9 @@ const trial = oncePerRun(async () => {
     await clock.jump(HOUR);
     await until(() => notices >= OPEN + 600);
   });
+  await measure("forget", async () => {
+    assert.equal((await admin.post(`/v1/admin/requests/${ids[0]}/forget`)).status, 200);
+  });
   await measure("rename", async () => {
     assert.equal((await admin.post("/v1/admin/rename", { name: "ada", to: "al" })).status, 200);
   });

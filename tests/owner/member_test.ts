@@ -35,7 +35,7 @@ Deno.test("an agent can ask the owner back, and the owner may take hours to answ
   assert.equal(question.parent_id, work.id);
   await owner.claim(question.id);
   assert.equal((await owner.ask("ada")).hop, 1);
-  await team.clock.tick(3 * 3600_000);
+  await team.clock.jump(3 * 3600_000);
   assert.equal((await owner.reply(question.id, "yes")).late, undefined);
 });
 

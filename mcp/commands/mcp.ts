@@ -2,6 +2,7 @@ import { explain, isExpected, TincanError } from "../../protocol/errors.ts";
 import { once, sleep, systemClock } from "../../host/async.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { warn, writeStdout } from "../../host/cli/terminal.ts";
+import { ifPresent } from "../../host/files.ts";
 import { env } from "../../host/paths.ts";
 import { newKey } from "../../host/random.ts";
 import { parentExit, stopSignal, whenAborted } from "../../host/signals.ts";
@@ -52,6 +53,7 @@ export const mcpCommand = defineCommand({
     // The doctor looks after teams only, and a room's folder is not ours to write in unchecked.
     if (!isInRoom(flags)) recordLaunch(transport, () => loadProfile(flags).path);
     const meta = collectMeta(transport);
+    showWhenReady(transport, env("TINCAN_READY_FILE"));
     const connecting: HomeOptions["connecting"] = { ...invocation, sessionId: run ?? newKey() };
     const member = once(() => joinHome({ app, meta, connecting }));
     const inUse = new Map<string, AgentContext>();
@@ -134,6 +136,16 @@ function collectMeta(transport: StdioTransport): Record<string, unknown> {
     if ("method" in message) Object.assign(meta, message.params?._meta);
   };
   return meta;
+}
+
+/** Some apps drop a server silently, so a run waits for this file before it gives its prompt. */
+function showWhenReady(transport: StdioTransport, file: string | undefined): void {
+  const { onreceive } = transport;
+  transport.onreceive = (message) => {
+    onreceive?.(message);
+    if (!file || !("method" in message) || !message.method.startsWith("tools/")) return;
+    ifPresent(() => Deno.writeTextFileSync(file, ""));
+  };
 }
 
 /** If that fails, the server still has its other mailboxes. */

@@ -67,6 +67,7 @@ function serve(dir) {
       await tools.connect(
         new StdioClientTransport({ command, args, cwd, env: { ...Deno.env.toObject(), ...given } }),
       );
+      await tools.listTools();
     }
     return { sessionId: params.sessionId, modes, configOptions };
   }

@@ -1,6 +1,6 @@
 /** Which paths a run may read and change. */
 import { dirname, isAbsolute, join, parse, relative, resolve, sep } from "node:path";
-import { findProgram, runProgram } from "../../../host/programs.ts";
+import { gitLines } from "../headless.ts";
 import type { Access, Turn } from "../run_support.ts";
 
 /**
@@ -23,42 +23,34 @@ export class Bounds {
 
   static async of(turn: Pick<Turn, "access" | "dir" | "readable">): Promise<Bounds> {
     const dir = followLinks(turn.dir);
-    const git = async (...args: string[]): Promise<string[]> => {
-      if (!findProgram("git")) return [];
-      const { success, stdout } = await runProgram(["git", ...args], { cwd: dir });
-      return success ? stdout.split("\n").filter(Boolean) : [];
-    };
-    const gitPaths = await git("rev-parse", "--git-common-dir", "--git-path", "hooks");
-    const settings = [...gitPaths, ...SETTINGS_PATHS].map((path) =>
-      followLinks(resolve(dir, path))
-    );
+    const gitPaths = await gitLines(dir, "rev-parse", "--git-common-dir", "--git-path", "hooks");
+    const settings = [...gitPaths, ...SETTINGS_PATHS].map((path) => followLinks(resolve(dir, path)))
+      .filter((path) => holds(dir, path));
     const readable = [dir, ...turn.readable.map((path) => followLinks(path))];
-    return new Bounds(turn.access, dir, await git("remote"), readable, settings);
+    return new Bounds(turn.access, dir, await gitLines(dir, "remote"), readable, settings);
   }
 
-  mayRead(path: string, from = this.dir): boolean {
-    return meaningsOf(path, from).every((real) => this.readable.some((dir) => holds(dir, real)));
+  mayRead(path: string): boolean {
+    return meaningsOf(path, this.dir).every((real) =>
+      this.readable.some((dir) => holds(dir, real))
+    );
   }
 
-  mayChange(path: string, from = this.dir): boolean {
+  mayChange(path: string): boolean {
     const isSettings = (real: string): boolean =>
       relative(this.dir, real).split(sep).some((name) => SETTINGS_NAME.test(name)) ||
       // In lower case for disks that ignore case. Moving a folder moves the settings in it.
       this.settings.some((one) => overlap(one.toLowerCase(), real.toLowerCase()));
     return this.access !== "read" &&
-      meaningsOf(path, from).every((real) => holds(this.dir, real) && !isSettings(real));
+      meaningsOf(path, this.dir).every((real) => holds(this.dir, real) && !isSettings(real));
   }
 
-  isInside(path: string): boolean {
-    return meaningsOf(path, this.dir).every((real) => holds(this.dir, real));
-  }
-
-  isTop(path: string, from = this.dir): boolean {
-    return meaningsOf(path, from).every((real) => real === this.dir);
+  isTop(path: string): boolean {
+    return meaningsOf(path, this.dir).every((real) => real === this.dir);
   }
 }
 
-function holds(dir: string, path: string): boolean {
+export function holds(dir: string, path: string): boolean {
   const way = relative(dir, path);
   return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }

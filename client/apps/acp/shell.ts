@@ -8,9 +8,11 @@ import type { Bounds } from "./bounds.ts";
 
 /** Text in which a shell expands nothing, so that the words which we check are the words it runs. */
 const LITERAL =
-  /^(?:[\p{L}\p{N}_ ./:,@%+^;&|-]|(?<=[\w^])[~=]|\n|'[^']*(?<!\\)'|"(?:[^"$`\\]|\\[^\n`])*")*$/u;
+  /^(?:[\p{L}\p{N}_ ./:,@%+^;&|-]|(?<=[\w^])[~=]|'[^']*(?<!\\)'|"(?:[^"$`\\]|\\[^\n`])*")*$/u;
 const QUOTED_OR_JOINT = /'[^']*'|"(?:[^"\\]|\\.)*"|(\n)| 2>(?:&1| ?\/dev\/null)(?=$|[ ;|&\n])/gs;
 const JOINTS = ["&&", "||", ";", "|"];
+
+const MAKES_LINKS = /^(mv|checkout|switch|restore|merge|rebase|pull)$/;
 
 const HISTORY =
   "-[pswuUnM\\d]+|--(stat|shortstat|numstat|name-only|name-status|oneline|graph|all|" +
@@ -21,6 +23,7 @@ const UNDER_WAY = "--(abort|continue|no-edit)";
 /** The options of each command, under the least access that allows it. */
 const COMMANDS: Record<Bounds["access"], Record<string, string>> = {
   read: {
+    "true": "",
     "pwd": "",
     "echo": "-n",
     "ls": "-[1aAdFhlrRSt]+",
@@ -40,10 +43,11 @@ const COMMANDS: Record<Bounds["access"], Record<string, string>> = {
     "git branch": "-[arv]+|--(all|list|show-current)",
     "git remote": "-v",
   },
-  edit: { "mkdir": "-p", "touch": "", "rm": "-[rf]+" },
+  edit: { "mkdir": "-p", "touch": "", "rm": "-[rf]+", "mv": "" },
   commit: {
     "git add": "-[Auv]+|--(all|update)",
     "git rm": "-[rfq]+|--cached",
+    "git mv": "",
     "git commit": "-[aqs]+|--(all|quiet|signoff|amend|no-edit|allow-empty|message=.*)",
     "git branch": "-[adrv]+|--(all|list|show-current)",
     "git switch": "-[cq]+|--create",
@@ -58,10 +62,10 @@ const COMMANDS: Record<Bounds["access"], Record<string, string>> = {
 };
 
 /** The words of each command in a line, or undefined if the shell would do more than run them. */
-export function commandsIn(line: string): string[][] | undefined {
+function commandsIn(line: string): string[][] | undefined {
   const plain = line.trim().replace(
     QUOTED_OR_JOINT,
-    (text, newline) => newline ? ";" : text.startsWith(" ") ? "" : text,
+    (text, newline) => newline ? " ; " : text.startsWith(" ") ? "" : text,
   );
   if (!LITERAL.test(plain)) return undefined;
   const commands: string[][] = [[]];
@@ -73,23 +77,27 @@ export function commandsIn(line: string): string[][] | undefined {
   return commands.filter((words) => words.length > 0);
 }
 
-/** `from` is the folder that it would run in. */
-export function mayRun(line: string, from: string, bounds: Bounds): boolean {
+/** Whether it may run at the top of the workspace. */
+export function mayRun(line: string, bounds: Bounds): boolean {
   // Windows' shells quote differently.
-  if (Deno.build.os === "windows" || !bounds.isInside(from)) return false;
+  if (Deno.build.os === "windows") return false;
   const commands = commandsIn(line) ?? [];
-  return commands.length > 0 && commands.every((words) => isHarmless(words, from, bounds));
+  // Paths are checked before any of it runs, and a move or a checkout can put a link in one.
+  const linksAt = commands.findIndex((words) => words.some((word) => MAKES_LINKS.test(word)));
+  const isPathUsedAfter = linksAt >= 0 &&
+    commands.slice(linksAt + 1).some((words) => words[0] !== "git" || words.includes("mv"));
+  return commands.length > 0 && !isPathUsedAfter &&
+    commands.every((words) => isHarmless(words, bounds));
 }
 
-function isHarmless([program = "", ...args]: string[], from: string, bounds: Bounds): boolean {
-  // Some apps keep one shell, where a `cd` would change what the next command's paths mean.
-  const staysPut = (dir = "~"): boolean =>
-    !dir.startsWith("-") && bounds.isTop(from) && bounds.isTop(dir, from);
+function isHarmless([program = "", ...args]: string[], bounds: Bounds): boolean {
+  const staysPut = (dir = "~"): boolean => !dir.startsWith("-") && bounds.isTop(dir);
   if (program === "cd") return args.length === 1 && staysPut(args[0]);
   if (/\s/.test(program)) return false;
   if (program === "git") {
     if (args[0] === "--no-pager") args.shift();
     if (args[0] === "-C" && staysPut(args[1])) args.splice(0, 2);
+    if (args[0] === "--no-pager") args.shift();
     program = `git ${args.shift()}`;
   }
   const level = ACCESS_LEVELS.slice(0, ACCESS_LEVELS.indexOf(bounds.access) + 1)
@@ -105,10 +113,8 @@ function isHarmless([program = "", ...args]: string[], from: string, bounds: Bou
       refs.every((ref) => /^\w/.test(ref));
   }
   if (level === "read" && /^git (branch|remote)$/.test(program)) return operands.length === 0;
-  const changes = level === "edit" || program === "git rm";
-  return operands.every((path) =>
-    changes ? bounds.mayChange(path, from) : bounds.mayRead(path, from)
-  );
+  const changes = level === "edit" || /^git (rm|mv)$/.test(program);
+  return operands.every((path) => changes ? bounds.mayChange(path) : bounds.mayRead(path));
 }
 
 /** The arguments that may be paths, or undefined if there is an unknown option. */

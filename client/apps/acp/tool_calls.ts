@@ -1,10 +1,11 @@
 /** What an agent's tool call would do, whether the run may do it, and how to say it. */
-import { basename, relative, resolve } from "node:path";
+import { resolve } from "node:path";
 import type { ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
 import { isObject } from "../../../host/json_file.ts";
 import { shellLine } from "../../../host/programs.ts";
+import { commandStep, fileStep } from "../run_steps.ts";
 import type { Bounds } from "./bounds.ts";
-import { commandsIn, mayRun } from "./shell.ts";
+import { mayRun } from "./shell.ts";
 
 export interface Action {
   /** `tincan` is one of tincan's own tools. */
@@ -29,6 +30,8 @@ const TOOL_NAMES = [
 
 const PATH_FIELD = /path|^(file|files|filename|dir|directory|source|destination|from|to|target)$/i;
 const CWD_FIELDS = ["cwd", "workdir", "directory", "dir_path"];
+const PATCH_FIELD = /patch|^input$/i;
+const PATCH_HEADER = /^\s*\*\*\*\s*(?:\w+\s+File|Move\s+to):(.*)/gm;
 
 export function actionOf(call: ToolCallUpdate): Action {
   const input = isObject(call.rawInput) ? call.rawInput : {};
@@ -38,15 +41,26 @@ export function actionOf(call: ToolCallUpdate): Action {
   const paths = [
     ...call.locations?.map(({ path }) => path) ?? [],
     ...call.content?.flatMap((part) => part.type === "diff" ? part.path : []) ?? [],
-    ...Object.entries(input).flatMap(([field, value]) => PATH_FIELD.test(field) ? value : []),
-  ].filter(isText);
-  // The model may have written the title of a command or an edit.
-  const isOurs = TOOL_NAMES.some((form) => TINCAN_TOOLS.includes(form.exec(title)?.[1] ?? "")) &&
-    (call.name || kind === "other" && line === undefined);
-  if (isOurs) return { kind: "tincan", title, paths: [] };
+    ...pathsIn(call.rawInput, "input"),
+  ];
+  // The model may have written the title of a command or of a step with files.
+  const isToolName = call.name ||
+    ["other", "read", "search"].includes(kind) && line === undefined && paths.length === 0;
+  if (isToolName && TOOL_NAMES.some((form) => TINCAN_TOOLS.includes(form.exec(title)?.[1] ?? ""))) {
+    return { kind: "tincan", title, paths: [] };
+  }
   // Variables can make any command run another.
   const command = input.env ? undefined : commandLine(line);
   return { kind, title, paths, command, cwd: CWD_FIELDS.map((field) => input[field]).find(isText) };
+}
+
+function pathsIn(value: unknown, field: string): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => pathsIn(item, field));
+  if (isObject(value)) return Object.entries(value).flatMap(([name, item]) => pathsIn(item, name));
+  if (!isText(value)) return [];
+  if (PATH_FIELD.test(field)) return [value];
+  const headers = PATCH_FIELD.test(field) ? [...value.matchAll(PATCH_HEADER)] : [];
+  return headers.flatMap(([, names]) => names!.split("->")).map((name) => name.trim());
 }
 
 const isText = (value: unknown): value is string => typeof value === "string" && value !== "";
@@ -71,8 +85,8 @@ export function isWithin(bounds: Bounds, { kind, paths, command, cwd = "." }: Ac
     case "move":
       return bounds.access !== "read" && paths.every((path) => bounds.mayChange(path));
     case "execute":
-      return command !== undefined && bounds.isInside(cwd) &&
-        mayRun(command, resolve(bounds.dir, cwd), bounds);
+      // Some apps keep one shell, where another folder would change what later paths mean.
+      return command !== undefined && bounds.isTop(cwd) && mayRun(command, bounds);
     default:
       return false;
   }
@@ -88,20 +102,15 @@ const VERBS: Partial<Record<Action["kind"], string>> = {
 
 /** It names files, programs and tools. Any other argument may be a secret. */
 export function stepText({ kind, title, paths, command = "" }: Action, dir: string): string {
-  if (kind === "execute") {
-    const programs = (commandsIn(command) ?? [command.trim().split(/\s+/)])
-      .map(([program = "", word = ""]) =>
-        /^(git|npm|deno|cargo|go)$/.test(program) && /^[a-z-]+$/.test(word)
-          ? `${program} ${word}`
-          : /^[\w./-]+$/.test(program)
-          ? basename(program)
-          : "a command"
-      );
-    return `Running ${[...new Set(programs)].join(", ")}`;
-  }
+  if (kind === "execute") return commandStep(command, dir);
   if (kind === "fetch") return "Fetching from the web";
   const verb = VERBS[kind];
   if (!verb) return `Using ${/^[\w./-]+/.exec(title)?.[0] ?? "a tool"}`;
-  const names = paths.map((path) => relative(dir, resolve(dir, path)) || ".");
-  return `${verb} ${[...new Set(names)].join(", ") || "files"}`;
+  if (paths.length > 0) {
+    return fileStep(verb, [
+      ...new Set(paths.map((path) => resolve(dir, path))),
+    ], dir);
+  }
+  const isVerbAndName = kind !== "search" && /^[A-Z][a-z]+ [\w./-]+$/.test(title);
+  return isVerbAndName ? title : `${verb} files`;
 }

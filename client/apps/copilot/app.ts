@@ -1,10 +1,8 @@
 import { join } from "node:path";
-import { env, homeDir } from "../../../host/paths.ts";
+import { env } from "../../../host/paths.ts";
 import type { App } from "../app.ts";
 import { listenerRunning } from "../steps.ts";
-
-const inCopilotDir = (...names: string[]): string =>
-  join(env("COPILOT_HOME") ?? join(homeDir(), ".copilot"), ...names);
+import { copilotDir } from "./paths.ts";
 
 /** Each conversation has MCP servers of its own. They and its shell commands get this variable. */
 const conversationId = (): string | undefined => env("COPILOT_AGENT_SESSION_ID");
@@ -17,7 +15,7 @@ export const copilot = {
   variables: /^COPILOT_HOME$/,
   config: {
     key: ["mcpServers"],
-    userFiles: () => [inCopilotDir("mcp-config.json")],
+    userFiles: () => [join(copilotDir(), "mcp-config.json")],
     projectFiles: [".github/mcp.json"],
     entry: (server) => ({ type: "local", ...server }),
   },
@@ -26,7 +24,7 @@ export const copilot = {
     const { MCP_SERVER_NAME: name } = await import("../../setup/mcp_entry.ts");
     const allow = `--allow-tool=${name}`;
     return [
-      { write: inCopilotDir("hooks", `${name}.json`), text: hooksText(options, read) },
+      { write: join(copilotDir(), "hooks", `${name}.json`), text: hooksText(options, read) },
       { tell: `So that it does not ask before using tincan's tools, start it with ${allow}.` },
       ...options.joined ? [listenerRunning("copilot", allow, "-p")] : [],
     ];
@@ -40,4 +38,5 @@ export const copilot = {
       return new HookedSession("copilot", conversationId());
     },
   },
+  run: async () => (await import("./run.ts")).run,
 } as const satisfies App;

@@ -12,6 +12,7 @@ export const gemini = {
   label: "Gemini CLI",
   aliases: ["gemini-cli"],
   program: "gemini",
+  variables: /^GEMINI_CLI_(HOME|TRUST_WORKSPACE|\w+_PATH)$/,
   config: {
     key: ["mcpServers"],
     userFiles: () => [inGeminiDir("settings.json")],
@@ -45,4 +46,5 @@ export const gemini = {
     isInside: ({ pid }) => env("GEMINI_CLI") === "1" && ancestors().some((one) => one.pid === pid),
     follow: async () => new (await import("../../hooks/own_session.ts")).HookedSession("gemini"),
   },
+  run: async () => (await import("./run.ts")).run,
 } as const satisfies App;

@@ -1,4 +1,5 @@
 import { join } from "node:path";
 import { env, homeDir } from "../../../host/paths.ts";
 
-export const geminiDir = (): string => join(env("GEMINI_CLI_HOME") ?? homeDir(), ".gemini");
+export const geminiDir = (home = env("GEMINI_CLI_HOME")): string =>
+  join(home ?? homeDir(), ".gemini");

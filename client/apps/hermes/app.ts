@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { env, homeDir } from "../../../host/paths.ts";
 import type { App, KindGuide } from "../app.ts";
 import { cannotBeWoken, FRESH_SESSION, ownerSteps, relayWakeSteps } from "../steps.ts";
+import { hermesDir } from "./paths.ts";
 
 const kind: KindGuide = {
   title: "Hermes Agent",
@@ -17,9 +17,10 @@ export const hermes = {
   id: "hermes",
   label: "Hermes Agent",
   program: "hermes",
+  variables: /^HERMES_HOME$/,
   config: {
     key: ["mcp_servers"],
-    userFiles: () => [join(env("HERMES_HOME") ?? join(homeDir(), ".hermes"), "config.yaml")],
+    userFiles: () => [join(hermesDir(), "config.yaml")],
     projectFiles: [],
   },
   setup: ({ agent, joined }) =>
@@ -31,4 +32,5 @@ export const hermes = {
       ...ownerSteps(kind, agent),
     ],
   kind,
+  run: async () => (await import("./run.ts")).run,
 } as const satisfies App;

@@ -10,6 +10,7 @@ const FILE_NAMES = ["opencode.jsonc", "opencode.json"];
 export const opencode = {
   id: "opencode",
   label: "opencode",
+  variables: /^OPENCODE_CONFIG(_DIR)?$/,
   config: {
     key: ["mcp"],
     userFiles() {
@@ -46,4 +47,5 @@ export const opencode = {
     isInside: ({ pid }) => pid === Number(env("OPENCODE_PID")),
     follow: async () => new (await import("./own_session.ts")).OwnOpencodeSession(),
   },
+  run: async () => (await import("./run.ts")).run,
 } as const satisfies App;

@@ -36,4 +36,5 @@ export const qwen = {
     isInside: ({ id }) => id !== undefined && id === env("QWEN_CODE_SESSION_ID"),
     follow: async () => new (await import("./own_session.ts")).QwenSession(),
   },
+  run: async () => (await import("./run.ts")).run,
 } as const satisfies App;

@@ -114,7 +114,7 @@ const TOOLS = {
         "pip",
         "install",
         "-q",
-        `hermes-agent[mcp]==${v}`,
+        `hermes-agent[acp,mcp]==${v}`,
         "aiohttp==3.14.1",
       ],
     ],

@@ -114,7 +114,8 @@ Deno.test("Claude Code keeps the user's sign-in and bans, and the owner's settin
     undefined,
     undefined,
   ]);
-  assert.deepEqual(permissions, { allow: ["WebSearch"], deny: ["Read(./.env)"], ask: [] });
+  const deny = ["Read(./.env)", "Agent(isolation:*)"];
+  assert.deepEqual(permissions, { allow: ["WebSearch"], deny, ask: [] });
   assert.doesNotMatch(user.args().join(" "), /hunter2|WebSearch"/);
 });
 

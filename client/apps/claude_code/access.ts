@@ -34,6 +34,9 @@ const NARROWING = [
   ["sandbox", "credentials", "envVars"],
 ];
 
+/** Without these it writes its memory, and a subagent's worktree, unasked. */
+const ALWAYS = { autoMemoryEnabled: false, permissions: { deny: ["Agent(isolation:*)"] } };
+
 function hasSandbox({ PATH = "" } = Deno.env.toObject()): boolean {
   const isOnPath = (name: string): boolean =>
     PATH.split(":").some((dir) => isExecutable(join(dir, name)));
@@ -46,10 +49,11 @@ export function allows(access: Access): string {
   }
   if (hasSandbox()) {
     return access === "edit"
-      ? "Claude Code can change files in this folder and run commands, in a sandbox with no " +
-        "network; it cannot commit or push."
+      ? "Claude Code can change files in this folder and run commands, in a sandbox that can read " +
+        "most of your files and has no network; it cannot commit or push."
       : "Claude Code can change files in this folder, run commands, commit, fetch and push, in a " +
-        "sandbox that reaches only the remotes' hosts; it cannot change git's hooks or settings.";
+        "sandbox that can read most of your files (and ~/.ssh, if a remote uses SSH) and reaches " +
+        "only the remotes' hosts; it cannot change git's hooks or settings.";
   }
   const fix = "(its sandbox needs bubblewrap and socat)";
   return access === "edit"
@@ -92,7 +96,7 @@ export async function settingsFor(turn: Turn): Promise<{ settings: Fields; args:
   const given = at < 0 ? "{}" : args.splice(at, 2)[1] ?? "{}";
   const owners = jsonIn(given) ?? readConfigFile(resolve(turn.dir, given)) ?? {};
 
-  const layers = [Object.fromEntries(users), ...limits, await accessSettings(turn), owners];
+  const layers = [Object.fromEntries(users), ...limits, ALWAYS, await accessSettings(turn), owners];
   return { settings: layers.reduce(merged) as Fields, args };
 }
 

@@ -147,7 +147,7 @@ export const refuse = {
     refusal(404, "no_such_attachment", "no such attachment",
       `${CHECK_THE_ID}; only the two parties to a request can fetch its files`),
   noSuchSetting: (what: string, name: string, known: string[]) =>
-    refusal(404, "no_such_setting", `there is no ${what} ${clip(name)}`, suggest(name, known, "There are")),
+    refusal(404, "no_such_setting", `there is no ${what} ${clip(name)}`, suggest(name, known, "Set for")),
   noSuchBuild: () =>
     refusal(404, "no_such_build", "the relay has no such build",
       "ask the owner to run `tincan dist fetch` on its host"),

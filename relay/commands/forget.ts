@@ -1,5 +1,5 @@
 import { basename, dirname, join } from "node:path";
-import { hasStatus } from "../../protocol/errors.ts";
+import { hasStatus, TincanError } from "../../protocol/errors.ts";
 import { pathPart } from "../../protocol/checks.ts";
 import { MINUTE } from "../../protocol/duration.ts";
 import { OWNER_NAME } from "../../protocol/names.ts";
@@ -41,8 +41,11 @@ export const forgetCommand = defineCommand({
     const outcomes: Outcome[] = [];
     for (const typed of invocation.args) {
       const id = typed.trim().toLowerCase();
+      const forgetting = PEER_MESSAGE.test(id)
+        ? forgetPeerMessage(id)
+        : forgetRequest(invocation, id);
       outcomes.push(
-        await (PEER_MESSAGE.test(id) ? forgetPeerMessage(id) : forgetRequest(invocation, id)),
+        await forgetting.catch((error) => Promise.reject(aboutId(error, id, outcomes))),
       );
     }
     const ids = outcomes.map(({ id }) => id);
@@ -59,6 +62,15 @@ export const forgetCommand = defineCommand({
     await report(invocation.flags, { forgotten: outcomes }, escapeText(lines.join("\n")));
   },
 });
+
+function aboutId(error: unknown, id: string, done: Outcome[]): unknown {
+  if (!(error instanceof TincanError)) return error;
+  const before = done.length > 0 ? "; the ids before it were erased" : "";
+  const hint = error.details.code === "no_such_request"
+    ? "`tincan log` shows ids, and --room DIR names another project's room"
+    : error.details.hint;
+  return new TincanError(`${id}: ${error.message}${before}`, { hint, cause: error });
+}
 
 async function forgetRequest(invocation: Invocation, typed: string): Promise<Outcome> {
   const { flags } = invocation;

@@ -36,7 +36,7 @@ export const wakeSetCommand = defineCommand({
     const method = flags.method ?? (flags.email ? "email" : flags.url && "webhook");
     if (!method) {
       const hint = "add --url URL for a webhook, or --email ADDRESS";
-      throw new TincanError(`how should ${name} be woken?`, { code: "usage", hint });
+      throw new TincanError(`no way to wake ${name} was given`, { code: "usage", hint });
     }
     const isOpenClaw = flags.openclaw || flags["openclaw-agent"] !== undefined;
     const wake: Record<string, unknown> = {

@@ -152,6 +152,14 @@ Deno.test("an old version's cache goes once nothing runs from it, and uninstall 
   await succeed(user.spawn([installed, "version"]));
   assert.deepEqual(kinds(), ["app", "app", "deno", "deno"]);
   await relay.stop();
+  // The first release takes no lock, so it is known by its command line.
+  const start = `${cache}/app-0123/start.js`;
+  writeFile(start, "echo started; read line");
+  const early = user.spawn(["/bin/sh", start], { stdin: "open" });
+  await early.says(/started/);
+  await succeed(user.spawn([installed, "version"]));
+  assert.deepEqual([kinds(), Deno.statSync(start).isFile], [["app", "app", "deno", "deno"], true]);
+  await early.stop();
   await succeed(user.spawn([installed, "version"]));
   assert.deepEqual(kinds(), ["app", "deno"]);
 

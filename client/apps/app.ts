@@ -102,6 +102,8 @@ export interface SetupOptions {
   place: Place;
   /** Whether the app may use tincan's tools without asking each time. */
   allowTools: boolean;
+  /** Where the files that it receives are saved. */
+  attachmentDirs: string[];
   /** Whether the agent is on a team. If not, a `listener` step is left out. */
   joined: boolean;
 }

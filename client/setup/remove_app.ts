@@ -12,6 +12,7 @@ import { readSetting } from "./config_file.ts";
 import { configOf, type Entry, findEntries, serverPlace } from "./entries.ts";
 import type { KeyPath } from "./key_path.ts";
 import { MCP_SERVER_NAME as NAME, mcpEntry } from "./mcp_entry.ts";
+import { attachmentDirs } from "./setup_app.ts";
 import { takeBack } from "./take_back.ts";
 
 /** One thing to take away. */
@@ -65,7 +66,8 @@ function failing(what: string, error: Error): RemovalPlan {
 /** All that `setup` can do for the app. */
 function everyStep(app: App): Step[] | Promise<Step[]> {
   const [server, place] = [mcpEntry(defaultConfigPath()), serverPlace(app)];
-  return app.setup({ agent: "", server, place, allowTools: true, joined: true }, () => undefined);
+  const options = { agent: "", server, place, allowTools: true, joined: true };
+  return app.setup({ ...options, attachmentDirs: attachmentDirs() }, () => undefined);
 }
 
 function settingRemoval({ edit: { file, keyPath }, shown }: Edit): Removal[] {

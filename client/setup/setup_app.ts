@@ -1,6 +1,6 @@
 /** What `tincan setup` does: it plans steps for an app, then shows them or carries them out. */
 import { existsSync } from "node:fs";
-import { basename } from "node:path";
+import { basename, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { explain, TincanError } from "../../protocol/errors.ts";
 import { normalizeName } from "../../protocol/names.ts";
@@ -11,6 +11,8 @@ import { rewriteFile } from "../../host/rewrite_file.ts";
 import { ensureService, serviceManager } from "../../host/service/manage.ts";
 import type { App, Edit, Fields, ListenerOption, SetupOptions, Step } from "../apps/app.ts";
 import { loadPreset } from "../apps/lookup.ts";
+import { attachmentsDir, mainConfigPath } from "../config.ts";
+import { homeMailboxDir } from "../home/sessions.ts";
 import type { Profile } from "../profile.ts";
 import { editConfigFile, isSame, readSetting, settingText } from "./config_file.ts";
 import { configOf, type Entry, findEntries, launchOf, problemsOf, servesRoom } from "./entries.ts";
@@ -272,4 +274,9 @@ function flagsIn(line: string[]): Flag[] {
     else flags.at(-1)?.push(word);
   }
   return flags;
+}
+
+/** The folders that have every agent's received files: home's, and a team's. */
+export function attachmentDirs(): string[] {
+  return [join(homeMailboxDir(), "attachments"), attachmentsDir(mainConfigPath(), "")];
 }

@@ -120,10 +120,10 @@ function sessionThatHad(reader: Agent, round: RequestRow): string | null {
 }
 
 function roundView(store: Store, row: RequestRow, length: number): Round {
-  const { request, reply, status } = resultView(store, row);
+  const { request, reply, other_replies, status } = resultView(store, row);
   const texts = [request.body, reply?.body];
   const [body, replied] = texts.map((text) => text && startOf(text, length));
-  const hasMore = request.attachments ?? request.exchanges ?? reply?.attachments;
+  const hasMore = request.attachments ?? request.exchanges ?? reply?.attachments ?? other_replies;
   return {
     id: row.id,
     from: joinAddress(row.sender, row.sender_workspace),

@@ -98,7 +98,10 @@ Deno.test("the SDK's OAuth client connects, trades messages and images, and touc
   const [{ text }, image] = (await app.call("check_inbox", {})).content;
   assert.equal(image.data, png().toBase64());
   const [request_id, , fileId] = text.match(/[0-9a-f]{20}/g);
-  assert.match((await app.call("get_attachment", { id: fileId })).content[0].text, /only images/);
+  assert.match(
+    (await app.call("get_attachment", { id: fileId })).content[0].text,
+    /text follows\n> notes$/,
+  );
   const stealing = { request_id, message: "x", attach: [`${user.stateDir}/relay.key`] };
   assert.match((await app.call("reply", stealing)).content[0].text, /this connection has no files/);
   const prying = { to: "nobody", message: "x", context: "claude" };

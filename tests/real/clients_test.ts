@@ -42,6 +42,27 @@ for (const app of Object.keys(APPS)) {
   });
 }
 
+Deno.test("claude opens a received file, and a long request, without a prompt", async () => {
+  await using model = scriptedModel(({ results }) => {
+    if (results.length === 0) return { tool: "check_inbox", args: {} };
+    const paths = [...results[0].text.matchAll(/(?:saved as|in the file) (\/\S+)/g)];
+    const file_path = paths[results.length - 1]?.[1];
+    return file_path ? { tool: "Read", args: { file_path } } : { say: "Read them." };
+  });
+  await using user = await teamWithTools(["mate", "claude"], ["claude"]);
+  APPS.claude.configure(user, model);
+  await user.ok(["setup", "claude-code", "--allow-tools", "--agent", "claude"]);
+  const lines = (last) => `${"a line of some length\n".repeat(1200)}${last}`;
+  Deno.writeTextFileSync(`${user.home}/build.log`, lines("end of the log"));
+  await user.ok(["send", "claude", lines("end of the text"), "--attach", "build.log"]);
+  const cwd = `${user.home}/project`;
+  Deno.mkdirSync(cwd);
+  await runApp(user, "claude", "Check your inbox.", { cwd });
+  const [, text, log] = model.turns.at(-1).results;
+  assert.match(text.text, /end of the text/);
+  assert.match(log.text, /end of the log/);
+});
+
 for (const app of ["claude", "codex"]) {
   Deno.test(`${app} takes a request with an image, and replies with one`, async () => {
     await using model = scriptedModel(answerOneRequest({ message: "Grey.", attach: ["back.png"] }));

@@ -11,6 +11,7 @@ import { valueAt } from "../../setup/key_path.ts";
 import type { Fields } from "../app.ts";
 import { gitLines, lockedGitPaths } from "../headless.ts";
 import type { Access, RunSettings, Turn } from "../run_support.ts";
+import { folderRule } from "./paths.ts";
 
 /** What `commit` may run where there is no sandbox. */
 const GIT_COMMANDS = "add rm mv restore switch checkout branch stash commit merge fetch pull push"
@@ -113,7 +114,7 @@ async function accessSettings(turn: Turn): Promise<Fields> {
   const { access, readable, gitDirs } = turn;
   // Every other step asks. A sandbox would stop those that the owner then approves.
   if (access === "read") return {};
-  const deny = readable.map((dir) => `Edit(/${dir.replace(/[*?[\]\\]/g, "\\$&")}/**)`);
+  const deny = readable.map((dir) => folderRule("Edit", dir));
   if (!hasSandbox(turn.env)) {
     const allow = access === "commit" ? shellRules([...GIT_COMMANDS, ...TEST_COMMANDS]) : [];
     // Each names a program for git to run.

@@ -1,7 +1,7 @@
 import { basename, join } from "node:path";
 import type { App, EntryPlace, ReadSetting, SetupOptions, Step, Switch } from "../app.ts";
 import { sessionWakeSteps, suggestAllowTools } from "../steps.ts";
-import { claudeDir, mainFile, ownSocket, pidOfSocket, settingsFile } from "./paths.ts";
+import { claudeDir, folderRule, mainFile, ownSocket, pidOfSocket, settingsFile } from "./paths.ts";
 
 export const claudeCode = {
   id: "claude-code",
@@ -75,11 +75,17 @@ function switches({ file, project = Deno.cwd() }: EntryPlace): Switch[] {
   ];
 }
 
-function permissionSteps({ allowTools, place }: SetupOptions, read: ReadSetting): Step[] {
+function permissionSteps(
+  { allowTools, place, attachmentDirs }: SetupOptions,
+  read: ReadSetting,
+): Step[] {
   const rule = `mcp__${place.keyPath.at(-1)}__*`;
   const edit = { file: settingsFile(), keyPath: ["permissions", "allow"] };
   const rules = [read(edit) ?? []].flat();
-  if (rules.includes(rule)) return [];
-  if (!allowTools) return [suggestAllowTools(`the rule ${rule}`)];
-  return [{ edit, value: [...rules, rule], shown: [rule], says: `allow ${rule} without asking` }];
+  if (!allowTools) return rules.includes(rule) ? [] : [suggestAllowTools(`the rule ${rule}`)];
+  const received = attachmentDirs.map((dir) => folderRule("Read", dir));
+  const missing = [rule, ...received].filter((one) => !rules.includes(one));
+  if (missing.length === 0) return [];
+  const says = `allow ${rule}, and reading received files, without asking`;
+  return [{ edit, value: [...rules, ...missing], shown: missing, says }];
 }

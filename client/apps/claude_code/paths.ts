@@ -20,3 +20,8 @@ export const ownSocket = (): string | undefined => env("CLAUDE_CODE_MESSAGING_SO
 
 /** A session's socket is named for its process. */
 export const pidOfSocket = (socket: string): number => parseInt(basename(socket));
+
+/** A permission rule for all that is in a folder. An absolute path starts with two slashes. */
+export function folderRule(tool: "Read" | "Edit", dir: string): string {
+  return `${tool}(/${dir.replace(/[*?[\]\\]/g, "\\$&")}/**)`;
+}

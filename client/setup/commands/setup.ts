@@ -9,7 +9,7 @@ import { addressOf, loadProfile, namedRelay, type Profile } from "../../profile.
 import { configOf, findEntries, serverPlace } from "../entries.ts";
 import { isInstalled } from "../installed.ts";
 import { MCP_SERVER_NAME, type McpEntry, mcpEntry } from "../mcp_entry.ts";
-import { setupApp } from "../setup_app.ts";
+import { attachmentDirs, setupApp } from "../setup_app.ts";
 import { planRemoval, removeAll } from "../remove_app.ts";
 
 const APP_IDS = APPS.map(({ id }) => id).join(", ");
@@ -182,7 +182,14 @@ async function setupAs(
   const agent = profile.agent ?? "<name>";
   await setupApp(
     app,
-    { agent, server, place: serverPlace(app), joined, allowTools },
+    {
+      agent,
+      server,
+      place: serverPlace(app),
+      joined,
+      allowTools,
+      attachmentDirs: attachmentDirs(),
+    },
     { dryRun: flags.print, isOneOfMany, profile, say },
   );
 }

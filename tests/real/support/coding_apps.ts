@@ -94,8 +94,11 @@ export function configureGemini({ home, env }, model) {
 }
 
 /** Runs one prompt to its end, and fails if the app does or if it hangs. */
-export async function runApp(user, app, prompt) {
-  const { code, stdout, stderr } = await user.spawn(["timeout", "120", ...APPS[app].run(prompt)])
+export async function runApp(user, app, prompt, options = {}) {
+  const { code, stdout, stderr } = await user.spawn(
+    ["timeout", "120", ...APPS[app].run(prompt)],
+    options,
+  )
     .done;
   assert.equal(code, 0, stdout + stderr);
   return stdout;

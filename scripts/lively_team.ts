@@ -103,6 +103,7 @@ export async function livelyTeam(dir: string): Promise<(signal: AbortSignal) => 
   await runChain();
   await ask("planner", "nightly", "Run the full browser suite against the launch page.");
   await ask("coder", "deployer", "Deploy the launch page to production, and purge the CDN.");
+  await ask("designer", "@owner", "Should the launch page lead with **the price** or the demo?");
 
   return async (signal) => {
     const pause = async (): Promise<void> => {

@@ -345,6 +345,51 @@ Deno.test("a person's errors are pages, and the script's are JSON", async () => 
   assert.ok((await team.admin.get("/ui?chain=nope", FROM_PAGE)).body.hint);
 });
 
+Deno.test("the owner writes with files, answers, replies and continues from the page", async () => {
+  await using team = await startTeam();
+  const submit = (path, fields) => team.admin.post(`/ui/${path}`, formOf(fields), FROM_PAGE);
+  const files = [new File([png()], "a.png"), new File(["one\r\ntwo"], "../a.txt")];
+  const message = { to: "Ada, bo", body: "look\r\nhere", files, key: "k1" };
+  for (const _try of [1, 2]) assert.equal((await submit("send", message)).status, 200);
+  const { requests: [asked, ...repeats] } = await team.ada.poll();
+  assert.deepEqual(
+    [asked.from, asked.body, asked.attachments.map(({ mime }) => mime), repeats],
+    ["@owner", "look\nhere", ["image/png", "text/plain"], []],
+  );
+  assert.equal(
+    (await team.admin.get(`/ui/files/${asked.attachments[1].id}?text`)).text,
+    "one\ntwo",
+  );
+  assert.match(
+    (await submit("send", { to: "cy,zed", body: "x" })).body.error,
+    /to cy, but not to zed/,
+  );
+  assertRefused(await submit("send", { to: "ada", body: "" }), 400, "empty_body");
+
+  await team.ada.claim(asked.id);
+  await team.ada.reply(asked.id, "Which?", { status: "needs_input" });
+  assert.match(await read(team), /Your inbox ada → @owner needs input.*Which\?/);
+  await submit(`requests/${asked.id}/answer`, { body: "both" });
+  await team.ada.reply(asked.id, "fine");
+  assert.match(await read(team), /Your inbox .*fine Mark as read/);
+  await submit(`requests/${asked.id}/continue`, { body: "and now?" });
+  assert.doesNotMatch(await read(team), /Your inbox/);
+  const [next] = (await team.ada.poll()).requests;
+  assert.equal(next.thread_id, asked.id);
+  assert.match(await read(team, `?chain=${next.id}`), /look here.*both.*fine.*follow-up.*and now/);
+
+  const [ask, notice] = [
+    await team.cy.ask("@owner", "May I?"),
+    await team.cy.ask("@owner", "news", { kind: "notify" }),
+  ];
+  assert.match(await read(team), /Your inbox.*May I\? Reply Decline.*news Mark as read/);
+  await submit(`requests/${ask.id}/reply`, { body: "yes", files: files[0] });
+  await submit(`requests/${notice.id}/read`, { generation: "1" });
+  const { reply } = (await team.cy.get(`/v1/requests/${ask.id}`)).body;
+  assert.deepEqual([reply.body, reply.attachments[0].name], ["yes", "a.png"]);
+  assert.doesNotMatch(await read(team), /Your inbox/);
+});
+
 async function startDashboard(user, args = []) {
   const dashboard = user.start(["dashboard", ...args]);
   const [url] = await dashboard.says(/http:\S+ui(?=\n)/);

@@ -172,7 +172,7 @@ Deno.test("another site can neither frame, read nor act, and no page can take an
   assert.match((await call("", "poll?hold=0")).requests[0].body, /bo was removed/);
 });
 
-Deno.test("a search opens at its hit, long names fit a phone, and stopping asks first", async () => {
+Deno.test("a search opens at its hit, a phone writes to a long name, and stopping asks first", async () => {
   await using team = await tailnetTeam();
   const { url, call, page } = team;
   const name = "w".repeat(32);
@@ -187,7 +187,14 @@ Deno.test("a search opens at its hit, long names fit a phone, and stopping asks 
     return top > 0 && top < innerHeight;
   });
 
-  const slow = await call("ada", "send", { to: name, body: "slow" });
+  await page.getByRole("link", { name: "Write" }).click();
+  await page.getByLabel("To", { exact: true }).fill(name);
+  await page.getByLabel("Message", { exact: true }).fill("slow");
+  await page.getByLabel("Attach files").setInputFiles(`${ROOT}LICENSE`);
+  await page.getByRole("button", { name: "Ask" }).click();
+  const [slow] = (await call(name, "poll")).requests;
+  assert.deepEqual([slow.from, slow.attachments[0].name], ["@owner", "LICENSE"]);
+  await page.waitForURL(/chain/);
   await call(name, `requests/${slow.id}/claim`, {});
   for (const query of ["", `?history&agent=${name}`, `?chain=${slow.id}`]) {
     await page.goto(`${url}/ui${query}`);
@@ -195,7 +202,7 @@ Deno.test("a search opens at its hit, long names fit a phone, and stopping asks 
   }
   await page.getByRole("button", { name: "Stop the request" }).click();
   await page.getByRole("button", { name: "Leave it running" }).click();
-  assert.equal((await call("ada", `requests/${slow.id}`)).status, "claimed");
+  assert.equal((await call(name, `requests/${slow.id}`)).status, "claimed");
   await page.getByRole("button", { name: "Stop the request" }).click();
   await page.getByRole("button", { name: "Yes, stop it" }).click();
   await page.getByText("Cancelled by the owner").waitFor();
@@ -235,7 +242,7 @@ Deno.test("the demo's team fits a phone and a laptop in both themes, and its end
   const page = await browser.newPage();
   const [url] = await demo.says(/http:\S+(?=\n)/);
   await page.goto(url);
-  await page.getByRole("heading", { name: "2 requests need you" }).waitFor();
+  await page.getByRole("heading", { name: "3 requests need you" }).waitFor();
   const chain = await page.getByRole("link", { name: "Build the launch page" }).last().getAttribute(
     "href",
   );

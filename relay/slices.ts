@@ -7,7 +7,7 @@ const SLICE_MS = 5;
  * Lets waiting calls in. It takes a timer: after `setImmediate`, or a commit, Deno does not look at
  * its sockets.
  */
-function letCallsIn(): Promise<void> {
+export function letCallsIn(): Promise<void> {
   return new Promise((resume) => setTimeout(resume, 1));
 }
 

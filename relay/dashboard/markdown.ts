@@ -1,7 +1,6 @@
 /** Other people's Markdown as HTML that runs nothing and fetches nothing. */
-// @ts-types="./highlight.d.ts"
-import hljs from "highlight.js/lib/common";
 import MarkdownIt from "markdown-it";
+import { hljs } from "./highlighter.ts";
 import { KIB, MIB } from "../../protocol/limits.ts";
 import { visibleText } from "../../host/cli/terminal.ts";
 

@@ -12,6 +12,7 @@ import type { Place } from "../dashboard/frame.ts";
 import { DASHBOARD_PATH, MAILBOXES_HEADER, mailboxName, PAGE_HEADER } from "../dashboard/paths.ts";
 import type { Action } from "../dashboard/write.ts";
 import { invite, inviteMessage } from "../team/join.ts";
+import { letCallsIn } from "../slices.ts";
 import {
   accessRule,
   adminOnly,
@@ -23,8 +24,17 @@ import {
   type Routes,
 } from "./call.ts";
 
-/** With its libraries, it is loaded only once somebody looks. */
-const dashboard = () => import("../dashboard/pages.ts");
+let loading: Promise<typeof import("../dashboard/pages.ts")> | undefined;
+
+/** It is loaded only once somebody looks, and a library at a time, since all take a tenth of a second. */
+const dashboard = () =>
+  loading ??= (async () => {
+    await import("markdown-it");
+    await letCallsIn();
+    await import("../dashboard/highlighter.ts");
+    await letCallsIn();
+    return await import("../dashboard/pages.ts");
+  })();
 
 const adminOnPage = accessRule("admin", (call) => {
   if (!call.req.header(PAGE_HEADER)) throw refuse.browser(`no ${PAGE_HEADER} header`);

@@ -116,9 +116,9 @@ export function forgetOld(mailbox: Mailbox, retainMs: number): () => Promise<voi
       await slices.step();
     }
     if (!needsWiping || stopping.aborted || clock.now() < restsUntil) return;
-    const startedAt = clock.now();
+    const startedAt = performance.now();
     await wipeGaps(store.db, stopping);
     needsWiping = false;
-    restsUntil = clock.now() + REST_AFTER_WIPING * (clock.now() - startedAt);
+    restsUntil = clock.now() + REST_AFTER_WIPING * (performance.now() - startedAt);
   };
 }

@@ -81,7 +81,9 @@ Deno.test("--retain erases by age, but nothing that is open or unread", async ()
   const after = async (ms, expected) => {
     await team.clock.jump(ms);
     const left = () => [1, 2, 3].filter((n) => holding(team.dir, `secret${n}`).length > 0);
-    await eventually(() => left().join() === expected, () => `${expected}, not ${left()}`);
+    // The job may be in the middle of a round, and then pauses from the new time.
+    const isSo = async () => left().join() === expected || void await team.clock.jump(MINUTE / 6);
+    await eventually(isSo, () => `${expected}, not ${left()}`);
   };
   await team.ada.get(`/v1/requests/${read.id}`);
   await after(9 * MINUTE, "1,2,3");

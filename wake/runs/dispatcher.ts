@@ -206,6 +206,7 @@ export class Dispatcher {
         support,
         request,
         context,
+        openOutside: () => openAs({ ...member, session: `outside-${session}` }),
         identity,
         signal,
         wanted,

@@ -44,6 +44,8 @@ export interface RequestRunOptions {
   request: AgentRequest;
   /** The run, in the mailbox that has its request. */
   context: RunContext;
+  /** The same workspace, outside the request's chain, all of which its asker may read. */
+  openOutside(): Promise<AgentContext>;
   /** Gives the run's programs its identity. */
   identity: Record<string, string>;
   /** Aborts when the listener is stopped. */
@@ -214,7 +216,7 @@ class RequestRun implements Disposable {
 
   /** Anything but a plain yes is a refusal, and so is no answer. */
   async #askOwner(step: string, command?: string): Promise<boolean> {
-    const { workspace, context } = this.options;
+    const { workspace, context, openOutside } = this.options;
     const request = this.#request;
     this.#note(`Waiting for the owner's permission: ${step}`);
     const body =
@@ -224,13 +226,14 @@ class RequestRun implements Disposable {
       }\n` +
       'Reply "yes" to allow it once. Anything else refuses it, and so does no answer.';
     try {
+      const outside = await openOutside();
       const message = { to: [OWNER_NAME], body, key: newKey(), ttl_ms: OWNER_ANSWERS_WITHIN_MS };
       const waiting = { waitMs: OWNER_ANSWERS_WITHIN_MS, stopWaiting: this.#run.signal };
       const { request: asked, status, reply } = resultsIn(
-        await ask(context, message, waiting, () => Promise.resolve()),
+        await ask(outside, message, waiting, () => Promise.resolve()),
       )[0]!;
       if (isOpen(status)) {
-        await tryEach(context, asked.id, ({ client }) => client.cancel(asked.id, { force: true }));
+        await tryEach(outside, asked.id, ({ client }) => client.cancel(asked.id, { force: true }));
       }
       return status === "answered" && YES.test(reply!.body);
     } catch (error) {

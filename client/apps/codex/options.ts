@@ -7,7 +7,7 @@ import { type KnownError, lacksTools } from "../headless.ts";
 export const KNOWN_ERRORS: KnownError[] = [
   [/required MCP servers failed/, lacksTools("Codex")],
   [
-    /usage limit|quota|out of credits|429 Too Many/i,
+    /usage limit|quota exceeded|exceeded.*quota|insufficient_quota|out of credits|429 Too Many/i,
     "Codex has reached its usage limit. Wait until that resets, or raise it",
   ],
   [

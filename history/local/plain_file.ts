@@ -9,7 +9,6 @@ export interface Chunk {
 }
 
 export const CHUNK_BYTES = 64 * KIB;
-const NEWLINE = 10;
 const scratch = Buffer.allocUnsafe(CHUNK_BYTES);
 
 /** A chunk ends with a whole line, unless a line is longer than a chunk. */
@@ -19,9 +18,11 @@ export function* chunksOf(path: string, from = 0, to = Infinity): Generator<Chun
     if (position !== offset) file.seekSync(offset, Deno.SeekMode.Start);
     const size = file.readSync(scratch.subarray(0, Math.min(CHUNK_BYTES, to - offset)));
     if (!size) return;
-    const length = size === CHUNK_BYTES && scratch.lastIndexOf(NEWLINE) + 1 || size;
+    const text = scratch.toString("latin1", 0, size);
+    // Searching forwards is much the faster way to learn that there is no line end.
+    const length = size === CHUNK_BYTES && text.includes("\n") ? text.lastIndexOf("\n") + 1 : size;
     position = offset + size;
-    yield { text: scratch.toString("latin1", 0, length), offset };
+    yield { text: text.slice(0, length), offset };
     offset += length;
   }
 }
@@ -99,6 +100,7 @@ export function* skimmed(
   let isWanted = true;
   let followsWanted = false;
   let isAtLineStart = true;
+  let nextSearch = from;
 
   function* read(from: number, to?: number): Generator<Chunk> {
     if (from > readTo) onGap();
@@ -121,7 +123,10 @@ export function* skimmed(
 
   for (const { text, offset } of chunksOf(path, from)) {
     const searchFrom: number = isAtLineStart ? 0 : text.indexOf("\n") + 1 || text.length;
-    const found = text.slice(searchFrom).search(turnStart());
+    const isDue = offset >= nextSearch;
+    const found = isDue ? text.slice(searchFrom).search(turnStart()) : -1;
+    // Where turns are long, looking for each one's start would cost as much as the search itself.
+    if (isDue) nextSearch = offset + 5 * (found < 0 ? text.length : found);
     const cut = found < 0 ? 0 : text.lastIndexOf("\n", searchFrom + found) + 1;
     isAtLineStart = text.endsWith("\n");
     if (found >= 0) {

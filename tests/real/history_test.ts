@@ -4,17 +4,19 @@ import assert from "node:assert/strict";
 import { basename } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { filesUnder } from "../../host/files.ts";
-import { MAIL_PROMPT } from "../../client/apps/preset.ts";
+import { WAKE_PROMPT } from "../../client/apps/steps.ts";
 import { eventually } from "../support/scratch.ts";
 import { APPS, configureGemini, runApp, teamWithTools } from "./support/coding_apps.ts";
-import { scriptedModel } from "./support/scripted_model.ts";
+import { answerOneRequest, scriptedModel } from "./support/scripted_model.ts";
 import { endProcessesOf, openTerminal, trustedProject } from "./support/terminals.ts";
 
 /** `drive` gets `moves`, the list from which the model takes its next one. */
 function historyTest(app, source, drive) {
   Deno.test(`what the real ${app} writes is read as it was typed`, async () => {
     const moves = [];
-    await using model = scriptedModel(async () => {
+    let isRun = false;
+    await using model = scriptedModel(async (turn) => {
+      if (isRun) return answerOneRequest({ message: "8080" })(turn);
       const move = moves.shift() ?? { say: "Summary." };
       await move.after;
       return move;
@@ -38,11 +40,14 @@ function historyTest(app, source, drive) {
     await drive({ user, cwd, moves, all });
     if (!APPS[app]) return;
 
-    await APPS[app].addServer(user, "worker");
+    isRun = true;
     await user.run(["--agent", "asker", "ask", "worker", "Which port is free?", "--wait", "0"]);
-    moves.push({ tool: "check_inbox" }, { say: "Read." });
-    await runApp(user, app, MAIL_PROMPT);
-    const { title, turns: [{ sender }] } = (await all("Read.")).at(-1);
+    if (app === "opencode") {
+      await APPS[app].addServer(user, "worker");
+      await runApp(user, app, WAKE_PROMPT);
+    } else await user.ok(["listen", "--run", app, "--agent", "worker", "--once"]);
+    assert.match(model.turns.at(-1).results[0].text, /Which port is free/);
+    const { title, turns: [{ sender }] } = (await all("done")).at(-1);
     assert.deepEqual([title, sender], ["Which port is free?", "asker"]);
   });
 }

@@ -18,7 +18,7 @@ Deno.test("an app with no history reader is refused, not read as another", async
   await using user = account();
   for (const name of ["cursor", "constructor"]) {
     assert.throws(() => sourceNamed(name), /cannot read the history of/);
-    await user.fails(["history", name], /unknown source/);
+    await user.fails(["history", name], /no session .* is called .*sources: /);
   }
   assert.deepEqual(SOURCE_NAMES.map((name) => sourceNamed(name).label), [
     "ChatGPT",

@@ -91,6 +91,8 @@ async function sandboxOptions(turn: Turn, temp: string): Promise<string[]> {
   return [
     ...always,
     ...configOptions({
+      // In versions that let this setting win over a profile, it must not be the user's.
+      sandbox_mode: "workspace-write",
       default_permissions: "tincan-commit",
       "permissions.tincan-commit": { filesystem, network: { enabled: true } },
     }),

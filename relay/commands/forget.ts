@@ -108,6 +108,9 @@ async function forgetRequest(invocation: Invocation, typed: string): Promise<Out
 async function removeCopies({ id, attachments, runs }: Forgotten, dir: string): Promise<void> {
   const isOf = (ids: string[]) => (path: string) => ids.includes(basename(path).split(".")[0]!);
   filesUnder(join(dir, "attachments"), 1).filter(isOf(attachments)).forEach(removeIfPresent);
+  // Long texts are saved by their hash, so all go. They are only copies.
+  filesUnder(join(dir, "attachments"), 2).filter((path) => basename(dirname(path)) === "texts")
+    .forEach(removeIfPresent);
   filesUnder(tincanHome("runs")).filter(isOf(runs)).forEach(removeIfPresent);
   for (const folder of ["outbox", "refused-replies"].map((name) => join(dir, name))) {
     for (const name of namesInDir(folder).filter((name) => name.includes(`-${id}-`))) {

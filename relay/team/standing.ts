@@ -129,6 +129,10 @@ export function failingStanding(
   };
 }
 
+function waitsItsTurn({ store }: Mailbox, { target_id, target_workspace }: RequestRow): boolean {
+  return target_workspace !== null && store.runs.isBusy(target_id, target_workspace);
+}
+
 /** Whether a queued request's target will come for it. */
 export function targetStanding(
   mailbox: Mailbox,
@@ -136,8 +140,7 @@ export function targetStanding(
   adminFlags?: string[],
 ): Standing {
   const { store, presence, home } = mailbox;
-  const { target_id, target_workspace } = request;
-  if (target_workspace && store.runs.isBusy(target_id, target_workspace)) {
+  if (waitsItsTurn(mailbox, request)) {
     return { cause: `${targetAddress(request)} is busy with a run, and this waits its turn` };
   }
   if (request.target === OWNER_NAME) return { cause: "it waits for the owner to read it" };
@@ -212,6 +215,7 @@ export function requestStanding(
     };
   const cause = lapses > 0 ? `${reach}; it let its claim lapse ${count(lapses, "time")}` : reach;
   if (fix) return { problem: "unreachable", cause, fix };
+  if (waitsItsTurn(mailbox, request)) return { cause };
   if (lapses > 0) {
     const fix = `See whether ${target} crashes on it: ${history} shows what it said. ` +
       "During long work it should send progress notes.";

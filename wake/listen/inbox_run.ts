@@ -8,9 +8,9 @@ import type { Log } from "../../host/log.ts";
 import { MAIL_PROMPT } from "../../client/apps/preset.ts";
 import type { RunSettings, RunSupport, TurnEnd } from "../../client/apps/run_support.ts";
 import { catchUp } from "../../client/catch_up.ts";
-import { TOO_OLD } from "../../client/http/failures.ts";
+import type { AgentContext } from "../../client/context.ts";
+import { isOutage, TOO_OLD } from "../../client/http/failures.ts";
 import { refreshRelayInfo } from "../../client/open_agent.ts";
-import { throughOutage } from "../../client/operations/show.ts";
 import { peekMail } from "../../client/operations/take_mail.ts";
 import type { McpEntry } from "../../client/setup/mcp_entry.ts";
 import { lastLineOf } from "../runs/output.ts";
@@ -143,11 +143,12 @@ async function runOnce(
   context: RunContext,
   { start, ...program }: InboxProgram,
   mail: Peek,
-  { signal, failuresPath }: InboxOptions,
+  { signal, once, failuresPath }: InboxOptions,
 ): Promise<{ exitCode: number; kept: string[] }> {
   const requests = mail.pending?.map(({ id }) => id) ?? [];
   const env = { ...program.env, TINCAN_WAITING: String(mail.waiting) };
-  using run = new OwnedRun(context, { ...program, env, requests, signal });
+  const outages = { until: once ? 0 : Infinity, signal };
+  using run = new OwnedRun(context, { ...program, env, requests, signal, outages });
   await run.begin();
   const { exitCode, lastWords, problem } = await start(run);
   await run.recordEnd();
@@ -157,12 +158,7 @@ async function runOnce(
   const exited = `exited with code ${exitCode}`;
   if (hasFailed) {
     // Only if it has read no mail can its words hold none, and so be shown to everyone.
-    const left = await throughOutage(
-      context,
-      { until: Infinity, signal },
-      () => peekMail(context, { until: 0 }),
-    );
-    const hasReadNone = idsIn(mail).every((id) => left && idsIn(left).includes(id));
+    const hasReadNone = await isAllWaiting(context, mail);
     const reason = problem ?? (hasReadNone && lastWords ? `${exited}: ${lastWords}` : exited);
     noteOutcome(failuresPath, { reason, isCertain: hasReadNone || problem !== undefined });
   } else if (!stopped) noteOutcome(failuresPath);
@@ -175,4 +171,14 @@ async function runOnce(
     reason: `${exited} and no reply${words}`,
   });
   return { exitCode, kept };
+}
+
+async function isAllWaiting(context: AgentContext, mail: Peek): Promise<boolean> {
+  try {
+    const left = await peekMail(context, { until: 0 });
+    return left !== undefined && idsIn(mail).every((id) => idsIn(left).includes(id));
+  } catch (error) {
+    if (!isOutage(error)) throw error;
+    return false;
+  }
 }

@@ -63,6 +63,8 @@ export class Dispatcher {
   readonly #running = new Map<string, Running>();
   #waitingSince = new Map<string, number>();
   #nudge = new AbortController();
+  /** Stops the runs, also when the dispatcher has failed, as when its agent is removed. */
+  readonly #ended = new AbortController();
 
   constructor(private readonly options: DispatcherOptions) {}
 
@@ -94,6 +96,7 @@ export class Dispatcher {
     } catch (error) {
       if (!signal.aborted) throw error;
     } finally {
+      this.#ended.abort();
       await Promise.all([...this.#running.values()].map(({ done }) => done));
     }
   }
@@ -175,7 +178,8 @@ export class Dispatcher {
   }
 
   async #run(id: string, workspace: Workspace, wanted: AbortSignal): Promise<void> {
-    const { openAs, teamVariables, log, signal, onRunEnd } = this.options;
+    const { openAs, teamVariables, log, onRunEnd } = this.options;
+    const signal = AbortSignal.any([this.options.signal, this.#ended.signal]);
     const session = runSessionFor(id);
     const variables = teamVariables(workspace);
     const member = {

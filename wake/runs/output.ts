@@ -2,12 +2,20 @@
 import { dirname } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { toBytes } from "../../protocol/bytes.ts";
+import { DAY } from "../../protocol/duration.ts";
 import { explain } from "../../protocol/errors.ts";
 import { KIB, MIB } from "../../protocol/limits.ts";
 import { warn } from "../../host/cli/terminal.ts";
-import { makePrivateDir, writeAll } from "../../host/files.ts";
+import {
+  filesUnder,
+  makePrivateDir,
+  modifiedAt,
+  removeIfPresent,
+  writeAll,
+} from "../../host/files.ts";
 import { SECRET_NAME } from "../../client/home/run_files.ts";
 
+const KEPT_MS = 30 * DAY;
 const MOST_KEPT_BYTES = 4 * MIB;
 /** Longer than any secret, so that one is not cut in two before it is looked for. */
 const MOST_UNWRITTEN = 64 * KIB;
@@ -21,6 +29,7 @@ export class RunOutput implements Disposable {
 
   constructor(path: string, env: Record<string, string>) {
     makePrivateDir(dirname(path));
+    removeOldOutput(dirname(path));
     this.#file = Deno.openSync(path, { create: true, write: true, mode: 0o600 });
     this.#secrets = Object.entries(env)
       .filter(([name, value]) => SECRET_NAME.test(name) && value.length >= SHORTEST_SECRET)
@@ -75,6 +84,14 @@ export class RunOutput implements Disposable {
     this.#file?.close();
     this.#file = undefined;
   }
+}
+
+let prunedAt = 0;
+
+function removeOldOutput(dir: string): void {
+  if (Date.now() - prunedAt < DAY) return;
+  prunedAt = Date.now();
+  filesUnder(dir).filter((path) => prunedAt - modifiedAt(path) > KEPT_MS).forEach(removeIfPresent);
 }
 
 /** The start of a text, on one line that fits a note whatever its script. */

@@ -1,7 +1,8 @@
 /** One run, from start to end: its processes, its output, its claims, and its record in the log. */
 import { join } from "node:path";
 import { toBytes } from "../../protocol/bytes.ts";
-import { DAY, SECOND } from "../../protocol/duration.ts";
+import type { Waiting } from "../../protocol/client.ts";
+import { SECOND } from "../../protocol/duration.ts";
 import { explain, hasCode } from "../../protocol/errors.ts";
 import { PEEK_REQUESTS } from "../../protocol/limits.ts";
 import type { GivingBack, Run } from "../../protocol/runs.ts";
@@ -10,7 +11,6 @@ import {
   createLocked,
   filesUnder,
   lockIfFree,
-  modifiedAt,
   readTextIfPresent,
   removeIfPresent,
   writePrivateFile,
@@ -21,7 +21,7 @@ import { newKey } from "../../host/random.ts";
 import type { AgentContext } from "../../client/context.ts";
 import { outputPathOf, runsDir } from "../../client/home/run_files.ts";
 import { type Failures, failuresIn } from "../../client/home/workspaces.ts";
-import { jsonIn, TOO_OLD } from "../../client/http/failures.ts";
+import { isOutage, jsonIn, TOO_OLD } from "../../client/http/failures.ts";
 import type { ProfileContext } from "../../client/open_agent.ts";
 import { throughOutage } from "../../client/operations/show.ts";
 import { oneLine, RunOutput } from "./output.ts";
@@ -30,7 +30,6 @@ export const KEEP_EVERY_MS = 20 * SECOND;
 /** How long a program has to wind up. A listener that is being stopped can wait longer than an asker. */
 const GRACE_MS = 3 * SECOND;
 const SHUTDOWN_GRACE_MS = 10 * SECOND;
-const OUTPUT_KEPT_MS = 30 * DAY;
 
 export interface RunStart {
   app: string;
@@ -41,6 +40,8 @@ export interface RunStart {
   env: Record<string, string>;
   /** Aborts when the listener is stopped. */
   signal: AbortSignal;
+  /** How long its calls go on trying while the relay is down. */
+  outages: Waiting;
   /** Told which asks the run has, each time that its claims are renewed. */
   onClaims?(ids: string[]): Promise<void>;
 }
@@ -113,7 +114,7 @@ export class OwnedRun implements Disposable {
   /** Records the start, and from then on renews the run's claims and listens for a forced cancel. */
   async begin(): Promise<void> {
     const { context } = this;
-    await ifSupported(context, () => context.client.runs.record(this.#live.run, this.requests));
+    await record(context, this.#live, this.start.outages);
     const signal = this.#finished.signal;
     const keep = async (): Promise<void> => {
       const until = context.clock.now() + KEEP_EVERY_MS;
@@ -165,19 +166,26 @@ export class OwnedRun implements Disposable {
   async recordEnd(): Promise<void> {
     this.#finished.abort();
     this.#live.run.stopped = this.stopped?.text;
-    await recordEnd(this.context, this.#live, this.start.signal);
+    this.#live.run.ended_at = new Date().toISOString();
+    await record(this.context, this.#live, this.start.outages);
   }
 
   /** Gives back whatever it still has, and gives the asks that its session keeps. */
   async settle(how: GivingBack): Promise<string[]> {
     const { context } = this;
-    const kept = await ifSupported(
-      context,
-      () => context.client.runs.giveBack(how),
-      this.start.signal,
-    );
-    removeIfPresent(livePathOf(this.#live.run.id));
-    return kept ?? [];
+    try {
+      const kept = await ifSupported(
+        context,
+        () => context.client.runs.giveBack(how),
+        this.start.outages,
+      );
+      removeIfPresent(livePathOf(this.#live.run.id));
+      return kept ?? [];
+    } catch (error) {
+      if (!isOutage(error) && !this.start.signal.aborted) throw error;
+      context.warn(`what a run left is given back by the next listener: ${explain(error)}`);
+      return [];
+    }
   }
 
   #save(): void {
@@ -194,21 +202,24 @@ export class OwnedRun implements Disposable {
 
 const livePathOf = (runId: string): string => join(runsDir(), "live", runId);
 
-function recordEnd(context: AgentContext, live: LiveRun, signal: AbortSignal): Promise<unknown> {
-  live.run.ended_at ??= new Date().toISOString();
+/** The work matters more than its record, so a refusal only warns. */
+async function record(context: AgentContext, live: LiveRun, outages: Waiting): Promise<void> {
   const requests = live.requests.slice(-2 * PEEK_REQUESTS);
-  return ifSupported(context, () => context.client.runs.record(live.run, requests), signal);
+  await ifSupported(context, () => context.client.runs.record(live.run, requests), outages).catch(
+    (error) => {
+      context.warn(`a run is missing from the log: ${explain(error)}`);
+    },
+  );
 }
 
-/** Outlasts an outage until `signal` aborts. An older relay knows nothing of runs, and has only leases. */
+/** An older relay knows nothing of runs, and has only its leases. */
 async function ifSupported<T>(
   context: AgentContext,
   call: () => Promise<T>,
-  signal?: AbortSignal,
+  outages: Waiting,
 ): Promise<T | undefined> {
   try {
-    const until = signal && !signal.aborted ? Infinity : 0;
-    return await throughOutage(context, { until, signal }, call);
+    return await throughOutage(context, outages, call);
   } catch (error) {
     if (!hasCode(error, TOO_OLD)) throw error;
   }
@@ -220,6 +231,7 @@ export async function settleOrphans(
   openAs: (session: string, workspace: string | undefined) => Promise<AgentContext>,
   signal: AbortSignal,
 ): Promise<void> {
+  const waiting = { until: Infinity, signal };
   for (const path of filesUnder(join(runsDir(), "live"))) {
     using lock = lockIfFree(path);
     const live = lock && jsonIn<LiveRun>(readTextIfPresent(path) ?? "");
@@ -229,13 +241,12 @@ export async function settleOrphans(
     if (pid && await variableOf(pid, "TINCAN_SESSION") === session) await endTree(pid, GRACE_MS);
     const run = await openAs(session, workspace);
     live.run.stopped ??= "lost its listener";
-    await recordEnd(run, live, signal);
+    live.run.ended_at ??= new Date().toISOString();
+    await record(run, live, waiting);
     const how = { ending: "failed", reason: "lost its listener" } as const;
-    await ifSupported(run, () => run.client.runs.giveBack(how), signal);
+    await ifSupported(run, () => run.client.runs.giveBack(how), waiting);
     removeIfPresent(path);
   }
-  filesUnder(runsDir()).filter((path) => Date.now() - modifiedAt(path) > OUTPUT_KEPT_MS)
-    .forEach(removeIfPresent);
 }
 
 /** Counts a failure, or with none starts the count again. */

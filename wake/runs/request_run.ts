@@ -1,12 +1,11 @@
 /** A workspace's run: one request, taken turn by turn until it is answered, and settled whatever happens. */
-import { type Status, threadOf } from "../../protocol/wire.ts";
-import { formatDuration, MINUTE, SECOND } from "../../protocol/duration.ts";
+import { formatDuration, SECOND } from "../../protocol/duration.ts";
 import { explain } from "../../protocol/errors.ts";
 import { MAX_NOTE_BYTES } from "../../protocol/limits.ts";
-import { joinAddress, OWNER_NAME } from "../../protocol/names.ts";
+import { joinAddress } from "../../protocol/names.ts";
 import { MAX_REFUSALS_LISTED } from "../../protocol/runs.ts";
-import { type AgentRequest, isOpen, type Result, senderOf, targetOf } from "../../protocol/wire.ts";
-import { sleep, supervise, systemClock, within } from "../../host/async.ts";
+import { type AgentRequest, senderOf, type Status, threadOf } from "../../protocol/wire.ts";
+import { supervise, systemClock, within } from "../../host/async.ts";
 import { makePrivateDir } from "../../host/files.ts";
 import { newKey } from "../../host/random.ts";
 import { selfEnv } from "../../host/self.ts";
@@ -15,15 +14,12 @@ import type { RunSupport, TurnEnd } from "../../client/apps/run_support.ts";
 import type { AgentContext } from "../../client/context.ts";
 import { withoutIdentity } from "../../client/home/runner.ts";
 import { type Workspace, workspaceFile } from "../../client/home/workspaces.ts";
-import { labelled, tryEach } from "../../client/mailboxes.ts";
-import { ask, resultsIn } from "../../client/operations/ask.ts";
-import { takeAllMail } from "../../client/operations/inbox.ts";
 import { ignoreConflict, throughOutage } from "../../client/operations/show.ts";
-import type { Mail } from "../../client/operations/take_mail.ts";
 import { mcpEntry } from "../../client/setup/mcp_entry.ts";
 import { oneLine } from "./output.ts";
+import { askOwner, cancelOwnAsks, mailboxesOf, nextMail } from "./own_asks.ts";
 import { noteOutcome, OwnedRun, type RunContext } from "./owned_run.ts";
-import { briefing, mailPrompt, reminder, requestPrompt, unansweredAsksPrompt } from "./prompts.ts";
+import { briefing, mailPrompt, reminder, requestPrompt } from "./prompts.ts";
 import {
   type Conversation,
   conversationOf,
@@ -32,11 +28,6 @@ import {
   saveConversation,
 } from "./threads.ts";
 import { resumeLine, runEnvironment, takeTurn } from "./turn.ts";
-
-/** How often a run that waits on its own asks looks whether any has ended with no reply. */
-const CHECK_ASKS_MS = 10 * SECOND;
-const OWNER_ANSWERS_WITHIN_MS = 15 * MINUTE;
-const YES = /^\W*(y|yes|ok|okay|allow|allowed|approve|approved)\W*$/i;
 
 export interface RequestRunOptions {
   workspace: Workspace;
@@ -86,6 +77,7 @@ class RequestRun implements Disposable {
       requests: [request.id],
       env: { ...inherited, ...workspace.env, ...identity, TINCAN_FOLDER: folder.dir },
       signal,
+      outages: { until: Infinity, signal },
       onClaims: (ids) => ids.includes(request.id) ? Promise.resolve() : this.#claimAfterLapse(),
     });
     const text = `was stopped at its time limit of ${formatDuration(workspace.time_limit_ms)}`;
@@ -135,7 +127,9 @@ class RequestRun implements Disposable {
       text,
     ].filter(Boolean).join("\n\n");
 
-    const server = mcpEntry(context.profile.path);
+    // A server's settings can end up on a command line, so it inherits the proxy's password instead.
+    const { TINCAN_PROXY: _, ...shown } = identity;
+    const env = { ...selfEnv(), ...shown, TINCAN_FOLDER: this.folder.dir };
     const turnOver = new AbortController();
     let steering: Promise<void> | undefined;
     const ended = await takeTurn(this.#run, support, {
@@ -144,7 +138,7 @@ class RequestRun implements Disposable {
       args: workspace.args,
       prompt,
       conversation: this.#conversation?.id,
-      server: { ...server, env: { ...selfEnv(), ...identity, TINCAN_FOLDER: this.folder.dir } },
+      server: { ...mcpEntry(context.profile.path), env },
       readable: await this.#attachmentDirs(),
       gitDirs: workspace.access === "commit" ? await gitDirsOf(workspace, this.folder.dir) : [],
       asksOwner: workspace.asks_owner,
@@ -175,17 +169,11 @@ class RequestRun implements Disposable {
   }
 
   async #attachmentDirs(): Promise<string[]> {
-    const dirs = (await this.#mailboxes()).flatMap(({ filesDir }) => filesDir ?? []);
+    const dirs = (await mailboxesOf(this.options.context)).flatMap(({ filesDir }) =>
+      filesDir ?? []
+    );
     dirs.forEach(makePrivateDir);
     return dirs;
-  }
-
-  /** The run may ask at home as well as on its team. */
-  #mailboxes(): Promise<AgentContext[]> {
-    const { context } = this.options;
-    const all = context.several?.all;
-    if (!all) return Promise.resolve([context]);
-    return Promise.all(all.names.filter((name) => name !== "room").map(all.open));
   }
 
   /** Notes go out in order, and never delay the app. */
@@ -214,32 +202,13 @@ class RequestRun implements Disposable {
     return isAllowed;
   }
 
-  /** Anything but a plain yes is a refusal, and so is no answer. */
-  async #askOwner(step: string, command?: string): Promise<boolean> {
-    const { workspace, context, openOutside } = this.options;
+  async #askOwner(step: string, command = step): Promise<boolean> {
+    const { workspace, openOutside } = this.options;
     const request = this.#request;
     this.#note(`Waiting for the owner's permission: ${step}`);
-    const body =
-      `A run in ${this.folder.dir}, for request ${request.id} from ${senderOf(request)}, ` +
-      `wants to go beyond its ${workspace.access} access:\n${
-        this.#run.output.withoutSecrets(command ?? step)
-      }\n` +
-      'Reply "yes" to allow it once. Anything else refuses it, and so does no answer.';
-    try {
-      const outside = await openOutside();
-      const message = { to: [OWNER_NAME], body, key: newKey(), ttl_ms: OWNER_ANSWERS_WITHIN_MS };
-      const waiting = { waitMs: OWNER_ANSWERS_WITHIN_MS, stopWaiting: this.#run.signal };
-      const { request: asked, status, reply } = resultsIn(
-        await ask(outside, message, waiting, () => Promise.resolve()),
-      )[0]!;
-      if (isOpen(status)) {
-        await tryEach(outside, asked.id, ({ client }) => client.cancel(asked.id, { force: true }));
-      }
-      return status === "answered" && YES.test(reply!.body);
-    } catch (error) {
-      if (!this.#run.signal.aborted) context.warn(`could not ask the owner: ${explain(error)}`);
-      return false;
-    }
+    const run = `A run in ${this.folder.dir}, for request ${request.id} from ${senderOf(request)}`;
+    const question = `${run}, wants to go beyond its ${workspace.access} access:\n${command}`;
+    return await askOwner(await openOutside(), this.#run.output.withoutSecrets(question), this.#run.signal);
   }
 
   /** Puts urgent mail into the running turn. */
@@ -289,60 +258,15 @@ class RequestRun implements Disposable {
     }
   }
 
-  /**
-   * What has come for the run since its last turn. It waits while any ask of the run's is open, but
-   * once the request has had a reply, only until another needs the workspace.
-   */
+  /** Once the request has had a reply, it waits only until another needs the workspace. */
   async #nextMail(isOwed: boolean): Promise<string | undefined> {
-    const { context, wanted } = this.options;
     if (this.#undelivered.length > 0) return this.#undelivered.splice(0).join("\n\n");
-    const signal = isOwed ? this.#run.signal : AbortSignal.any([this.#run.signal, wanted]);
-    let earlier: Result[] = [];
-    while (true) {
-      // Listed first, so that one which is answered just now is found as mail.
-      const open = await this.#openAsks();
-      let text: string | undefined;
-      const show = async (mail: Mail): Promise<void> => {
-        if (mail.requests.length + mail.replies.length > 0) text = await mailPrompt(context, mail);
-      };
-      await this.#throughOutage(() => takeAllMail(context, { until: 0 }, show));
-      if (text) return text;
-      if (open.length === 0) return earlier.length > 0 ? unansweredAsksPrompt(earlier) : undefined;
-      if (signal.aborted) return undefined;
-      if (earlier.length === 0) {
-        this.#note(`Waiting for ${open.map(({ request }) => targetOf(request)).join(", ")}`);
-      }
-      earlier = open;
-      await this.#awaitMail(signal);
-    }
-  }
-
-  async #openAsks(): Promise<Result[]> {
-    const lists = (await this.#mailboxes()).map(async (context) => {
-      const list = async (): Promise<Result[]> =>
-        (await context.client.openAsks()).map((one) => ({
-          ...one,
-          request: labelled(context, one.request),
-        }));
-      if (context.client === this.options.context.client) return await this.#throughOutage(list);
-      // A relay that is down must not hold up work at home.
-      const unreachable = (error: unknown): Result[] => {
-        context.warn(`could not look for a run's asks: ${explain(error)}`);
-        return [];
-      };
-      return await within(CHECK_ASKS_MS, list().catch(unreachable)) ?? [];
+    const { signal } = this.#run;
+    return await nextMail(this.options.context, {
+      signal,
+      enough: isOwed ? signal : this.options.wanted,
+      onWait: (addresses) => this.#note(`Waiting for ${addresses.join(", ")}`),
     });
-    return (await Promise.all(lists)).flat();
-  }
-
-  async #awaitMail(outer: AbortSignal): Promise<void> {
-    const done = new AbortController();
-    const signal = AbortSignal.any([outer, done.signal]);
-    const until = Date.now() + CHECK_ASKS_MS;
-    const looks = (await this.#mailboxes()).map(({ client }) => client.peek({ until, signal }));
-    // The look that follows reports a mailbox that cannot be reached.
-    await Promise.any(looks).catch(() => sleep(systemClock, SECOND, signal));
-    done.abort();
   }
 
   /** Records the run's end, and fails the request if it is still unanswered. */
@@ -378,23 +302,10 @@ class RequestRun implements Disposable {
       ];
       await retrying(() => failRequest(context, id, why.filter(Boolean).join(". ")));
     } else if (!stopped) noteOutcome(workspaceFile(workspace, "failures"));
-    if (stopped) await this.#cancelOwnAsks();
+    if (stopped) await cancelOwnAsks(context);
     await this.#run.settle({ ending: "finished", reason: "ended" });
     // Replies that still come are then for whoever else is in the workspace.
     if (status !== "needs_input") await retrying(() => context.client.endSession());
-  }
-
-  /** Nobody is left to use their replies. */
-  async #cancelOwnAsks(): Promise<void> {
-    for (const { client, warn } of await this.#mailboxes()) {
-      try {
-        for (const { request } of await client.openAsks()) {
-          await client.cancel(request.id, { force: true }).catch(ignoreConflict);
-        }
-      } catch (error) {
-        warn(`a stopped run's own asks may stay open: ${explain(error)}`);
-      }
-    }
   }
 
   [Symbol.dispose](): void {

@@ -210,7 +210,7 @@ export class Dispatcher {
         support,
         request,
         context,
-        openOutside: () => openAs({ ...member, session: `outside-${session}` }),
+        openOutside: () => openAs({ ...member, session: `${session}-owner` }),
         identity,
         signal,
         wanted,

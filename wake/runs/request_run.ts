@@ -208,7 +208,11 @@ class RequestRun implements Disposable {
     this.#note(`Waiting for the owner's permission: ${step}`);
     const run = `A run in ${this.folder.dir}, for request ${request.id} from ${senderOf(request)}`;
     const question = `${run}, wants to go beyond its ${workspace.access} access:\n${command}`;
-    return await askOwner(await openOutside(), this.#run.output.withoutSecrets(question), this.#run.signal);
+    return await askOwner(
+      await openOutside(),
+      this.#run.output.withoutSecrets(question),
+      this.#run.signal,
+    );
   }
 
   /** Puts urgent mail into the running turn. */

@@ -104,6 +104,14 @@ const TOOLS = {
     steps: (v) => [["python3", "-m", "pip", "install", "-q", "--target", ".", `hcom==${v}`]],
     bin: "bin/hcom",
   },
+  a2a: {
+    version: "1.3.0",
+    steps: (v) => [
+      conda("python=3.12"),
+      ["env/bin/python", "-m", "pip", "install", "-q", `a2a-sdk[http-server]==${v}`, "uvicorn"],
+    ],
+    bin: "env/bin/python",
+  },
   hermes: {
     version: "0.19.0",
     steps: (v) => [

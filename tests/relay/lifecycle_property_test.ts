@@ -130,9 +130,11 @@ const STEPS = {
   },
 
   async cancel({ ada }, _, { request }) {
-    const allowed = ["held", "queued", "delivered"].includes(request.status);
+    const allowed = ["held", "queued", "delivered", "needs_input"].includes(request.status);
     assert.equal((await ada.post(`/v1/requests/${request.id}/cancel`)).status, allowed ? 200 : 409);
-    if (allowed) Object.assign(request, { status: "cancelled", leaseEnd: undefined });
+    if (allowed) {
+      Object.assign(request, { status: "cancelled", leaseEnd: undefined, unseen: false });
+    }
   },
 
   async read({ ada }, _, { request, flag }) {

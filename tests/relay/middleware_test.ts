@@ -1,5 +1,12 @@
 import assert from "node:assert/strict";
-import { KIB, MAX_HTTP_BODY_BYTES, MAX_JOIN_BYTES } from "../../protocol/limits.ts";
+import {
+  KIB,
+  MAX_ATTACHMENT_BYTES,
+  MAX_ATTACHMENTS,
+  MAX_HTTP_BODY_BYTES,
+  MAX_JOIN_BYTES,
+  MIB,
+} from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { PAGE_HEADER } from "../../relay/dashboard/paths.ts";
 import { relayRoutes, requireAccessRules } from "../../relay/routes/router.ts";
@@ -9,11 +16,11 @@ import { assertRefused, machine, startTeam } from "../support/team.ts";
 const writes = endpointsOf(relayRoutes()).filter(({ method }) => method !== "GET");
 
 /** Sends an endless body, and says how much of it the relay took. */
-async function sendEndless(caller, { method, path }) {
+async function sendEndless(caller, { method, path }, chunkBytes = KIB) {
   let taken = 0;
   const pull = (stream) => {
-    taken += KIB;
-    stream.enqueue(new Uint8Array(KIB).fill(32));
+    taken += chunkBytes;
+    stream.enqueue(new Uint8Array(chunkBytes).fill(32));
   };
   const body = new ReadableStream({ pull }, { highWaterMark: 0 });
   const target = path.replace(/:action.*/, "deny").replace(/:\w+/g, "x");
@@ -42,6 +49,14 @@ Deno.test("only a route that carries a message reads a large body", async () => 
   await using team = await startTeam();
   const owner = team.as(machine("ada-box", true), "ada");
   for (const route of writes.filter(({ path }) => path !== "/v1/attachments")) {
+    // The dashboard's forms carry a message's files too.
+    if (/^\/ui\/.*(send|continue)/.test(route.path)) {
+      const most = MAX_HTTP_BODY_BYTES + MAX_ATTACHMENTS * MAX_ATTACHMENT_BYTES;
+      const path = route.path.replace(/:action.*/, "reply");
+      const { taken } = await sendEndless(owner, { ...route, path }, MIB);
+      assert.equal(taken, most + MIB, route.path);
+      continue;
+    }
     const limit = /send|reply$|answer|deny/.test(route.path) ? MAX_HTTP_BODY_BYTES : 64 * KIB;
     assert.ok((await sendEndless(owner, route)).taken <= limit + KIB, route.path);
   }

@@ -145,9 +145,10 @@ Deno.test("no query reads through history", async () => {
     DatabaseSync.prototype.prepare = prepare;
   }
   assert.ok(plans.size > 25);
-  // Joined agents, kept files and held requests are not history, and the audit log's head is its last row.
+  // Joined agents, the index's one row of progress, kept files and held requests are not history,
+  // and the audit log's head is its last row.
   const scans = [...plans].filter((plan) =>
-    /^SCAN (?!agents USING|attachments USING .*_kept|requests USING .*_undecided|CONSTANT|\(subquery)(?!.*DESC LIMIT 1$)/
+    /^SCAN (?!agents USING|search_progress |attachments USING .*_kept|requests USING .*_undecided|CONSTANT|\(subquery)(?!.*DESC LIMIT 1$)/
       .test(
         plan,
       )

@@ -1,14 +1,15 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { hostOf } from "../../client/apps/discover.ts";
-import { APPS, appsWith } from "../../client/apps/lookup.ts";
+import { APPS, appsWith, RUNNABLE_APPS } from "../../client/apps/lookup.ts";
 import { SOURCE_NAMES, sourceNamed } from "../../history/sources.ts";
 import { account, ROOT } from "../support/processes.ts";
 
 Deno.test("every app's folder is in the registry, and no two apps share a name", () => {
   const folders = readdirSync(`${ROOT}client/apps`, { withFileTypes: true })
     .filter((entry) => entry.isDirectory()).map(({ name }) => name.replaceAll("_", "-"));
-  assert.deepEqual(APPS.map(({ id }) => id).sort(), folders.sort());
+  const ids = new Set([...APPS.map(({ id }) => id), ...RUNNABLE_APPS]);
+  assert.deepEqual([...ids].sort(), folders.sort());
   const names = APPS.flatMap(({ id, aliases = [] }) => [id, ...aliases]);
   const presets = APPS.flatMap(({ presets = {} }) => Object.keys(presets));
   for (const list of [names, presets]) assert.deepEqual([...new Set(list)], list);

@@ -2,6 +2,7 @@
  * `deno task test:real [suite...]`: installs what each suite needs, then runs it in network, mount
  * and pid namespaces of its own, with no route out and an empty environment.
  */
+import pLimit from "p-limit";
 import { isolatedDeno } from "./support/isolated_deno.ts";
 import { installTool, TOOLS_DIR } from "./support/tools.ts";
 
@@ -45,13 +46,22 @@ if (chosen.some((suite) => SUITES[suite].includes("tailscale"))) {
   Promise.allSettled([installTool("tailscale")]);
 }
 
+// The suites spend much of their time waiting, so two share the machine. Each prints when it ends.
+const limit = pLimit(2);
 const failed = new Set();
-for (const suite of chosen) {
+async function runFile(suite, file) {
   for (const tool of SUITES[suite]) await installTool(tool);
-  for (const file of [suite, ...MORE_FILES[suite] ?? []]) {
-    const args = ["test", "-A", "--no-check", ...testFlags, `tests/real/${file}_test.ts`];
-    if (!(await isolatedDeno(args).spawn().status).success) failed.add(suite);
-  }
+  const args = ["test", "-A", "--no-check", ...testFlags, `tests/real/${file}_test.ts`];
+  const output = chosen.length > 1 ? "piped" : "inherit";
+  const child = isolatedDeno(args, { stdout: output, stderr: output }).spawn();
+  const printed = output === "piped" ? [child.stdout.text(), child.stderr.text()] : [];
+  console.log((await Promise.all(printed)).join(""));
+  if (!(await child.status).success) failed.add(suite);
 }
+await Promise.all(
+  chosen.flatMap((suite) =>
+    [suite, ...MORE_FILES[suite] ?? []].map((file) => limit(runFile, suite, file))
+  ),
+);
 if (failed.size > 0) console.error(`Failed suites: ${[...failed].join(", ")}`);
 Deno.exit(failed.size > 0 ? 1 : 0);

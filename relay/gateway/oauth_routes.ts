@@ -7,6 +7,7 @@ import { KIB } from "../../protocol/limits.ts";
 import { systemRandom } from "../../host/random.ts";
 import { sha256Bytes } from "../../host/sha256.ts";
 import { jsonIn } from "../../client/http/failures.ts";
+import { ClientDocuments, isDocumentUrl } from "./client_documents.ts";
 import type { Authorization, Grants } from "./grants.ts";
 import { loginPage } from "./login_page.ts";
 
@@ -35,6 +36,7 @@ export interface GatewayOptions {
   /** Signs client ids. */
   key: string;
   grants: Grants;
+  documents?: ClientDocuments;
 }
 
 type BodyEnv = { Variables: { body: string } };
@@ -42,7 +44,7 @@ type Form = Record<string, string | undefined>;
 
 /** An OAuth 2.1 authorization server for public clients, whose only login is the owner's code. */
 export function addOAuthRoutes(routes: Hono, options: GatewayOptions): void {
-  const { origin, key, grants } = options;
+  const { origin, key, grants, documents = new ClientDocuments() } = options;
   routes.get(
     "/.well-known/oauth-protected-resource/:path{mcp}?",
     (c) => c.json({ resource: `${origin()}/mcp`, authorization_servers: [origin()] }),
@@ -59,6 +61,7 @@ export function addOAuthRoutes(routes: Hono, options: GatewayOptions): void {
       code_challenge_methods_supported: ["S256"],
       token_endpoint_auth_methods_supported: ["none"],
       authorization_response_iss_parameter_supported: true,
+      client_id_metadata_document_supported: true,
     }));
 
   routes.post("/register", smallBody, (c) => {
@@ -78,10 +81,10 @@ export function addOAuthRoutes(routes: Hono, options: GatewayOptions): void {
     }, 201);
   });
 
-  routes.get("/authorize", (c) => authorize(options, c.req.query(), undefined));
+  routes.get("/authorize", (c) => authorize(options, documents, c.req.query(), undefined));
   routes.post("/authorize", smallBody, (c) => {
     const form = formIn(c.get("body"));
-    return authorize(options, form, form.code ?? "");
+    return authorize(options, documents, form, form.code ?? "");
   });
 
   routes.post("/token", smallBody, async (c) => {
@@ -90,7 +93,10 @@ export function addOAuthRoutes(routes: Hono, options: GatewayOptions): void {
     if (!GRANT_TYPES.includes(grant_type!)) {
       return oauthError(c, 400, "unsupported_grant_type", `use ${GRANT_TYPES.join(" or ")}`);
     }
-    if (!isClient(key, client_id)) return oauthError(c, 401, "invalid_client", "register again");
+    // A grant is tied to its client, so a login outlasts trouble with that client's document.
+    if (!isClient(key, client_id) && !isDocumentUrl(client_id)) {
+      return oauthError(c, 401, "invalid_client", "register again");
+    }
     if (!isForUs(form, origin())) return oauthError(c, 400, "invalid_target", "unknown resource");
 
     const challenge = urlSafeSha256(code_verifier);
@@ -109,10 +115,11 @@ export function addOAuthRoutes(routes: Hono, options: GatewayOptions): void {
 /** Shows the login page, or given a code, checks it and sends the browser back to its app. */
 async function authorize(
   { origin, key, grants }: GatewayOptions,
+  documents: ClientDocuments,
   form: Form,
   loginCode: string | undefined,
 ): Promise<Response> {
-  const fault = faultIn(form, key, origin());
+  const fault = faultIn(form, origin()) ?? await faultInClient(form, key, documents);
   // Anyone can register a redirect, so sending errors there would make this an open redirector.
   if (fault) {
     const problem = `The app's request is invalid: ${fault}. Add the connector again.`;
@@ -141,14 +148,30 @@ async function authorize(
   return new Response(null, { status: 302, headers: { Location: back.href } });
 }
 
-function faultIn(form: Form, key: string, origin: string): string | undefined {
-  const { client_id = "", redirect_uri = "", code_challenge = "" } = form;
-  if (!mayRedirect(key, client_id, redirect_uri)) {
-    return "it is not registered for that redirect address";
-  }
+function faultIn(form: Form, origin: string): string | undefined {
+  const { redirect_uri = "", code_challenge = "" } = form;
+  if (!isAllowedRedirect(redirect_uri)) return "its redirect address must be https or on loopback";
   const hasPkce = form.code_challenge_method === "S256" && /^[\w-]{43}$/.test(code_challenge);
   if (form.response_type !== "code" || !hasPkce) return "it must ask for a code, with PKCE S256";
   return isForUs(form, origin) ? undefined : "it names another server";
+}
+
+async function faultInClient(
+  { client_id = "", redirect_uri = "" }: Form,
+  key: string,
+  documents: ClientDocuments,
+): Promise<string | undefined> {
+  let known = isClient(key, client_id) ? client_id.split(".").slice(1, -1) : [];
+  if (isDocumentUrl(client_id)) {
+    try {
+      const listed = await documents.redirectUrisOf(client_id);
+      known = listed.filter(isAllowedRedirect).map(fingerprint);
+    } catch (error) {
+      return `the relay cannot use the document at ${client_id}: ${explain(error)}`;
+    }
+  }
+  if (known.includes(fingerprint(redirect_uri))) return undefined;
+  return "it is not registered for that redirect address";
 }
 
 function isForUs({ resource }: Form, origin: string): boolean {
@@ -214,9 +237,4 @@ function newClientId(key: string, redirectUris: string[]): string {
 
 function isClient(key: string, clientId: string): boolean {
   return clientId === signed(key, clientId.slice(0, clientId.lastIndexOf(".")));
-}
-
-function mayRedirect(key: string, clientId: string, uri: string): boolean {
-  return isClient(key, clientId) && isAllowedRedirect(uri) &&
-    clientId.split(".").slice(1, -1).includes(fingerprint(uri));
 }

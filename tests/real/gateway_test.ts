@@ -3,6 +3,7 @@ import "./support/isolated.ts";
 import { chromium } from "playwright-core";
 import { findProgram } from "../../host/programs.ts";
 import { connectConnector, gatewayTeam, postCode } from "../support/connector.ts";
+import { account } from "../support/processes.ts";
 import { toolPath } from "./support/tools.ts";
 
 const LOOPBACK = { hostname: "127.0.0.1", port: 0, onListen() {} };
@@ -64,4 +65,44 @@ Deno.test("the gateway passes the conformance scenarios that need no fixture too
       stdout + stderr,
     );
   }
+});
+
+Deno.test("a client's document is fetched over checked HTTPS, and only from a public address", async () => {
+  // This address is on the namespace's own loopback device, and there is no route out.
+  const PUBLIC = "11.0.0.1";
+  await using owner = account();
+  const { code: status, stderr } = await owner.spawn([
+    "sh",
+    "-ec",
+    `
+    key="-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    openssl req -x509 $key -subj /CN=authority -keyout ca.key -out ca
+    openssl req -x509 $key -subj /CN=app -CA ca -CAkey ca.key -keyout key -out cert \\
+      -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:app.test,DNS:inside.test
+    printf '127.0.0.1 localhost inside.test\\n${PUBLIC} app.test impostor.test\\n' >hosts
+    mount --bind hosts /etc/hosts
+    PATH=$PATH:/usr/sbin:/sbin ip address add ${PUBLIC}/32 dev lo`,
+  ]).done;
+  assert.equal(status, 0, stderr);
+  const [key, cert] = ["key", "cert"].map((name) => Deno.readTextFileSync(`${owner.home}/${name}`));
+  const [redirect, fetched] = ["https://app.test/callback", []];
+  await using _site = Deno.serve({ port: 443, key, cert, onListen() {} }, ({ url }) => {
+    fetched.push(url);
+    return Response.json({ client_id: url, client_name: "App", redirect_uris: [redirect] });
+  });
+
+  // A proxy would look the name up for itself, so this dead one must be passed by.
+  await using user = await gatewayTeam([], {
+    DENO_CERT: `${owner.home}/ca`,
+    HTTPS_PROXY: "http://127.0.0.1:9",
+  });
+  const { url, code } = await user.json(["connect", "chatgpt"]);
+  const id = "https://app.test/client.json";
+  await using connector = await connectConnector(url, (page) => postCode(page, code), redirect, id);
+  assert.match((await connector.call("list_agents", {})).content[0].text, /chatgpt \(you\)/);
+  for (const [host, reason] of [["inside", /public address/], ["impostor", /cert/i]]) {
+    connector.saved.page.searchParams.set("client_id", `https://${host}.test/client.json`);
+    assert.match(await (await fetch(connector.saved.page)).text(), reason);
+  }
+  assert.deepEqual(fetched, [id]);
 });

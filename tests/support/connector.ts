@@ -5,12 +5,12 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 import { localTeam } from "./processes.ts";
 
 /** A `--local` relay with a gateway on loopback. */
-export async function gatewayTeam(names) {
+export async function gatewayTeam(names, env = {}) {
   const probe = Deno.listen({ hostname: "127.0.0.1", port: 0 });
   const address = `127.0.0.1:${probe.addr.port}`;
   probe.close();
   const flags = ["--gateway-listen", address, "--gateway-url", `http://${address}`];
-  return Object.assign(await localTeam(names, flags), { gatewayFlags: ["--local", ...flags] });
+  return Object.assign(await localTeam(names, flags, env), { gatewayFlags: ["--local", ...flags] });
 }
 
 /** Fills in the login page with a plain POST, and gives the address that it redirects to. */
@@ -26,10 +26,16 @@ export async function postCode(pageUrl, code) {
 }
 
 /** The SDK's own OAuth client, through discovery, registration and `logIn`, to a working connection. */
-export async function connectConnector(url, logIn, redirectUrl = "https://app.example/callback") {
+export async function connectConnector(
+  url,
+  logIn,
+  redirectUrl = "https://app.example/callback",
+  clientMetadataUrl = undefined,
+) {
   const saved = {};
   const authProvider = {
     redirectUrl,
+    clientMetadataUrl,
     clientMetadata: { client_name: "Test app", redirect_uris: [redirectUrl] },
     state: () => "a state & more",
     clientInformation: () => saved.client,

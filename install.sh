@@ -104,7 +104,7 @@ main() {
 
   find_release
   expected=$(tr -d '\r*' <"$work/checksums.txt" | tr 'A-F' 'a-f' | sed -n "s/^\([0-9a-f]*\)  *$file\$/\1/p")
-  [ -n "$expected" ] || fail "$base has no $file${relay_url:+; ask the owner to run: tincan dist fetch}"
+  [ -n "$expected" ] || fail "$base has no $file${relay_url:+; ask the owner to add it, as tincan invite told them}"
   status=$(fetch "$file")
   [ "$status" = 200 ] || refused "$status" "$file"
   [ "$(sha256_of "$work/$file")" = "$expected" ] ||

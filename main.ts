@@ -251,6 +251,8 @@ function failed(error: unknown, roomCommand?: string): number {
 }
 
 if (BUILD?.packedFile) {
-  await (await import("./host/packed_cache.ts")).prunePackedCache(BUILD.startFile!);
+  const { outliveCache, prunePackedCache } = await import("./host/packed_cache.ts");
+  outliveCache(BUILD);
+  await prunePackedCache(BUILD.startFile!);
 }
 Deno.exit(await run(Deno.args).catch(failed) ?? 0);

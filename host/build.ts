@@ -6,6 +6,8 @@ export interface BuildStamp {
   packedFile?: string;
   /** The entry file itself, which a packed executable has unpacked into its cache. */
   startFile?: string;
+  /** A packed executable calls this before each lazy import. */
+  beforeImport?(): void;
 }
 
 export const BUILD = (globalThis as { TINCAN_BUILD?: BuildStamp }).TINCAN_BUILD;

@@ -1,13 +1,57 @@
 /** The folder that packed executables unpack themselves into. See scripts/build/packed_header.sh. */
 import { basename, dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { toText } from "../protocol/bytes.ts";
 import { HOUR } from "../protocol/duration.ts";
 import { explain, isExpected } from "../protocol/errors.ts";
+import type { BuildStamp } from "./build.ts";
 import { warn } from "./cli/terminal.ts";
 import { ifPresent, modifiedAt, namesInDir, removeIfPresent } from "./files.ts";
 import { env, homeDir } from "./paths.ts";
 
 export function packedCacheDir(): string {
   return join(env("XDG_CACHE_HOME") ?? join(homeDir(), ".cache"), "tincan");
+}
+
+/** Every chunk's code by its file's name, as JSON. */
+export const SPARE_CHUNKS = "chunks.json";
+
+/**
+ * Lets this process go on if the cache is deleted under it. An open file outlives its name, so
+ * from then on the chunks are read from the spare copy.
+ */
+export function outliveCache(build: BuildStamp): void {
+  const dir = dirname(build.startFile!);
+  const spare = ifPresent(() => Deno.openSync(join(dir, SPARE_CHUNKS)));
+  if (!spare) return;
+  const unpackedAt = modifiedAt(dir);
+  build.beforeImport = () => {
+    // Deleting any file of a folder changes the folder's time.
+    if (modifiedAt(dir) === unpackedAt) return;
+    build.beforeImport = undefined;
+    importFrom(spare, dir);
+  };
+}
+
+function importFrom(spare: Deno.FsFile, dir: string): void {
+  const bytes = new Uint8Array(spare.statSync().size);
+  for (let at = 0; at < bytes.length;) at += spare.readSync(bytes.subarray(at)) ?? Infinity;
+  const chunks = new Map(
+    Object.entries<string>(JSON.parse(toText(bytes)))
+      .map(([name, source]) => [pathToFileURL(join(dir, name)).href, source]),
+  );
+  process.getBuiltinModule("node:module").registerHooks({
+    resolve(specifier, context, next) {
+      const url = URL.parse(specifier, context.parentURL)?.href ?? "";
+      return chunks.has(url) ? { url, shortCircuit: true } : next(specifier, context);
+    },
+    load(url, context, next) {
+      const source = chunks.get(url);
+      return source === undefined
+        ? next(url, context)
+        : { format: "module", source, shortCircuit: true };
+    },
+  });
 }
 
 /** Kept open, since its lock marks this version as in use until the process ends. */

@@ -1,21 +1,42 @@
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { BUILD } from "./build.ts";
 import { env } from "./paths.ts";
-import { findProgram, shellLine } from "./programs.ts";
+import { findProgram, pathDirs, shellLine } from "./programs.ts";
 
 // Read at once: after an upgrade, Linux gives the old file's name with " (deleted)" on it.
-const SELF_PATH = Deno.build.standalone
+const STARTED_AS = Deno.build.standalone
   ? Deno.execPath()
-  : BUILD?.packedFile && Deno.realPathSync(BUILD.packedFile);
+  : BUILD?.packedFile && resolve(BUILD.packedFile);
+const SELF_PATH = STARTED_AS && (targetOf(STARTED_AS) ?? STARTED_AS);
+const STABLE_PATH = STARTED_AS && stablePath(STARTED_AS);
 
-/** This program's executable file, or undefined when it runs from source. */
+/** A package's upgrade deletes the versioned file, and keeps only the link to it that is on PATH. */
+function stablePath(startedAs: string): string {
+  const onPath = pathDirs().map((dir) => join(dir, "tincan"))
+    .filter((path) => targetOf(path) === SELF_PATH);
+  return onPath.find((path) => path !== SELF_PATH) ?? onPath[0] ?? startedAs;
+}
+
+function targetOf(path: string): string | undefined {
+  try {
+    return Deno.realPathSync(path);
+  } catch {
+    // Missing, or behind a folder that we may not enter: either way it leads nowhere.
+    return undefined;
+  }
+}
+
+/** This program's executable file, never a link to it. Undefined when it runs from source. */
 export function selfPath(): string | undefined {
   return SELF_PATH;
 }
 
-/** The command line that starts this program again, from anywhere. */
+/** The command line that starts this program again, from anywhere and after an upgrade. */
 export function selfCommand(): string[] {
-  return SELF_PATH ? [SELF_PATH] : [Deno.execPath(), "run", "-A", fileURLToPath(Deno.mainModule)];
+  return STABLE_PATH
+    ? [STABLE_PATH]
+    : [Deno.execPath(), "run", "-A", fileURLToPath(Deno.mainModule)];
 }
 
 /** What that command needs in an environment that has been cleared. */

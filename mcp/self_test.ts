@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { toBytes, toText } from "../protocol/bytes.ts";
 import { SECOND } from "../protocol/duration.ts";
 import { runProgram } from "../host/programs.ts";
-import { selfAsTyped, selfCommand } from "../host/self.ts";
+import { selfAsTyped, selfCommand, selfPath } from "../host/self.ts";
 import { jsonIn } from "../client/http/failures.ts";
 import type { Check } from "../client/setup/doctor/check.ts";
 import { encodeFrame, FrameDecoder, type Framing } from "./stdio/frame_decoder.ts";
@@ -58,5 +58,6 @@ async function listTools(framing: Framing, env: Record<string, string>): Promise
     return { name, status: "ok", detail: `${tools.length} tools` };
   }
   const detail = `tincan mcp listed no tools: ${stderr.trim().slice(0, 300) || "it said nothing"}`;
-  return { name, status: "fail", detail, fix: `${selfAsTyped()} upgrade --force` };
+  const fix = selfPath() ? `${selfAsTyped()} upgrade --force` : "# Update the checkout with git.";
+  return { name, status: "fail", detail, fix };
 }

@@ -148,9 +148,9 @@ export const refuse = {
       `${CHECK_THE_ID}; only the two parties to a request can fetch its files`),
   noSuchSetting: (what: string, name: string, known: string[]) =>
     refusal(404, "no_such_setting", `there is no ${what} ${clip(name)}`, suggest(name, known, "Set for")),
-  noSuchBuild: () =>
+  noSuchBuild: (command: string) =>
     refusal(404, "no_such_build", "the relay has no such build",
-      "ask the owner to run `tincan dist fetch` on its host"),
+      `ask the owner to run on its host: ${command}`),
   gatewayOff: () =>
     refusal(404, "gateway_off", "the relay has no gateway",
       "start it with --chatgpt-gateway, or with --gateway-listen and --gateway-url"),

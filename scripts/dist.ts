@@ -11,6 +11,7 @@ import { defineCommand } from "../host/cli/command.ts";
 import { removeIfPresent } from "../host/files.ts";
 import { env } from "../host/paths.ts";
 import { sha256OfFile } from "../host/sha256.ts";
+import { agentsGuide } from "../client/setup/onboarding/agents_guide.ts";
 import { installScript } from "../relay/dist/install_script.ts";
 import { build, BUILD_OPTIONS, runTask, writeExtensionRelease } from "./build/build.ts";
 
@@ -46,6 +47,7 @@ await runTask(
       Deno.writeTextFileSync(join(dir, VERSION_FILE), `${version}\n`);
       const script = installScript({ release_url: env("TINCAN_RELEASE_URL") ?? "" });
       Deno.writeTextFileSync(join(dir, "install.sh"), script);
+      Deno.writeTextFileSync(join(dir, "agents.txt"), agentsGuide());
       await writeExtensionRelease(dir);
     },
   }),

@@ -8,6 +8,8 @@ trap 'security delete-keychain "$keychain"; rm -rf "$work"' EXIT
 
 password=$(uuidgen)
 security create-keychain -p "$password" "$keychain"
+# A new keychain locks after 300 s, and notarizing takes longer. This is six hours.
+security set-keychain-settings -lut 21600 "$keychain"
 security unlock-keychain -p "$password" "$keychain"
 security list-keychains -d user -s "$keychain"
 printf '%s' "$MACOS_CERTIFICATE" | base64 --decode >"$work/certificate.p12"

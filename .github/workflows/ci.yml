@@ -50,7 +50,8 @@ jobs:
       - uses: denoland/setup-deno@v2
         with:
           deno-version: 2.9.6
-      - run: deno task dist
+      # Not from git: of several tags on a commit, `git describe` prefers an annotated one.
+      - run: deno task dist --version "$GITHUB_REF_NAME"
       - name: Sign and notarize the macOS executables
         if: env.CAN_SIGN == 'true'
         env:
@@ -61,6 +62,8 @@ jobs:
           APPLE_TEAM_ID: ${{ secrets.APPLE_TEAM_ID }}
           APPLE_APP_PASSWORD: ${{ secrets.APPLE_APP_PASSWORD }}
         run: sh scripts/sign_macos.sh dist/tincan_darwin_*
+      - name: Check the compiled file, and report its start-up time
+        run: sh scripts/check_compiled.sh dist/tincan_darwin_arm64 "${GITHUB_REF_NAME#v}" >> "$GITHUB_STEP_SUMMARY"
       - name: Write the checksums last, since signing changes the bytes
         working-directory: dist
         run: shasum -a 256 tincan_* > checksums.txt

@@ -18,6 +18,7 @@ import { selfPath } from "../../host/self.ts";
 import { sha256OfFile } from "../../host/sha256.ts";
 import type { Connection } from "../http/connection.ts";
 import { TOO_OLD } from "../http/failures.ts";
+import { HttpClient } from "../http/http_client.ts";
 import { type Expected, verifiedChunks } from "../http/transfer.ts";
 
 export interface AvailableBuild extends Required<DistFile> {
@@ -34,8 +35,20 @@ export async function distManifest(connection: Connection): Promise<DistManifest
   }
 }
 
-/** The relay's build for this platform, if it has one. */
+export const OTHER_PROGRAM = "other_program";
+
+function refuseOtherProgram(what: string): TincanError {
+  return new TincanError(`${what} the Go program of the same name, not this one`, {
+    code: OTHER_PROGRAM,
+    hint: "nothing was changed; upgrade this tincan in the way that it was installed",
+  });
+}
+
+/** The relay's build for this platform, if it has one. Throws if it is the Go program's relay. */
 export async function availableBuild(connection: Connection): Promise<AvailableBuild | undefined> {
+  // Every release of ours lists this, and no Go relay does.
+  const { taker } = await new HttpClient(connection).capabilities();
+  if (!taker) throw refuseOtherProgram("the relay runs and offers");
   const manifest = await distManifest(connection);
   const file = manifest.files.find(({ name }) => name === executableName(PLATFORM));
   if (!file) return undefined;
@@ -100,6 +113,7 @@ export async function replaceSelf(
           },
         }),
     });
+    if (isGoProgram(draft)) throw refuseOtherProgram("the relay's dist folder holds");
     const version = await versionOf(draft);
     if (isOlder(version, VERSION) && !force) throw refuseDowngrade(version);
     Deno.renameSync(draft, self);
@@ -108,6 +122,11 @@ export async function replaceSelf(
   } finally {
     removeIfPresent(draft);
   }
+}
+
+/** Go's linker puts this mark in every executable. */
+function isGoProgram(executable: string): boolean {
+  return Buffer.from(Deno.readFileSync(executable).buffer).includes("\xff Go buildinf:", "latin1");
 }
 
 async function versionOf(executable: string): Promise<string> {

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { TincanError } from "../../protocol/errors.ts";
-import { BUILD } from "../../host/build.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { report } from "../../host/cli/terminal.ts";
 import { DIST_DIR, env, expandPath } from "../../host/paths.ts";
+import { releaseUrl } from "../../host/releases.ts";
 import { fetchRelease } from "../dist/fetch_release.ts";
 import { stateDirOf } from "./relay_flags.ts";
 
@@ -19,7 +19,7 @@ export const distFetchCommand = defineCommand({
   },
   examples: ["tincan dist fetch", "tincan dist fetch --version v1.2.0"],
   async run({ flags }) {
-    const releases = flags.from ?? env("TINCAN_RELEASE_URL") ?? BUILD?.releaseUrl;
+    const releases = flags.from ?? releaseUrl();
     if (!releases) {
       throw new TincanError("this build does not know where releases are", {
         hint:

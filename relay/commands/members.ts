@@ -1,8 +1,10 @@
 /** The owner's commands for the team's members. */
+import { dirname } from "node:path";
 import { normalizeName } from "../../protocol/names.ts";
 import { executableName, PLATFORMS } from "../../protocol/releases.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { escapeText, report } from "../../host/cli/terminal.ts";
+import { addBuildsCommand } from "../../host/releases.ts";
 import { socketPathOf } from "../../client/address.ts";
 import { ADMIN_OPTIONS, adminConnection } from "../../client/admin_connection.ts";
 import { AdminClient } from "../../client/http/admin_client.ts";
@@ -27,6 +29,7 @@ export const inviteCommand = defineCommand({
     const relay = await admin.agentsUrl();
     const invite = await admin.invite(normalizeName(name!), normalizeName(flags.kind ?? ""));
     const missing = socketPathOf(relay) ? [] : await missingPlatforms(admin);
+    const adminSocket = socketPathOf(admin.connection.options.address.relay);
 
     const { message, install } = inviteMessage(invite, relay);
     const text = [
@@ -34,7 +37,8 @@ export const inviteCommand = defineCommand({
       "Paste this into the agent:",
       message,
       missing.length > 0 &&
-      `The relay has no build for ${missing.join(", ")}. To add them: tincan dist fetch`,
+      `The relay has no build for ${missing.join(", ")}. To add them, run on its host:\n  ` +
+        addBuildsCommand(adminSocket && dirname(adminSocket)),
     ];
     const json = { ...invite, relay, install, message, missing_platforms: missing };
     await report(flags, json, escapeText(text.filter(Boolean).join("\n\n")));

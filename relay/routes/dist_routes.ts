@@ -1,6 +1,7 @@
 import { refuse } from "../../protocol/refusals.ts";
 import { CHECKSUMS_FILE } from "../../protocol/releases.ts";
 import { INVITE_HEADER } from "../../protocol/wire.ts";
+import { addBuildsCommand } from "../../host/releases.ts";
 import { agentsGuide } from "../../client/setup/onboarding/agents_guide.ts";
 import { installScript } from "../dist/install_script.ts";
 import { adminName, callingMachine } from "../team/identify.ts";
@@ -24,7 +25,7 @@ export function addDistRoutes(routes: Routes): void {
 
   routes.get("/v1/dist", mayDownload, async (c) => {
     const manifest = await c.env.engine.offer.manifest();
-    if (manifest.files.length === 0) throw refuse.noSuchBuild();
+    if (manifest.files.length === 0) throw refuse.noSuchBuild(addBuildsCommand());
     return c.json(manifest);
   });
 
@@ -34,7 +35,7 @@ export function addDistRoutes(routes: Routes): void {
     const checksums = name === CHECKSUMS_FILE && await offer.checksums();
     if (checksums) return c.text(checksums);
     const path = offer.pathOf(name);
-    if (!path) throw refuse.noSuchBuild();
+    if (!path) throw refuse.noSuchBuild(addBuildsCommand());
     const file = await Deno.open(path);
     return c.body(file.readable, 200, {
       "Content-Type": "application/octet-stream",

@@ -105,7 +105,7 @@ export function inviteMessage(
     `Join my tincan team as ${name}. ${install ? "To install tincan and join, run" : "Run"}:`,
     ...install ? [`  ${install}`, "If you have tincan already, run only:", join] : [join],
     `Then do what \`tincan onboard --agent ${name} --section agents --mine\` says.`,
-    ...install ? [`The whole guide is at ${relay}/agents.txt`] : [],
+    ...install ? [`The whole guide is part B of ${relay}/agents.txt`] : [],
   ].join("\n");
   return { message, install };
 }

@@ -75,7 +75,8 @@ async function bundle(dir: string, stamp: BuildStamp): Promise<void> {
 TINCAN_BUILD.packedFile = Deno.env.get("TINCAN_PACKED_FILE");
 Deno.env.delete("TINCAN_PACKED_FILE");
 TINCAN_BUILD.startFile = import.meta.filename;
-globalThis.TINCAN_EXTENSION = () => import("./extension.js");
+TINCAN_BUILD.importChunk = (name) => (TINCAN_BUILD.beforeImport?.(), import(name));
+globalThis.TINCAN_EXTENSION = () => (TINCAN_BUILD.beforeImport?.(), import("./extension.js"));
 await import("./main.js");
 `;
   Deno.writeTextFileSync(join(dir, "extension.js"), await extensionModule());

@@ -2,7 +2,8 @@
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { explain, TincanError } from "../../protocol/errors.ts";
-import { exists } from "../../host/files.ts";
+import { exists, namesInDir } from "../../host/files.ts";
+import { SPARE_CHUNKS } from "../../host/packed_cache.ts";
 import { type RunOptions, runProgram } from "../../host/programs.ts";
 import { sha256 } from "../../host/sha256.ts";
 import HEADER from "./packed_header.sh" with { type: "text" };
@@ -43,6 +44,8 @@ export async function compile(appDir: string, platform: string, output: string):
         "compile",
         ...options,
         ...RUNTIME_FLAGS,
+        // It would be read from the shared temp folder, where another account could plant code.
+        "--no-code-cache",
         "--output",
         output,
         join(appDir, "start.js"),
@@ -66,11 +69,11 @@ const RUNTIME_PACKAGES: Record<string, string> = {
 };
 
 /** The header is padded to this, so that the offsets in it do not depend on its own length. */
-const HEADER_BYTES = 2048;
+const HEADER_BYTES = 4096;
 
 /** Makes a self-unpacking executable of the bundle and Deno's runtime from npm. */
 export async function pack(appDir: string, platform: string, output: string): Promise<void> {
-  hideLazyImports(appDir);
+  prepareChunks(appDir);
   const archive = `${appDir}.tgz`;
   // Without the variable, macOS's tar adds a "._" file for each real one.
   await mustRun(["tar", "-czf", archive, "-C", dirname(appDir), basename(appDir)], {
@@ -112,15 +115,17 @@ async function runtimeArchive(platform: string): Promise<string> {
   return path;
 }
 
-/** `deno run` reads every chunk that an `import("literal")` names at start-up, needed or not. */
-function hideLazyImports(appDir: string): void {
-  for (const { name } of Deno.readDirSync(appDir)) {
+/**
+ * Sends lazy imports through `importChunk`, and writes the spare copy for host/packed_cache.ts.
+ * That also keeps `deno run` from reading, at start-up, every chunk that an `import("…")` names.
+ */
+function prepareChunks(appDir: string): void {
+  const spare: Record<string, string> = {};
+  for (const name of namesInDir(appDir).filter((name) => /(?<!^start)\.js$/.test(name)).sort()) {
     const path = join(appDir, name);
-    if (name === "start.js") continue;
-    const code = Deno.readTextFileSync(path);
-    Deno.writeTextFileSync(
-      path,
-      code.replace(/\bimport\(("\.\/[\w-]+\.js")\)/g, "import(String($1))"),
-    );
+    spare[name] = Deno.readTextFileSync(path)
+      .replace(/\bimport\(("\.\/[\w-]+\.js")\)/g, "TINCAN_BUILD.importChunk($1)");
+    Deno.writeTextFileSync(path, spare[name]);
   }
+  Deno.writeTextFileSync(join(appDir, SPARE_CHUNKS), JSON.stringify(spare));
 }

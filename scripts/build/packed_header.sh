@@ -10,26 +10,33 @@ app=$cache/app-@APP_ID@
 # unpack OFFSET LENGTH: extracts one archive into $work.
 unpack() { tail -c "+$1" "$0" | head -c "$2" | tar -xzmof - -C "$work"; }
 
+if [ -n "${TINCAN_UNPACK:-}" ]; then
+  umask 077
+  mkdir -p "$app"
+  find "$cache" -maxdepth 1 -name 'unpacking.*' -mmin +60 -exec rm -rf {} +
+  work=$(mktemp -d "$cache/unpacking.XXXXXX")
+  trap 'rm -rf "$work"' EXIT
+  if [ ! -x "$runtime" ]; then
+    unpack @RUNTIME_AT@ @RUNTIME_SIZE@
+    chmod 700 "$work/package/deno"
+    sync "$work/package/deno"
+    mv -f "$work/package/deno" "$runtime"
+  fi
+  unpack @APP_AT@ @APP_SIZE@
+  sync "$work"/app/*
+  mv "$work/app/start.js" "$work/start.js"
+  mv -f "$work"/app/* "$app"
+  mv -f "$work/start.js" "$app"
+  exit
+fi
+
+# An app kills the process group of a server that is slow to start. In a group of its own the
+# unpacking still ends, so that the next start is quick. macOS has job control but no setsid.
 if [ ! -x "$runtime" ] || [ ! -f "$app/start.js" ]; then
-  (
-    PATH=$PATH:/usr/bin:/bin
-    umask 077
-    mkdir -p "$app"
-    find "$cache" -maxdepth 1 -name 'unpacking.*' -mmin +60 -exec rm -rf {} +
-    work=$(mktemp -d "$cache/unpacking.XXXXXX")
-    trap 'rm -rf "$work"' EXIT
-    if [ ! -x "$runtime" ]; then
-      unpack @RUNTIME_AT@ @RUNTIME_SIZE@
-      chmod 700 "$work/package/deno"
-      sync "$work/package/deno"
-      mv -f "$work/package/deno" "$runtime"
-    fi
-    unpack @APP_AT@ @APP_SIZE@
-    sync "$work"/app/*
-    mv "$work/app/start.js" "$work/start.js"
-    mv -f "$work"/app/* "$app"
-    mv -f "$work/start.js" "$app"
-  ) </dev/null >&2
+  # shellcheck disable=SC2016
+  TINCAN_UNPACK=1 PATH=$PATH:/usr/bin:/bin /bin/sh -c '
+    if command -v setsid >/dev/null; then setsid /bin/sh "$0" & else set -m; /bin/sh "$0" & set +m; fi
+    wait $!' "$0" </dev/null >&2
 fi
 
 TINCAN_PACKED_FILE=$0 DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1 exec "$runtime" run -A \

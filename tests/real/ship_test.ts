@@ -2,7 +2,7 @@ import "./support/isolated.ts";
 import assert from "node:assert/strict";
 import { PLATFORM } from "../../host/build.ts";
 import { fakeTailscale, node } from "../support/fake_tailscale.ts";
-import { account, ROOT } from "../support/processes.ts";
+import { account, DENO_DIR, ROOT } from "../support/processes.ts";
 import { eventually, writeFile } from "../support/scratch.ts";
 import { startTinyproxy } from "./support/tinyproxy.ts";
 import { toolPath } from "./support/tools.ts";
@@ -89,6 +89,9 @@ Deno.test("an upgrade that is killed, or whose build does not run, leaves the ol
     writeFile(`${host.owner.stateDir}/dist/${FILE}`, `#!/bin/sh\n${script}\n`);
   offer("kill -9 $PPID");
   assert.equal((await agent.sh("exec tincan upgrade").done).code, 137);
+  const goMark = Buffer.from("#!/bin/sh\necho tincan 9.0.0 #\xff Go buildinf:", "latin1");
+  Deno.writeFileSync(`${host.owner.stateDir}/dist/${FILE}`, goMark);
+  assert.match((await agent.sh("tincan upgrade --force").done).stderr, /holds the Go program/);
   offer("echo wrong processor >&2; exit 1");
   assert.match(
     (await agent.sh("tincan upgrade").done).stderr,
@@ -133,11 +136,54 @@ Deno.test("first runs that race or are killed all work, whatever the working fol
   );
   Deno.kill(-victim.child.pid, "SIGKILL");
   await victim.done;
+  // As when an app gives up on a slow server: the unpacking ends all the same.
+  assert.match((await user.sh(`echo ${cache}/app-*/start.js`).done).stdout, /app-\w+\/start/);
+  Deno.removeSync(cache, { recursive: true });
+  writeFile(`${cache}/unpacking.killed/package/deno`, "half of it");
 
   for (const name of ["deno.json", "package.json"]) writeFile(`${user.home}/${name}`, "{ broken");
   writeFile(`${user.home}/.env`, "TINCAN_RELAY=http://127.0.0.1:9");
   const racers = [1, 2, 3].map(() => user.spawn([`${OLD}/${FILE}`, "inbox"]).done);
   for (const { stderr } of await Promise.all(racers)) assert.match(stderr, /^tincan: not joined/);
+});
+
+Deno.test("what is running goes on when the cache is deleted", async () => {
+  await using user = bareAccount();
+  const relay = user.spawn([`${OLD}/${FILE}`, "relay", "--local"]);
+  relay.url = (await relay.says(/ready at (.+)\n/))[1];
+  const other = { env: { DENO_DIR } };
+  for (const name of ["ada", "bo"]) {
+    const { code } = await user.json(["invite", name], other);
+    await user.ok(["join", code, "--relay", relay.url], other);
+  }
+  const waiting = user.spawn([`${OLD}/${FILE}`, "wait", "--agent", "bo"]);
+  await eventually(async () => /bo +online/.test(await user.ok(["agents"], other)));
+  Deno.removeSync(`${user.home}/.cache/tincan`, { recursive: true });
+
+  // Both have yet to load their code for files and for pages.
+  writeFile(`${user.home}/notes.txt`, "notes");
+  await user.ok(["send", "bo", "see this", "--attach", "notes.txt"], other);
+  assert.match(await succeed(waiting), /see this[^]*attachments\/bo/);
+  const page = ["curl", "-fsS", "--unix-socket", `${user.stateDir}/admin.sock`, "http://x/ui"];
+  assert.match(await succeed(user.spawn(page)), /<html/);
+});
+
+Deno.test("entries and services name the link on PATH, and an upgrade replaces its target", async () => {
+  await using host = await relayHost();
+  await using agent = bareAccount();
+  await succeed(agent.sh(await host.lineFor("bo")));
+  const [link, target] = [`${agent.home}/.local/bin/tincan`, `${agent.home}/1.0.0/tincan`];
+  Deno.mkdirSync(`${agent.home}/1.0.0`);
+  Deno.renameSync(link, target);
+  Deno.symlinkSync(target, link);
+  for (const command of ["setup cursor --print", "service install listen --exec true --print"]) {
+    const text = await succeed(agent.sh(`${target} ${command}`));
+    assert.deepEqual([text.includes(link), text.includes(target)], [true, false], text);
+  }
+  await succeed(host.owner.spawn(["cp", "-rT", NEW, `${host.owner.stateDir}/dist`]));
+  await succeed(agent.sh("tincan upgrade"));
+  assert.equal(Deno.readLinkSync(link), target);
+  assert.equal(await succeed(agent.sh(`${target} version`)), "tincan 1.1.0\n");
 });
 
 Deno.test("an old version's cache goes once nothing runs from it, and uninstall leaves none", async () => {
@@ -208,6 +254,7 @@ Deno.test("deno compile embeds the whole bundle", async () => {
   ) {
     assert.ok(executable.includes(text), text);
   }
+  assert.ok(executable.includes('"code_cache_key":null'));
 });
 
 Deno.test("the release knows its own URL, and its scripts and workflow pass their linters", async () => {
@@ -217,6 +264,12 @@ Deno.test("the release knows its own URL, and its scripts and workflow pass thei
     /releases\.test/,
   );
   assert.match((await user.spawn(["sh", `${NEW}/install.sh`]).done).stderr, /releases\.test/);
+  const guide = Deno.readTextFileSync(`${NEW}/agents.txt`);
+  assert.match(guide, /^A\. RUN[^]*curl -fsSL http:..releases.test.install.sh[^]*^B\. [^]*^C\. /m);
+  const check = ["sh", `${ROOT}scripts/check_compiled.sh`, `${NEW}/${FILE}`];
+  user.putOnPath(["deno"], `exec ${Deno.execPath()} "$@"`);
+  assert.match(await succeed(user.spawn([...check, "1.1.0"])), /Start-up time .* \d+ ms/);
+  assert.match((await user.spawn([...check, "1.2.0"]).done).stderr, /1.1.0, not 1.2.0/);
   await succeed(user.spawn(["sha256sum", "--check", "checksums.txt"], { cwd: NEW }));
   const scripts =
     "shellcheck install.sh .ci/run scripts/*.sh scripts/build/*.sh tests/real/support/*.sh";

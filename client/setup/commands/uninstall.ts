@@ -2,10 +2,17 @@ import { basename, join } from "node:path";
 import { TincanError } from "../../../protocol/errors.ts";
 import { type Command, defineCommand } from "../../../host/cli/command.ts";
 import { escapeText, print, report } from "../../../host/cli/terminal.ts";
-import { exists, ifPresent, lockIfFree, namesInDir, removeEmptyDir } from "../../../host/files.ts";
+import {
+  exists,
+  ifPresent,
+  lockIfFree,
+  namesInDir,
+  removeEmptyDir,
+  removeIfPresent,
+} from "../../../host/files.ts";
 import { packedCacheDir } from "../../../host/packed_cache.ts";
 import { defaultStateDir, shortPath, userConfigDir } from "../../../host/paths.ts";
-import { selfPath } from "../../../host/self.ts";
+import { selfCommand, selfPath } from "../../../host/self.ts";
 import { installedServices, serviceManager } from "../../../host/service/manage.ts";
 import { APPS } from "../../apps/lookup.ts";
 import { tincanHome } from "../../apps/records.ts";
@@ -89,8 +96,12 @@ function keptElsewhere(): string[] {
 
 function programRemovals(): Removal[] {
   const [program, cache] = [selfPath(), packedCacheDir()];
+  const linkAndFile = new Set(program ? [...selfCommand(), program] : []);
   return [
-    ...program ? [{ what: shortPath(program), remove: () => Deno.removeSync(program) }] : [],
+    ...[...linkAndFile].map((path) => ({
+      what: shortPath(path),
+      remove: () => removeIfPresent(path),
+    })),
     ...exists(cache)
       ? [{ what: shortPath(cache), remove: () => Deno.removeSync(cache, { recursive: true }) }]
       : [],

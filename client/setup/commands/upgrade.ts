@@ -2,6 +2,7 @@ import { TincanError } from "../../../protocol/errors.ts";
 import { PLATFORM, VERSION } from "../../../host/build.ts";
 import { defineCommand } from "../../../host/cli/command.ts";
 import { escapeLine, report } from "../../../host/cli/terminal.ts";
+import { addBuildsCommand } from "../../../host/releases.ts";
 import { selfPath } from "../../../host/self.ts";
 import { ADMIN_OPTIONS, adminConnection } from "../../admin_connection.ts";
 import { availableBuild, refuseDowngrade, replaceSelf } from "../upgrade.ts";
@@ -28,7 +29,7 @@ export const upgradeCommand = defineCommand({
     const build = await availableBuild(connection);
     if (!build) {
       throw new TincanError(`the relay has no build for ${PLATFORM}`, {
-        hint: "ask the owner to run `tincan dist fetch` on its host",
+        hint: `ask the owner to run on its host: ${addBuildsCommand()}`,
       });
     }
     const { version: available, standing } = build;

@@ -9,6 +9,7 @@ import { VERSION } from "../../../host/build.ts";
 import { exists, ifPresent } from "../../../host/files.ts";
 import { ADMIN_SOCKET, defaultStateDir } from "../../../host/paths.ts";
 import { shellWord } from "../../../host/programs.ts";
+import { addBuildsCommand } from "../../../host/releases.ts";
 import { selfPath } from "../../../host/self.ts";
 import { socketAddress, socketPathOf } from "../../address.ts";
 import { AdminClient } from "../../http/admin_client.ts";
@@ -23,7 +24,7 @@ import {
   type TeamContext,
 } from "../../open_agent.ts";
 import { addressOf, loadProfile, NOT_JOINED_HERE, type Profile } from "../../profile.ts";
-import { availableBuild } from "../upgrade.ts";
+import { type AvailableBuild, availableBuild, OTHER_PROGRAM } from "../upgrade.ts";
 import { type Check, FAILING_RUNS_FIX, tincanAs } from "./check.ts";
 
 const GET_INVITE =
@@ -110,7 +111,13 @@ async function versionCheck(
   tincan: string,
 ): Promise<Check> {
   const name = "version";
-  const build = selfPath() ? await availableBuild(client.connection) : undefined;
+  let build: AvailableBuild | undefined;
+  try {
+    build = selfPath() ? await availableBuild(client.connection) : undefined;
+  } catch (error) {
+    if (!hasCode(error, OTHER_PROGRAM)) throw error;
+    return { name, status: "ok", detail: `${VERSION}; a Go relay has no upgrade for this program` };
+  }
   if (build?.standing === "upgrade") {
     const detail = `this is ${VERSION}, and the relay offers another build (${build.version})`;
     return { name, status: "warn", detail, fix: `${tincan} upgrade` };
@@ -118,7 +125,7 @@ async function versionCheck(
   if (!build && selfPath() && isOlder(VERSION, relayVersion)) {
     const detail =
       `this is ${VERSION}; the relay runs ${relayVersion} and has no build for this machine`;
-    const fix = "# Ask the owner to run `tincan dist fetch`, then: tincan upgrade";
+    const fix = `# Run \`tincan upgrade\` once the owner has run: ${addBuildsCommand()}`;
     return { name, status: "warn", detail, fix };
   }
   return { name, status: "ok", detail: `${VERSION}; the relay has nothing newer` };

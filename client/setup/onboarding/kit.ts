@@ -1,4 +1,5 @@
 /** What `tincan onboard` prints: standing instructions, set-up steps and recipes. */
+import { addBuildsCommand } from "../../../host/releases.ts";
 import { normalizeName } from "../../../protocol/names.ts";
 import { refuse } from "../../../protocol/refusals.ts";
 import type { RosterEntry } from "../../../protocol/wire.ts";
@@ -130,7 +131,7 @@ function recipes(): Recipe[] {
       steps: [
         "Choose an always-on Linux or macOS machine that is on the tailnet",
         "tincan service install relay, and run what it prints (add --system if agents run there too)",
-        "tincan dist fetch, so that agents on other platforms can install from it",
+        `So that agents on other platforms can install from it: ${addBuildsCommand()}`,
       ],
     },
   ];

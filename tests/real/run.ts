@@ -11,6 +11,7 @@ const SUITES = {
   clients: ["claude", "codex", "opencode"],
   push: ["claude", "codex", "opencode"],
   sessions: ["claude", "codex", "opencode", "tailscale"],
+  acp: ["tailscale", "opencode", "gemini", "copilot", "qwen", "hermes"],
   hooks: ["gemini", "copilot"],
   history: ["claude", "codex", "opencode", "gemini"],
   qwen_pi: ["qwen", "pi"],

@@ -37,16 +37,17 @@ export const ACP_APPS = {
   },
 
   copilot: {
-    configure({ home, env }, model, dir) {
+    configure({ home, env }, model) {
       Object.assign(env, {
         COPILOT_OFFLINE: "true",
         COPILOT_PROVIDER_BASE_URL: `${model.url}/v1`,
         COPILOT_MODEL: "stub-model",
       });
-      writeFile(`${home}/.copilot/config.json`, { trustedFolders: [dir] });
-      const commands = { kind: "commands", commandIdentifiers: ["touch", "git commit", "sh"] };
+      writeFile(`${home}/.copilot/config.json`, { trustedFolders: [home] });
+      const commands = { kind: "commands", commandIdentifiers: ["touch", "git commit"] };
+      const approved = { tool_approvals: [{ kind: "write" }, commands] };
       writeFile(`${home}/.copilot/permissions-config.json`, {
-        locations: { [dir]: { tool_approvals: [{ kind: "write" }, commands] } },
+        locations: { [`${home}/look`]: approved, [`${home}/edit`]: approved },
       });
     },
     shell: (command) => ({ tool: "bash", args: { command, description: "ls" } }),

@@ -9,6 +9,12 @@ const ALLOWS: Record<Access, string> = {
 
 export type Variables = Turn["env"];
 
+/** tincan cannot judge a command for Windows' shells, so it allows none there. */
+const shellProblems = ({ access }: RunSettings): string[] =>
+  access === "commit" && Deno.build.os === "windows"
+    ? ["An ACP agent cannot run git on Windows. Use --access edit"]
+    : [];
+
 interface KnownAgent extends AcpAgent, Pick<RunSupport, "sessionVariables" | "resumeCommand"> {
   program: string;
   /** Its options that would let it act without asking. */
@@ -22,6 +28,7 @@ export function acpSupport(app: KnownAgent): RunSupport {
     ...settings.args.filter((arg) => app.unsafeOptions.test(arg)).map((arg) =>
       `${arg} would replace the workspace's access. Leave it out, and use --access`
     ),
+    ...shellProblems(settings),
     ...app.problems?.(settings, env) ?? [],
   ];
   return {
@@ -50,8 +57,10 @@ export const anyAcpAgent: RunSupport = {
   allows: (access) =>
     `When the agent asks, it may ${ALLOWS[access]}, and it may run no other programs; ` +
     "what it does without asking, or without naming a path, only its own settings can limit.",
-  problems: ({ args }) =>
-    args.length > 0 ? [] : ["--app acp needs the agent's command after --, such as: -- goose acp"],
+  problems: (settings) =>
+    settings.args.length > 0
+      ? shellProblems(settings)
+      : ["--app acp needs the agent's command after --, such as: -- goose acp"],
   turn: (turn) =>
     acpTurn({
       label: "The ACP agent",

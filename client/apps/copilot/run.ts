@@ -15,7 +15,8 @@ export const run = acpSupport({
   label: "Copilot CLI",
   program: "copilot",
   signIn: "run `copilot login`",
-  unsafeOptions: /^--(yolo|allow-all|autopilot|mode(=|$)|assisted-approval|available-tools)/,
+  unsafeOptions:
+    /^--(yolo|allow-(all|tool)|config-dir|autopilot|mode(=|$)|assisted-approval|available-tools)/,
   sessionVariables: /^COPILOT_(AGENT_SESSION_ID|CLI)$/,
   resumeCommand: (id) => ["copilot", `--resume=${id}`],
   mode: (offered) => offered.find((mode) => mode.endsWith("#agent")),

@@ -1,5 +1,6 @@
 /** The apps that run over ACP, each with a scripted model and a user who has allowed everything. */
 import "./isolated.ts";
+import { exists } from "../../../host/files.ts";
 import { writeFile } from "../../support/scratch.ts";
 import { APPS } from "./coding_apps.ts";
 
@@ -51,7 +52,10 @@ export const ACP_APPS = {
       });
     },
     shell: (command) => ({ tool: "bash", args: { command, description: "ls" } }),
-    write: (path, file_text) => ({ tool: "create", args: { path, file_text } }),
+    write: (path, text) =>
+      exists(path)
+        ? { tool: "edit", args: { path, old_str: Deno.readTextFileSync(path), new_str: text } }
+        : { tool: "create", args: { path, file_text: text } },
     read: (path) => ({ tool: "view", args: { path } }),
   },
 

@@ -77,6 +77,8 @@ Deno.test("a crash, an error and a missing sign-in are told apart", async () => 
     agent.rewrite(script);
     assert.match((await agent.take()).problem, /not signed in. To fix it, start it by hand/);
   }
+  const slowExit = await agent.take({ args: ["sh", "-c", "exec >&-; sleep 1.5; exit 9"] });
+  assert.equal(slowExit.exitCode, 9);
   assert.match((await agent.take({ args: ["false"] })).problem, /exited with code 1 before/);
 });
 

@@ -55,8 +55,10 @@ const SIGNED_OUT =
   /no LLM provider|not (logged|signed) in|(invalid|incorrect|missing) API.key|API key (is )?(missing|not valid)|unauthorized/i;
 const START_LIMIT_MS = 120 * SECOND;
 const TOOLS_LIMIT_MS = 30 * SECOND;
-/** For the last output of an agent that has exited, or the exit of one whose output has ended. */
+/** For the last output of an agent that has exited. */
 const EXIT_GRACE_MS = SECOND;
+/** For the exit code of one whose output has ended, which comes once its children have been ended. */
+const EXIT_CODE_MS = 15 * SECOND;
 /** A step that an unknown agent has not asked about by then is under way. */
 const ASKING_MS = SECOND / 2;
 const MOST_REFUSALS = 10;
@@ -334,7 +336,7 @@ class AcpClient {
       return { exitCode: 1, lastWords: wordsOf(error), problem };
     }
     if (!this.#connection.signal.aborted) throw error;
-    const exitCode = await within(EXIT_GRACE_MS, child.exitCode) ?? 1;
+    const exitCode = await within(EXIT_CODE_MS, child.exitCode) ?? 1;
     const lastWords = this.#lastWords.trim() || child.lastErrors().trim() || explain(error);
     if (this.#prompt || turn.signal.aborted) return { exitCode, lastWords };
     const problem = `${app.label} exited with code ${exitCode} before it took a prompt. ` +

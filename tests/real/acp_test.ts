@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import pLimit from "p-limit";
 import { exists } from "../../host/files.ts";
 import { ACP_APPS } from "./support/acp_apps.ts";
 import { reply, startLaptop, startTeam, STEPS } from "./support/run_scenario.ts";
@@ -34,15 +35,23 @@ const QUICK_APPS = { copilot: /./, hermes: MISHAPS, gemini: MISHAPS };
 
 const team = await startTeam();
 
-for (const [id, app] of Object.entries(ACP_APPS)) {
-  Deno.test(`workspaces of ${id}`, async (t) => {
-    await using scene = await startLaptop(team, { id, steers: true, ...app });
-    // The entry that this gives the app must not replace the run's own.
-    await scene.laptop.ok(["setup", id]);
-    await scene.workspace("first");
-    await scene.listen();
-    for (const [name, step] of Object.entries(steps)) {
-      if (EVERY_APP.test(name) || QUICK_APPS[id]?.test(name)) await t.step(name, () => step(scene));
-    }
-  });
+async function prove(t, id, app) {
+  await using scene = await startLaptop(team, { id, steers: true, ...app });
+  // The entry that this gives the app must not replace the run's own.
+  await scene.laptop.ok(["setup", id]);
+  await scene.workspace("first");
+  await scene.listen();
+  for (const [name, step] of Object.entries(steps)) {
+    if (EVERY_APP.test(name) || QUICK_APPS[id]?.test(name)) await t.step(name, () => step(scene));
+  }
 }
+
+// Two at a time, since an app's start keeps one core busy.
+const SIDE_BY_SIDE = { sanitizeOps: false, sanitizeResources: false, sanitizeExit: false };
+
+Deno.test("workspaces of the apps that run over ACP", async (t) => {
+  await pLimit(2).map(
+    Object.entries(ACP_APPS),
+    ([id, app]) => t.step({ name: id, fn: (t) => prove(t, id, app), ...SIDE_BY_SIDE }),
+  );
+});

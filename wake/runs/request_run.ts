@@ -103,7 +103,7 @@ class RequestRun implements Disposable {
           last = await this.#turn(mail);
         } else if (isOwed && !wasReminded) {
           wasReminded = true;
-          const next = await this.#turn(reminder(this.#request.id));
+          const next = await this.#turn(reminder(this.#request.id), last.exitCode !== 0);
           last = { ...next, lastWords: next.lastWords || last.lastWords };
         } else break;
       }
@@ -114,14 +114,16 @@ class RequestRun implements Disposable {
   }
 
   /** Gives the app `text`, after the request itself unless its conversation has had that. */
-  async #turn(text?: string): Promise<TurnEnd> {
+  async #turn(text?: string, hasCrashed = false): Promise<TurnEnd> {
     const { workspace, support, context, identity } = this.options;
     const request = this.#request;
-    const known = this.#conversation?.requests ?? [];
+    // An app that crashed may not have saved its last prompt.
+    const conversation = hasCrashed ? undefined : this.#conversation;
+    const known = conversation?.requests ?? [];
     const remembers = request.earlier?.every(({ id }) => known.includes(id)) ?? false;
     const address = joinAddress(context.agent, workspace.name);
     const prompt = [
-      !this.#conversation &&
+      !conversation &&
       briefing({ address, allows: support.allows(workspace.access), branch: this.folder.branch }),
       (!text || !known.includes(request.id)) && await requestPrompt(context, request, remembers),
       text,

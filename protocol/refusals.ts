@@ -117,7 +117,7 @@ export const refuse = {
       "or on an untagged machine that the relay's --admin lists"),
   wrongHost: (hosts: string[]) =>
     refusal(403, "wrong_host", "the Host header does not name this relay",
-      `call it as one of: ${hosts.join(", ")}`),
+      `call it as one of: ${hosts.join(", ")}; or have the owner start it with --alias NAME`),
   browser: (sign: string) =>
     refusal(403, "browser", `web pages may not call the relay (${sign})`,
       "use tincan, or a program that sends X-Tincan-Version and no browser headers"),

@@ -50,6 +50,8 @@ export interface App {
 export interface AppConfig {
   /** The key under which the servers are listed. */
   key: readonly string[];
+  /** What it accepts in a JSON file beyond the standard. */
+  jsonExtras?: readonly JsonExtra[];
   /** The user's own files. A new entry goes in the first, unless `fileForNewEntry` is given. */
   userFiles(): string[];
   fileForNewEntry?(): string;
@@ -73,6 +75,8 @@ export interface AppConfig {
   /** What is wrong with an entry for this app in particular. */
   problem?(entry: EntryPlace & { fields: Fields }): Problem | undefined;
 }
+
+export type JsonExtra = "bom" | "comments" | "trailing commas" | "json5";
 
 /** An entry as it is in the app's file. */
 export type Fields = Record<string, unknown>;

@@ -2,10 +2,12 @@ import type { RelayAddress } from "../../protocol/client.ts";
 import { networkCause, TincanError } from "../../protocol/errors.ts";
 import { UNKNOWN_ID } from "../../protocol/refusals.ts";
 import type { ErrorBody } from "../../protocol/wire.ts";
+import { env } from "../../host/paths.ts";
 import { socketPathOf, withoutPassword } from "../address.ts";
+import { proxyVariableFor } from "./env_proxy.ts";
 
 /** The call never reached the relay. */
-const UNREACHABLE = "unreachable";
+export const UNREACHABLE = "unreachable";
 /** The call may have taken effect, but no answer came back. */
 export const NO_ANSWER = "no_answer";
 /** Something answered that is not a relay: a proxy, or another service. */
@@ -14,7 +16,21 @@ export const NOT_RELAY = "not_relay";
 export const TOO_OLD = "relay_too_old";
 
 export function describeAddress({ relay, proxy }: RelayAddress): string {
-  return proxy && !socketPathOf(relay) ? `${relay} through ${withoutPassword(proxy)}` : relay;
+  if (socketPathOf(relay)) return relay;
+  if (proxy) return `${relay} through ${withoutPassword(proxy)}`;
+  const variable = proxyVariableFor(relay);
+  return variable ? `${relay} through ${variable}=${withoutPassword(env(variable)!)}` : relay;
+}
+
+/** What to do when no connection can be made, if the first one is to a proxy. */
+export function deadProxyHint({ relay, proxy }: RelayAddress): string | undefined {
+  if (socketPathOf(relay)) return undefined;
+  if (proxy) return "check that the proxy is up, or name another with --proxy or TINCAN_PROXY";
+  const variable = proxyVariableFor(relay);
+  return variable &&
+    `check that the proxy is up, or unset ${variable}, or add ${
+      new URL(relay).hostname
+    } to NO_PROXY`;
 }
 
 /** Whether a transport's error means that no connection was made, so that nothing was sent. */
@@ -27,15 +43,22 @@ export function isConnectFailure(error: unknown): boolean {
 export function networkFailure(address: RelayAddress, error: unknown): TincanError {
   const neverConnected = isConnectFailure(error);
   const what = neverConnected ? "cannot reach" : "got no answer from";
+  const hint = (neverConnected && deadProxyHint(address)) || reconnectHint(address);
   return new TincanError(
     `${what} the relay at ${describeAddress(address)} (${networkCause(error)})`,
-    { code: neverConnected ? UNREACHABLE : NO_ANSWER, hint: reconnectHint(address) },
+    { code: neverConnected ? UNREACHABLE : NO_ANSWER, hint },
   );
 }
 
 function reconnectHint({ relay, proxy }: RelayAddress): string {
   if (socketPathOf(relay)) return "start it with `tincan relay --local`, or pass --relay URL";
-  return `check that it is running, and that ${proxy ? "the proxy is up" : "Tailscale is up here"}`;
+  const variable = proxyVariableFor(relay);
+  const way = proxy
+    ? "the proxy is up"
+    : variable
+    ? `the proxy in ${variable} reaches the tailnet`
+    : "Tailscale is up here";
+  return `check that it is running, and that ${way}`;
 }
 
 /** Names an answer that is not the expected one. */

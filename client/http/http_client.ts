@@ -11,11 +11,13 @@ import type {
   Waiting,
   Writing,
 } from "../../protocol/client.ts";
+import { SECOND } from "../../protocol/duration.ts";
 import { hasCode, hasStatus, TincanError } from "../../protocol/errors.ts";
 import { joinAddress } from "../../protocol/names.ts";
 import type { LogPage, LogQuery } from "../../protocol/log.ts";
 import type * as wire from "../../protocol/wire.ts";
 import type { Ack } from "../../protocol/wire.ts";
+import { sleep } from "../../host/async.ts";
 import { type CallOptions, type Connection, WRITE_TIME_LIMIT_MS } from "./connection.ts";
 import { isRetryable, TOO_OLD } from "./failures.ts";
 
@@ -199,8 +201,9 @@ export class HttpClient implements MailboxClient {
     return this.connection.call("GET", "/v1/whoami");
   }
 
-  roster(): Promise<wire.Roster> {
-    return this.connection.call("GET", "/v1/agents");
+  async roster(): Promise<wire.Roster> {
+    const roster = await this.connection.call<wire.Roster>("GET", "/v1/agents");
+    return { ...roster, agents: roster.agents?.map(inOurWords) ?? [] };
   }
 
   /** Does nothing if the relay is too old to show the owner such faults. */
@@ -264,18 +267,38 @@ export class HttpClient implements MailboxClient {
     });
   }
 
-  #poll<T>({ until, signal, wake, budget }: Polling, query: CallOptions["query"]): Promise<T> {
-    return this.connection.call("GET", "/v1/poll", {
+  async #poll<T extends Partial<wire.Delivery & wire.Peek>>(
+    { until, signal, wake, budget }: Polling,
+    query: CallOptions["query"],
+  ): Promise<T | undefined> {
+    const mail = await this.connection.call<T | undefined>("GET", "/v1/poll", {
       query: { replies: "keep", wake, budget, ...query },
       longPoll: { parameter: "hold", until },
       timeLimitMs: wake ? 0 : undefined,
       signal,
     });
+    if (!mail || mail.waiting || mail.requests?.length || mail.replies?.length) return mail;
+    if (mail.requests_remaining || mail.replies_remaining) return mail;
+    // A Go relay answers 200 with no mail to announce an upgrade. Callers then ask again at once.
+    const { clock } = this.connection.options;
+    if (until > clock.now()) await sleep(clock, Math.min(SECOND, until - clock.now()), signal);
   }
 
   #write<T>(path: string, options: CallOptions): Promise<T> {
     return this.connection.call("POST", path, { ...options, timeLimitMs: WRITE_TIME_LIMIT_MS });
   }
+}
+
+/** A Go relay has its own names for three fields. */
+function inOurWords(
+  entry: wire.RosterEntry & { good_at?: string; queued?: number; oldest_queued_at?: string },
+): wire.RosterEntry {
+  const { good_at, queued, oldest_queued_at } = entry;
+  return {
+    ...entry,
+    ...good_at && { about: good_at },
+    ...queued && { waiting: queued, oldest_request: oldest_queued_at },
+  };
 }
 
 /** Acks wait this long to ride on their agent's next send, which saves a call and a commit. */

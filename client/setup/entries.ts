@@ -31,6 +31,8 @@ export interface FoundEntries {
   entries: Entry[];
   /** Why some files could not be read. */
   unreadable: string[];
+  /** The files that were read. */
+  readable: string[];
 }
 
 const USUAL_KEYS = [["mcpServers"], ["mcp_servers"], ["servers"], ["mcp", "servers"], ["mcp"]];
@@ -60,7 +62,8 @@ export function findEntries(apps: readonly App[], extraFiles: string[] = []): Fo
   );
   // One file can be reached twice, as when the working directory is the home folder.
   const byPlace = Map.groupBy(entries, ({ file, keyPath }) => JSON.stringify([file, keyPath]));
-  return { entries: [...byPlace.values()].map(([first]) => first!), unreadable };
+  const readable = [...contents.keys()].filter((file) => contents.get(file) !== undefined);
+  return { entries: [...byPlace.values()].map(([first]) => first!), unreadable, readable };
 }
 
 type ServerList = Place & { app?: App; project?: string };

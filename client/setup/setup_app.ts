@@ -15,6 +15,7 @@ import { attachmentsDir, mainConfigPath } from "../config.ts";
 import { homeMailboxDir } from "../home/sessions.ts";
 import type { Profile } from "../profile.ts";
 import { editConfigFile, isSame, readSetting, settingText } from "./config_file.ts";
+import { rejectedFiles } from "./strict_syntax.ts";
 import { configOf, type Entry, findEntries, launchOf, problemsOf, servesRoom } from "./entries.ts";
 import { isInstalled } from "./installed.ts";
 import type { Place } from "./key_path.ts";
@@ -39,7 +40,7 @@ export async function setupApp(
   options: SetupOptions,
   applying: ApplyOptions,
 ): Promise<void> {
-  const { entries, unreadable } = findEntries([app]);
+  const { entries, unreadable, readable } = findEntries([app]);
   if (unreadable[0]) throw new TincanError(unreadable[0]);
   if (!applying.dryRun) requireInstalled(app);
 
@@ -53,6 +54,7 @@ export async function setupApp(
     ...userSteps(app, ours.filter(({ project }) => !project), options),
     ...inProjects.values().flatMap((group) => projectSteps(app, group, options)),
     ...outsideSwitches(ours).map((edit) => ({ edit, says: "stop disabling the server" })),
+    ...rejectedFiles(app, readable).map(({ problem }) => ({ tell: `${problem}. Correct that.` })),
   ];
   for (const step of steps) await carryOut(step, applying);
   for (const step of await app.setup(options, readSetting)) {

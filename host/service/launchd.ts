@@ -5,6 +5,11 @@ import { LOG_VARIABLE, type Service, SERVICE_VARIABLE, type ServiceManager } fro
 
 const ACCOUNT = { user: "_tincan", home: "/Library/Application Support/tincan-relay" };
 
+/** The default is 256, and unlike `deno run`, a compiled file does not raise it. */
+const OPEN_FILES = 10_240;
+/** By launchd.plist(5), a daemon's limit also becomes the whole system's, so it must not be low. */
+const DAEMON_OPEN_FILES = 1_048_576;
+
 type Value = string | number | boolean | string[] | { [key: string]: Value | undefined };
 
 export function launchd({ system }: { system: boolean }): ServiceManager {
@@ -51,6 +56,7 @@ function plist(label: string, { command, env, cwd, account }: Service, log: stri
     RunAtLoad: true,
     KeepAlive: { SuccessfulExit: false },
     ThrottleInterval: 5,
+    SoftResourceLimits: { NumberOfFiles: account ? DAEMON_OPEN_FILES : OPEN_FILES },
     StandardOutPath: log,
     StandardErrorPath: log,
   });

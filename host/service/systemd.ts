@@ -56,6 +56,8 @@ function render({ description, command: [program, ...args], env, cwd, account }:
     ...cwd ? [`WorkingDirectory=${cwd.replaceAll("%", "%%")}`] : [],
     "Restart=on-failure",
     "RestartSec=5",
+    // Unlike `deno run`, a compiled file does not raise its own limit.
+    "LimitNOFILE=65536",
     ...account
       ? [
         `User=${account.user}`,

@@ -3,7 +3,7 @@ import { SECOND } from "../../protocol/duration.ts";
 import { explain, networkCause, TincanError } from "../../protocol/errors.ts";
 import { fetchWithoutLookup } from "../fetch_without_lookup.ts";
 import { exists, ifPresent } from "../files.ts";
-import { runProgram } from "../programs.ts";
+import { runProgram, shellWord } from "../programs.ts";
 
 /** The parts of tailscaled's answers that tincan reads. Lists and maps may be null. */
 interface PeerStatus {
@@ -18,6 +18,8 @@ interface PeerStatus {
 export interface TailscaleStatus {
   BackendState: string;
   AuthURL?: string;
+  /** Whether the node has been on a tailnet, even if its key has since expired. */
+  HaveNodeKey?: boolean;
   /** False when the daemon runs in userspace, and no interface has its addresses. */
   TUN?: boolean;
   TailscaleIPs?: string[] | null;
@@ -155,6 +157,19 @@ const USUAL_PLACES: InstallPlaces = {
   lsof: "/usr/sbin/lsof",
 };
 
+/** Throws if a system service's own account could never reach this machine's Tailscale. */
+export function checkSystemAccess(
+  { os, sockets }: Pick<InstallPlaces, "os" | "sockets"> = USUAL_PLACES,
+): void {
+  if (os !== "darwin" || sockets.some(exists)) return;
+  const problem =
+    "a --system relay cannot reach Tailscale's Mac apps, which answer only an admin or their own user";
+  throw new TincanError(problem, {
+    hint: "leave --system out; or `brew install tailscale`, and then either add --own-node, " +
+      "or run its tailscaled in place of the app (sudo brew services start tailscale)",
+  });
+}
+
 /** The endpoints that this machine shows signs of, likeliest first. Any of them may be stale. */
 export async function findLocalApi(places: InstallPlaces = USUAL_PLACES): Promise<Endpoint[]> {
   const sockets = places.sockets.filter(exists).map((socket) => ({ socket }));
@@ -199,6 +214,11 @@ export interface ServeConfig {
   Foreground?: Record<string, ServeConfig>;
 }
 
+/** The command that lets an account change the serve config. */
+export function operatorCommand(user: string): string {
+  return `sudo tailscale set --operator=${shellWord(user)}`;
+}
+
 const MAX_CONFLICTS = 3;
 
 /** Lets `change` edit the daemon's config in place, and starts again if someone else saves first. */
@@ -217,8 +237,10 @@ export async function changeServeConfig(
     const headers = { "If-Match": current.etag ?? "" };
     const saved = await tailscale.call("serve-config", { method: "POST", headers, body });
     if (saved.status === 401 || saved.status === 403) {
+      // By name: a system service's account is not that of whoever reads this.
+      const { username } = process.getBuiltinModule("node:os").userInfo();
       throw new TincanError("this user may not change Tailscale's serve settings", {
-        hint: "run: sudo tailscale set --operator=$USER",
+        hint: `run: ${operatorCommand(username)}`,
       });
     }
     if (saved.status !== 412 || conflicts === MAX_CONFLICTS) return jsonOf(saved);

@@ -12,6 +12,7 @@ import { ownNodeListener } from "../own_node/own_node_listener.ts";
 import { hostListener } from "../serve/host_listener.ts";
 import { type Listener, socketListener } from "../serve/listener.ts";
 import { serveRelay } from "../serve/serve_relay.ts";
+import { NODE_DIR } from "../serve/state_dir.ts";
 import { bareName } from "../serve/tailnet.ts";
 import {
   RELAY_OPTIONS,
@@ -19,6 +20,7 @@ import {
   type RelaySettings,
   relaySettings,
   stateDirOf,
+  UNUSED_KEY,
 } from "./relay_flags.ts";
 
 export const relayCommand = defineCommand({
@@ -37,6 +39,7 @@ export const relayCommand = defineCommand({
     if (flags["admin-login"].length > 0 && flags.admin.length === 0) {
       log("warning", { problem: "--admin-login admits nobody unless --admin lists machines" });
     }
+    if (env("TS_AUTHKEY") && !flags["own-node"]) log("warning", { problem: UNUSED_KEY });
 
     const listener = listenerFor(dir, flags, { ...settings, log, advise });
     await serveRelay(dir, {
@@ -72,7 +75,7 @@ function listenerFor(
     const tailscale = LocalApi.at(flags["tailscale-socket"] ?? env("TINCAN_TAILSCALE_SOCKET"));
     return hostListener(tailscale, { ...settings, admins });
   }
-  return ownNodeListener(join(dir, "node"), {
+  return ownNodeListener(join(dir, NODE_DIR), {
     ...settings,
     admins,
     hostname: flags.hostname ?? "tincan-relay",

@@ -1,9 +1,10 @@
 /** The relay's options, and what they mean together. */
 import { TincanError } from "../../protocol/errors.ts";
 import { DEFAULT_POLICY, type Policy } from "../../protocol/limits.ts";
-import { durationFlag, integerFlag } from "../../host/cli/arguments.ts";
+import { commaList, durationFlag, integerFlag } from "../../host/cli/arguments.ts";
 import type { Flags, Options } from "../../host/cli/command.ts";
 import { defaultStateDir, expandPath } from "../../host/paths.ts";
+import { bareName } from "../serve/tailnet.ts";
 
 const HOST_PORT = 8787;
 const OWN_NODE_PORT = 80;
@@ -26,6 +27,7 @@ const TAILNET_OPTIONS = {
     value: "N",
     help: `the port (default ${HOST_PORT}, or ${OWN_NODE_PORT} on its own node)`,
   },
+  alias: { value: "NAMES", repeats: true, help: "DNS names of your own by which agents call it" },
   admin: { value: "NAMES", repeats: true, help: "untagged machines that may run admin commands" },
   "admin-login": { value: "LOGINS", repeats: true, help: "and whose machines they must be" },
   "no-auto-rebind": { help: "make a rebuilt machine get a new invite" },
@@ -52,11 +54,15 @@ export const RELAY_OPTIONS = {
   "reply-grace": { value: "D", help: "time to read a reply before a wake is sent (default 60s)" },
 } as const satisfies Options;
 
+export const UNUSED_KEY =
+  "TS_AUTHKEY is ignored without --own-node; add that for a node of the relay's own";
+
 export type RelayFlags = Flags<typeof RELAY_OPTIONS>;
 
 export interface RelaySettings {
   policy: Policy;
   address: string | undefined;
+  aliases: string[];
   port: number;
   ownGateway: { hostname: string; port: number; url: string } | undefined;
 }
@@ -78,9 +84,19 @@ export function relaySettings(flags: RelayFlags): RelaySettings {
   return {
     policy: policyOf(flags),
     address,
+    aliases: commaList(flags.alias).map(aliasOf),
     port: port ?? (flags["own-node"] ? OWN_NODE_PORT : HOST_PORT),
     ownGateway: ownGatewayOf(flags),
   };
+}
+
+/** The host name in what was typed, which may be a whole URL. */
+function aliasOf(typed: string): string {
+  const name = URL.parse(typed.includes("://") ? typed : `http://${typed}`)?.hostname ?? "";
+  if (/^[\w-]+(\.[\w-]+)*\.?$/.test(name)) return bareName(name);
+  throw new TincanError(`--alias "${typed}" is not a host name`, {
+    hint: "give each name in full, such as relay.example.com",
+  });
 }
 
 function refuseAny(flags: RelayFlags, options: Options, why: string): void {

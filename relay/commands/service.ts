@@ -1,9 +1,10 @@
 /** The commands that keep a relay or a listener running as a service. */
+import { isIP } from "node:net";
 import { join } from "node:path";
 import { suggest, TincanError } from "../../protocol/errors.ts";
 import { argumentsFor, parseArguments } from "../../host/cli/arguments.ts";
 import { defineCommand, type Options } from "../../host/cli/command.ts";
-import { print, report, table } from "../../host/cli/terminal.ts";
+import { print, report, table, warn } from "../../host/cli/terminal.ts";
 import { ADMIN_SOCKET, defaultStateDir, env, expandPath } from "../../host/paths.ts";
 import { shellLine } from "../../host/programs.ts";
 import { selfCommand, selfEnv, selfPath } from "../../host/self.ts";
@@ -18,10 +19,11 @@ import {
   uninstallService,
 } from "../../host/service/manage.ts";
 import type { Service } from "../../host/service/service.ts";
+import { checkSystemAccess, operatorCommand } from "../../host/tailscale/local_api.ts";
 import { missingCredentialsText } from "../../client/home/run_files.ts";
 import { checkedListenerService, listenerName } from "../../wake/listen/listener_service.ts";
 import { relayCommand } from "./relay.ts";
-import { type RelayFlags, relaySettings } from "./relay_flags.ts";
+import { type RelayFlags, relaySettings, UNUSED_KEY } from "./relay_flags.ts";
 
 const SYSTEM_OPTION = {
   system: { help: "the system-wide relay, which runs as its own user (needs sudo)" },
@@ -39,9 +41,13 @@ function serviceName(kind: string, flags: { agent: string | undefined }): string
   return listenerName(flags);
 }
 
-function relayService(argv: string[], account: Service["account"]): Service {
-  const given = parseArguments("relay", relayCommand, argv).flags;
-  relaySettings(given as unknown as RelayFlags);
+function relayService(given: RelayFlags, account: Service["account"]): Service {
+  const { address } = relaySettings(given);
+  if (address && !isIP(address)) {
+    throw new TincanError(`--listen ${address} is not an IP address`, {
+      hint: "use one that `tailscale ip` prints, or leave --listen out",
+    });
+  }
   if (account && (given.local || given["state-dir"])) {
     throw new TincanError("--system takes neither --local nor --state-dir", {
       hint: `its state is in ${account.home}, where agents cannot reach a socket`,
@@ -51,6 +57,8 @@ function relayService(argv: string[], account: Service["account"]): Service {
   const program = account && selfPath() ? [SYSTEM_EXECUTABLE] : selfCommand();
   const options = argumentsFor(relayCommand, { ...given, "state-dir": stateDir });
   const tailscaled = env("TINCAN_TAILSCALE_SOCKET");
+  const hasDaemon = given["own-node"] || given["tailscale-socket"] || tailscaled;
+  if (account && !hasDaemon) checkSystemAccess();
   return {
     name: "relay",
     description: "tincan relay",
@@ -85,9 +93,18 @@ export const serviceInstallCommand = defineCommand({
       throw new TincanError("--system is for the relay; a listener runs as its agent's user");
     }
     // Both check the options now, since a service that cannot start fails where nobody is looking.
-    const service = isRelay
-      ? relayService(argv, account)
+    const relay = isRelay &&
+      parseArguments("relay", relayCommand, argv).flags as unknown as RelayFlags;
+    const service = relay
+      ? relayService(relay, account)
       : await checkedListenerService(argv, flags);
+    if (relay && env("TS_AUTHKEY")) {
+      warn(
+        relay["own-node"]
+          ? "the service is not given TS_AUTHKEY; its log will show a login link"
+          : UNUSED_KEY,
+      );
+    }
     if (flags.print) return await print(manager.render(service).trimEnd());
 
     const path = installService(manager, service);
@@ -97,6 +114,8 @@ export const serviceInstallCommand = defineCommand({
       ...needsCopy ? [shellLine(["sudo", "install", "-m", "755", self, SYSTEM_EXECUTABLE])] : [],
       ...manager.startSteps(service),
     ];
+    const needsOperator = relay && relay["chatgpt-gateway"] && !relay["own-node"];
+    if (account && needsOperator) steps.push(operatorCommand(account.user));
     const socket = shellLine(["--socket", join(manager.account.home, ADMIN_SOCKET)]);
     const text = [
       startText(path, steps, manager.logHint(service.name)),

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { SECOND } from "../../protocol/duration.ts";
-import { TincanError } from "../../protocol/errors.ts";
+import { explain, TincanError } from "../../protocol/errors.ts";
 import { retry, sleep, systemClock as clock } from "../../host/async.ts";
 import { makePrivateDir, removeIfPresent, writePrivateFile } from "../../host/files.ts";
 import type { Log } from "../../host/log.ts";
@@ -8,6 +8,7 @@ import { env } from "../../host/paths.ts";
 import { findProgram, isExecutable, runProgram } from "../../host/programs.ts";
 import {
   changeServeConfig,
+  jsonOf,
   LocalApi,
   type TailscaleStatus,
 } from "../../host/tailscale/local_api.ts";
@@ -16,6 +17,8 @@ import { boundLog } from "../../host/service/run_service.ts";
 
 const CHECK_MS = 200;
 const START_TIME_LIMIT_MS = 30 * SECOND;
+/** Asking again would cancel a link that is on its way. */
+const LINK_TIME_LIMIT_MS = 30 * SECOND;
 
 export interface DaemonOptions {
   hostname: string;
@@ -28,6 +31,8 @@ export class Daemon {
   readonly socket: string;
   readonly api: LocalApi;
   #child: Deno.ChildProcess | undefined;
+  #toldStep: string | undefined;
+  #linkAskedAt = -Infinity;
 
   constructor(private readonly dir: string, private readonly options: DaemonOptions) {
     this.socket = join(dir, "ts.sock");
@@ -51,17 +56,41 @@ export class Daemon {
     makePrivateDir(this.dir);
     this.#spawn();
     try {
-      const { BackendState } = await this.#statusWhen(
+      const { BackendState, HaveNodeKey } = await this.#statusWhen(
         (s) => !/NoState|Starting/.test(s.BackendState),
         signal,
       );
       // What a killed run left behind is still served, and Funnel would keep the shields down.
       if (BackendState === "Running") await this.clearServeConfig();
-      await this.#logIn(signal);
+      const key = env("TS_AUTHKEY");
+      await this.#logIn(key, signal).catch((error) => {
+        // An auth key runs out sooner than the node's own key, and then a link is what is left.
+        if (!key || !HaveNodeKey || signal.aborted) throw error;
+        this.options.log("warning", { problem: explain(error) });
+        return this.#logIn(undefined, signal);
+      });
     } catch (error) {
       await this.stop();
       throw error;
     }
+  }
+
+  /** For a running node that has been logged out, as when its key expires. Repeat it until it is back. */
+  async askForLogin(status: TailscaleStatus): Promise<void> {
+    this.#tellLoginStep(status);
+    const needsLink = status.BackendState === "NeedsLogin" && !status.AuthURL;
+    if (!needsLink || performance.now() - this.#linkAskedAt < LINK_TIME_LIMIT_MS) return;
+    this.#linkAskedAt = performance.now();
+    jsonOf(await this.api.call("login-interactive", { method: "POST" }));
+  }
+
+  #tellLoginStep({ AuthURL, BackendState }: TailscaleStatus): void {
+    const { hostname, log } = this.options;
+    const step = BackendState === "NeedsMachineAuth"
+      ? "have a tailnet admin approve the new device"
+      : AuthURL && `open ${AuthURL} to add ${hostname} to your tailnet`;
+    if (step && step !== this.#toldStep) log("login_needed", { next: step });
+    this.#toldStep = step || this.#toldStep;
   }
 
   clearServeConfig(): Promise<void> {
@@ -105,9 +134,8 @@ export class Daemon {
     });
   }
 
-  async #logIn(signal: AbortSignal): Promise<void> {
-    const { hostname, loginServer, log } = this.options;
-    const key = env("TS_AUTHKEY");
+  async #logIn(key: string | undefined, signal: AbortSignal): Promise<void> {
+    const { hostname, loginServer } = this.options;
     const keyFile = join(this.dir, "authkey");
     // In a file, since anyone on the machine can read a command line.
     if (key) writePrivateFile(keyFile, key);
@@ -118,14 +146,9 @@ export class Daemon {
     if (key) command.push(`--auth-key=file:${keyFile}`);
     const up = runProgram(command, { signal }).finally(() => ended.abort());
 
-    let told: string | undefined;
     try {
-      await this.#statusWhen(({ AuthURL, BackendState }) => {
-        const step = BackendState === "NeedsMachineAuth"
-          ? "have a tailnet admin approve the new device"
-          : AuthURL && `open ${AuthURL} to add ${hostname} to your tailnet`;
-        if (step && step !== told) log("login_needed", { next: step });
-        told = step || told;
+      await this.#statusWhen((status) => {
+        this.#tellLoginStep(status);
         return ended.signal.aborted;
       }, signal);
       const { success, stderr } = await up;

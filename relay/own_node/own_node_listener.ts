@@ -23,6 +23,7 @@ import { Daemon, type DaemonOptions } from "./daemon.ts";
 const CHECK_EVERY_MS = 2 * SECOND;
 
 interface OwnNodeOptions extends DaemonOptions {
+  aliases: string[];
   port: number;
   admins: Admins;
   acceptExposure: boolean;
@@ -32,7 +33,7 @@ interface OwnNodeOptions extends DaemonOptions {
 
 /** Serves a tailnet node of the relay's own, shielded while it would expose this machine's loopback. */
 export function ownNodeListener(dir: string, options: OwnNodeOptions): Listener {
-  const { port, admins, acceptExposure, log, advise } = options;
+  const { port, aliases, admins, acceptExposure, log, advise } = options;
   const daemon = new Daemon(dir, options);
   // Any local process can reach the backend. Only the daemon knows this path, so only its
   // X-Forwarded-For is trusted.
@@ -73,7 +74,9 @@ export function ownNodeListener(dir: string, options: OwnNodeOptions): Listener 
       await daemon.start(signal);
     }
     try {
-      host = hostIn(await daemon.api.status()) ?? host;
+      const status = await daemon.api.status();
+      if (host && /^Needs/.test(status.BackendState)) return await daemon.askForLogin(status);
+      host = hostIn(status, { aliases }) ?? host;
       if (acceptExposure || !exposesLoopback(await filterRules(daemon.api), [port])) {
         await serve(host!);
         return await setShields(false);

@@ -177,15 +177,18 @@ function firstOfLargestGroup(connections: Set<Connection>): Connection {
 /** Assumed where the system sets no limit, as on Windows. */
 const WHEN_UNLIMITED = 65_536;
 
-/** How many files and sockets this process may have open. Deno has raised it as far as it may. */
+/** How many files and sockets this process may have open. */
 export function descriptorLimit(): number {
-  return Number(limitAsText()) || WHEN_UNLIMITED;
+  const limits = limitsAsText()?.match(/\d+/g)?.map(Number);
+  return limits ? Math.min(...limits) : WHEN_UNLIMITED;
 }
 
-function limitAsText(): string | undefined {
+function limitsAsText(): string | undefined {
   if (Deno.build.os === "windows") return undefined;
   if (Deno.build.os === "linux") {
     return Deno.readTextFileSync("/proc/self/limits").match(/^Max open files +(\S+)/m)?.[1];
   }
-  return toText(new Deno.Command("/bin/sh", { args: ["-c", "ulimit -n"] }).outputSync().stdout);
+  // macOS accepts any limit, and then applies the kernel's if that is lower.
+  const args = ["-c", "ulimit -n; /usr/sbin/sysctl -n kern.maxfilesperproc"];
+  return toText(new Deno.Command("/bin/sh", { args }).outputSync().stdout);
 }

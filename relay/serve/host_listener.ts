@@ -32,6 +32,7 @@ const SETUP_HINT = "to serve a team, install Tailscale and run `tailscale up` " 
 interface HostOptions {
   /** Which of the host's tailnet addresses to start on. */
   address: string | undefined;
+  aliases: string[];
   port: number;
   admins: Admins;
   log: Log;
@@ -82,7 +83,7 @@ export function hostListener(tailscale: LocalApi, options: HostOptions): Listene
         name: "address",
         everyMs: FOLLOW_EVERY_MS,
         async run() {
-          const found = hostIn(await tailscale.status(), options.address);
+          const found = hostIn(await tailscale.status(), options);
           if (found) listenOn(found, handle);
         },
       });
@@ -103,7 +104,7 @@ class TailscaleNotReady extends TincanError {
 
 function startWhenReady(
   tailscale: LocalApi,
-  { address, log }: HostOptions,
+  { address, aliases, log }: HostOptions,
   signal: AbortSignal,
   start: (host: TailnetHost) => void,
 ): Promise<void> {
@@ -118,7 +119,7 @@ function startWhenReady(
     if (["NoState", "Starting"].includes(status.BackendState)) {
       giveUpAt = performance.now() + ABSENT_TIME_LIMIT_MS;
     }
-    const host = hostIn(status, address);
+    const host = hostIn(status, { address, aliases });
     if (!host) {
       throw new TailscaleNotReady(
         `Tailscale is not connected (its state is ${status.BackendState})`,

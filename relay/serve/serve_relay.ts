@@ -10,7 +10,7 @@ import type { GatewayListener, GatewayPlace } from "../gateway/gateway_listener.
 import type { Network } from "../network.ts";
 import { openRelay } from "../open_relay.ts";
 import { type Listener, socketListener } from "./listener.ts";
-import { occupyStateDir } from "./state_dir.ts";
+import { occupyUntilStarted } from "./state_dir.ts";
 
 /** How long a stalled caller may delay a shutdown. */
 const DRAIN_MS = 3 * SECOND;
@@ -30,7 +30,7 @@ interface ServeOptions {
 export async function serveRelay(dir: string, options: ServeOptions): Promise<void> {
   const { listener, policy, dist, log, signal } = options;
   const { tailscale, urls, origins, fetch } = listener;
-  using _lock = occupyStateDir(dir);
+  using stateDir = occupyUntilStarted(dir);
   const network: Network = { urls, origins, fetch };
   if (tailscale && options.autoRebind) {
     // A node that Tailscale no longer lists is gone, and so is not online.
@@ -52,6 +52,7 @@ export async function serveRelay(dir: string, options: ServeOptions): Promise<vo
       network.gatewayUrl = gateway.url;
     }
     await admin.open(relay.handle, stopping);
+    stateDir.keep();
     log("listening", { urls: urls(), admin_socket: adminSocket, version: VERSION });
     options.onReady({ urls: urls(), adminSocket });
     await whenAborted(signal);

@@ -19,8 +19,11 @@ export interface TailnetHost {
   isUserspace: boolean;
 }
 
-/** Undefined unless the node is connected. Its address is `wanted` if it has that, else its IPv4. */
-export function hostIn(status: TailscaleStatus, wanted?: string): TailnetHost | undefined {
+/** Undefined unless the node is connected. Its address is the one given if it has that, else its IPv4. */
+export function hostIn(
+  status: TailscaleStatus,
+  { address: wanted, aliases }: { address?: string; aliases: string[] },
+): TailnetHost | undefined {
   const addresses = status.TailscaleIPs ?? [];
   if (status.BackendState !== "Running" || !addresses[0]) return undefined;
   const name = bareName(status.Self?.DNSName ?? "");
@@ -30,7 +33,7 @@ export function hostIn(status: TailscaleStatus, wanted?: string): TailnetHost | 
       addresses[0],
     addresses,
     name,
-    hosts: [name, shortName, ...addresses.map(urlHost)].filter(Boolean),
+    hosts: [name, shortName, ...addresses.map(urlHost), ...aliases].filter(Boolean),
     suffix: bareName(status.CurrentTailnet?.MagicDNSSuffix ?? domain.join(".")),
     isUserspace: status.TUN === false,
   };

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { request } from "node:http";
 import { fakeTailscale, node, SUFFIX } from "../support/fake_tailscale.ts";
+import { existsSync } from "node:fs";
 import { account, localTeam } from "../support/processes.ts";
 import { eventually, modeOf, writeFile } from "../support/scratch.ts";
 
@@ -172,4 +173,39 @@ Deno.test("--proxy carries relay traffic whatever NO_PROXY says, and its passwor
 
   const env = { TINCAN_PROXY: through("hunter2") };
   assert.doesNotMatch(await user.fails(["inbox"], /proxy wants another/, { env }), /hunter2/);
+});
+
+Deno.test("a first start that fails leaves nothing behind, and a later one loses nothing", async () => {
+  await using user = account();
+  await using _ = fakeTailscale({ socket: `${user.home}/ts.sock`, nodes: {} });
+  const wrong = () => user.fails(["relay", "--listen", "100.64.0.9"], /not a tailnet address/);
+  await wrong();
+  assert.equal(existsSync(user.stateDir), false);
+  await (await user.startRelay()).stop();
+  await wrong();
+  assert.ok(existsSync(`${user.stateDir}/relay.db`));
+});
+
+Deno.test("a relay answers to the aliases that it is given, and says that it ignores TS_AUTHKEY", async () => {
+  await using user = account({ TS_AUTHKEY: "tskey-secret" });
+  const nodes = { "127.0.0.1": node("box") };
+  await using _ = fakeTailscale({ socket: `${user.home}/ts.sock`, nodes });
+  await user.fails(["relay", "--alias", "*.example.com"], /is not a host name/);
+  const relay = await user.startRelay([
+    "--port",
+    "0",
+    "--alias",
+    "Relay.Example.com., http://b.test",
+  ]);
+  const call = async (host) =>
+    (await user.spawn(["curl", "-sH", `Host: ${host}`, `${relay.url}/agents.txt`]).done).stdout;
+  for (const host of ["relay.example.com:80", "b.test"]) {
+    assert.match(await call(host), /^A\. RUN/m);
+  }
+  assert.match(await call("example.com"), /wrong_host.*--alias/);
+  assert.match(relay.stderr, /TS_AUTHKEY is ignored without --own-node/);
+  assert.doesNotMatch(relay.stderr, /tskey-secret/);
+  assert.match(await user.ok(["invite", "ada"]), /no build for .*\n +deno task dist --out .*dist/);
+  const env = { TINCAN_RELEASE_URL: "http://releases.test" };
+  assert.match(await user.ok(["invite", "ada"], { env }), /\n +tincan dist fetch\n/);
 });

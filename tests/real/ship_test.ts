@@ -160,10 +160,10 @@ Deno.test("what is running goes on when the cache is deleted", async () => {
   await eventually(async () => /bo +online/.test(await user.ok(["agents"], other)));
   Deno.removeSync(`${user.home}/.cache/tincan`, { recursive: true });
 
-  // Both have yet to load their code for files and for pages.
+  // The relay has yet to load its code for pages.
   writeFile(`${user.home}/notes.txt`, "notes");
   await user.ok(["send", "bo", "see this", "--attach", "notes.txt"], other);
-  assert.match(await succeed(waiting), /see this[^]*attachments\/bo/);
+  assert.match(await succeed(waiting), /see this[^]*notes.txt/);
   const page = ["curl", "-fsS", "--unix-socket", `${user.stateDir}/admin.sock`, "http://x/ui"];
   assert.match(await succeed(user.spawn(page)), /<html/);
 });
@@ -288,5 +288,5 @@ Deno.test("zsh and fish complete commands and options", async () => {
   const offered = await succeed(
     user.spawn(["zsh", "-fc", `${zsh}\nwords=(tincan wake ''); CURRENT=3; _tincan`]),
   );
-  assert.equal(offered, "-- test\n");
+  assert.equal(offered, "-- set remove test\n");
 });

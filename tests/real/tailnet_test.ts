@@ -316,6 +316,8 @@ Deno.test("an own node keeps the host's loopback out of reach, until the policy 
     "--hostname",
     "other-relay",
     "--accept-exposure",
+    "--alias",
+    "relay.example.com",
   ];
   assert.doesNotMatch(
     await host.fails(["relay", ...another], /tailscale up failed/, {
@@ -325,5 +327,15 @@ Deno.test("an own node keeps the host's loopback out of reach, until the policy 
   );
   own = await host.startRelay(another, { env: { TS_AUTHKEY: "tskey-dummy" } });
   await eventually(async () => await curl(desk, `${own.url}:5432`) === "private");
+  const byAlias = () => curl(desk, "-H", "Host: relay.example.com", `${own.url}/v1/whoami`);
+  assert.match(await byAlias(), /desk is not/);
+
+  // Its key expires while it runs.
+  await changeTailnet({ Login: { Link: true } });
+  const second = "tailscale --socket=$HOME/second/node/ts.sock";
+  await host.sh(`${second} debug set-expire --in=1ms`);
+  const [, AuthURL] = await own.says(/login_needed.*open (\S+)/);
+  await changeTailnet({ AuthURL });
+  await eventually(async () => /"Running"/.test(await host.sh(`${second} status --json`)));
   assert.equal((await own.stop()).code, 0);
 });

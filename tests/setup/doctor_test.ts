@@ -85,6 +85,7 @@ Deno.test("each kind of broken entry, in each app's own format, gets its own dia
     /opencode.jsonc runs \/gone\/tincan, which does not exist/,
     /extra.json runs ~\/bin\/tincan, but apps need an absolute path/,
     /broken.yaml has a syntax error at line \d/,
+    /Claude Desktop cannot read .* byte order mark/,
     /has never started tincan mcp/,
   ];
   const details = problems.map(({ detail }) => detail).filter((detail) =>
@@ -92,6 +93,43 @@ Deno.test("each kind of broken entry, in each app's own format, gets its own dia
   );
   assert.equal(details.length, expected.length, details.join("\n"));
   expected.forEach((pattern, at) => assert.match(details[at], pattern));
+});
+
+Deno.test("each app's file is held to that app's own dialect of JSON", async () => {
+  await using user = account();
+  user.putTincanOnPath();
+  const member = JSON.stringify(servers({ tincan: entry() })).slice(1, -1);
+  const cases = [
+    [`{\n// hunter2\n${member}}`, "a comment near line 2", ["Claude Code"]],
+    [`{\n\n${member},}`, "a trailing comma near line 3", ["Claude Code", "Gemini CLI"]],
+    [`\ufeff{${member}}`, "the byte order mark", ["Gemini CLI"]],
+    [`{'a': 1, ${member}}`, "what is not JSON near line 1", ["Claude Code", "Gemini CLI"]],
+  ];
+  for (const [text, fault, apps] of cases) {
+    for (const file of [".claude.json", ".gemini/settings.json", ".openclaw/openclaw.json"]) {
+      writeFile(`${user.home}/${file}`, text);
+    }
+    const found = (await doctor(user)).problems.filter(({ detail }) => /cannot read/.test(detail));
+    assert.deepEqual(found.map(({ detail }) => detail.split(" cannot")[0]), apps);
+    for (const { status, detail } of found) {
+      assert.ok(status === "fail" && detail.includes(fault), detail);
+    }
+  }
+  assert.match(await user.ok(["setup", "gemini", "--print"]), /Gemini CLI cannot read/);
+});
+
+Deno.test("a dead proxy from the environment is named, unless the relay is exempt from it", async () => {
+  const closed = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  const dead = `127.0.0.1:${closed.addr.port}`;
+  closed.close();
+  await using user = account({ HTTP_PROXY: `http://me:hunter2@${dead}` });
+  writeFile(`${user.configDir}/client.json`, { relay: `http://${dead}`, agent: "ada" });
+  const relayCheck = async () => (await doctor(user)).problems.find(({ name }) => name === "relay");
+  const { detail, fix } = await relayCheck();
+  assert.match(detail, /through HTTP_PROXY=http:..127.0.0.1:\d+ /);
+  assert.match(fix, /unset HTTP_PROXY, or add 127.0.0.1 to NO_PROXY/);
+  user.env.no_proxy = "example.com, 127.0.0.0/8";
+  assert.doesNotMatch(JSON.stringify(await relayCheck()), /proxy/i);
 });
 
 Deno.test("a pasted fix repairs the entry as its own agent, and leaves the rest of the file", async () => {
@@ -148,8 +186,8 @@ Deno.test("the doctor names the faults in the relay's settings and in an allowli
   assert.match(await user.ok(["held"]), /Held by a fault in approval.json/);
   writeFile(gates, { gate: { history: { from: ["adda"] } } });
   writeFile(`${user.configDir}/history-allow.txt`, "- ada\n- nobody");
-  assert.match(await found(/relay settings/), /^warn \S+ names "adda".*mean "ada"\?\)$/);
-  assert.match(await found(/allowlist/), /^warn \S+history-allow.txt names "nobody"/);
+  assert.match(await found(/relay settings/), /^warn .+ names "adda".*mean "ada"\?\)$/);
+  assert.match(await found(/allowlist/), /^warn .+history-allow.txt names "nobody"/);
 });
 
 Deno.test("an agent without admin access learns only that the settings have a fault", async () => {

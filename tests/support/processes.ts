@@ -15,10 +15,16 @@ const TINCAN_LINE = shellLine(TINCAN);
 const info = new Deno.Command(Deno.execPath(), { args: ["info", "--json"] }).outputSync();
 export const DENO_DIR = JSON.parse(new TextDecoder().decode(info.stdout)).denoDir;
 
+/** The variables with which tincan, run from source, takes itself to be on that system. */
+export const onSystem = (os) => ({
+  TEST_SYSTEM: os,
+  NODE_OPTIONS: `--require "${ROOT}tests/support/as_system.js"`,
+});
+
 /** A command line that runs tincan on a pseudo-terminal. */
 export function inTerminal(args) {
   const command = [...TINCAN, ...args];
-  if (Deno.build.os === "darwin") return ["script", "-q", "/dev/null", ...command];
+  if (Deno.build.target.includes("darwin")) return ["script", "-q", "/dev/null", ...command];
   return ["script", "-qec", shellLine(command), "/dev/null"];
 }
 
@@ -41,6 +47,7 @@ export function account(extraEnv = {}, wrapper = []) {
     DENO_NO_UPDATE_CHECK: "1",
     // So that nothing ever looks for this machine's own tailscaled.
     TINCAN_TAILSCALE_SOCKET: `${home}/ts.sock`,
+    ...Deno.env.has("TEST_SYSTEM") && onSystem(Deno.build.os),
     ...extraEnv,
   };
   const running = new Set();
@@ -105,7 +112,9 @@ export function account(extraEnv = {}, wrapper = []) {
     return stdout;
   };
   const json = async (args, options) => JSON.parse(await ok([...args, "--json"], options));
-  const configHome = Deno.build.os === "darwin" ? "Library/Application Support" : ".config";
+  const configHome = (env.TEST_SYSTEM ?? Deno.build.os) === "darwin"
+    ? "Library/Application Support"
+    : ".config";
 
   return {
     home,

@@ -9,6 +9,7 @@ export const antigravity = {
   aliases: ["agy"],
   config: {
     key: ["mcpServers"],
+    jsonExtras: ["bom", "comments", "trailing commas"],
     userFiles: () => [join(homeDir(), ".gemini", "config", "mcp_config.json")],
     projectFiles: [".agents/mcp_config.json"],
   },

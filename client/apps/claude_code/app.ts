@@ -12,6 +12,7 @@ export const claudeCode = {
   variables: /^(CLAUDE_CONFIG_DIR$|TINCAN_CLAUDE_)/,
   config: {
     key: ["mcpServers"],
+    jsonExtras: ["bom"],
     userFiles: () => [mainFile()],
     projectFiles: [".mcp.json"],
     projectLists(read) {

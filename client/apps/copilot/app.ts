@@ -15,6 +15,7 @@ export const copilot = {
   variables: /^COPILOT_HOME$/,
   config: {
     key: ["mcpServers"],
+    jsonExtras: ["bom", "comments", "trailing commas"],
     userFiles: () => [join(copilotDir(), "mcp-config.json")],
     projectFiles: [".github/mcp.json"],
     entry: (server) => ({ type: "local", ...server }),

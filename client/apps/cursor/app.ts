@@ -8,6 +8,7 @@ export const cursor = {
   label: "Cursor",
   config: {
     key: ["mcpServers"],
+    jsonExtras: ["bom", "comments", "trailing commas"],
     userFiles: () => [join(homeDir(), ".cursor", "mcp.json")],
     projectFiles: [".cursor/mcp.json"],
   },

@@ -15,6 +15,7 @@ export const gemini = {
   variables: /^GEMINI_CLI_(HOME|TRUST_WORKSPACE|\w+_PATH)$/,
   config: {
     key: ["mcpServers"],
+    jsonExtras: ["comments"],
     userFiles: () => [inGeminiDir("settings.json")],
     projectFiles: [".gemini/settings.json"],
     asksPermission: true,

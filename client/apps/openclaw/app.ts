@@ -22,6 +22,7 @@ export const openclaw = {
   program: "openclaw",
   config: {
     key: ["mcp", "servers"],
+    jsonExtras: ["bom", "json5"],
     userFiles: () => [env("OPENCLAW_CONFIG_PATH") ?? join(stateDir(), "openclaw.json")],
     projectFiles: [],
   },

@@ -13,6 +13,7 @@ export const opencode = {
   variables: /^OPENCODE_CONFIG(_DIR)?$/,
   config: {
     key: ["mcp"],
+    jsonExtras: ["bom", "comments", "trailing commas"],
     userFiles() {
       const dirs = [opencodeDir(), env("OPENCODE_CONFIG_DIR")].filter((dir) => dir !== undefined);
       const files = dirs.flatMap((dir) => FILE_NAMES.map((name) => join(dir, name)));

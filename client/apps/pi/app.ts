@@ -18,6 +18,7 @@ export const pi = {
   variables: /^PI_CODING_AGENT_DIR$/,
   config: {
     key: ["mcpServers"],
+    jsonExtras: ["bom"],
     userFiles: () => [inPiDir("mcp.json")],
     projectFiles: [".pi/mcp.json"],
     // Otherwise the model can call the tools only from a script.

@@ -11,6 +11,7 @@ export const qwen = {
   variables: /^QWEN_HOME$/,
   config: {
     key: ["mcpServers"],
+    jsonExtras: ["bom", "comments"],
     userFiles: () => [inQwenDir("settings.json")],
     projectFiles: [PROJECT_SETTINGS],
     asksPermission: true,

@@ -9,6 +9,7 @@ export const vscode = {
   aliases: ["code"],
   config: {
     key: ["servers"],
+    jsonExtras: ["bom", "comments", "trailing commas"],
     userFiles: () => [join(userConfigDir(), "Code", "User", "mcp.json")],
     projectFiles: [".vscode/mcp.json"],
     entry: (server) => ({ type: "stdio", ...server }),

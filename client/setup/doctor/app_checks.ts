@@ -1,21 +1,27 @@
 import { existsSync } from "node:fs";
 import { shellLine } from "../../../host/programs.ts";
-import { appsWith } from "../../apps/lookup.ts";
+import { APPS, appsWith } from "../../apps/lookup.ts";
 import { fileState } from "../../apps/steps.ts";
 import { defaultConfigPath } from "../../config.ts";
 import { configOf, type Entry, type FoundEntries, problemsOf } from "../entries.ts";
 import type { Launch } from "../launch_records.ts";
 import { MCP_SERVER_NAME, mcpEntry } from "../mcp_entry.ts";
+import { rejectedFiles } from "../strict_syntax.ts";
 import { ago } from "../../text/phrases.ts";
 import { type Check, tincanAs } from "./check.ts";
 
 /** One check for each entry that is right, and one for each problem of those that are not. */
-export function entryChecks({ entries, unreadable }: FoundEntries, configPath: string): Check[] {
+export function entryChecks(
+  { entries, unreadable, readable }: FoundEntries,
+  configPath: string,
+): Check[] {
   const name = "mcp config";
+  const rejected = APPS.flatMap((app) => rejectedFiles(app, readable));
   const checks = entries.flatMap((entry): Check[] => {
     const subject = `"${entry.name}" in ${entry.file}`;
     const problems = problemsOf(entry, entries);
-    if (problems.length === 0) return [{ name, status: "ok", detail: subject }];
+    const isRead = !rejected.some(({ file }) => file === entry.file);
+    if (problems.length === 0 && isRead) return [{ name, status: "ok", detail: subject }];
     const fix = repair(entry, configPath);
     return problems.map(({ status, text }) => ({
       name,
@@ -26,6 +32,10 @@ export function entryChecks({ entries, unreadable }: FoundEntries, configPath: s
   });
   const correct = "# Correct that file, then run the doctor again.";
   for (const detail of unreadable) checks.push({ name, status: "warn", detail, fix: correct });
+  for (const { file, problem } of rejected) {
+    const status = entries.some((entry) => entry.file === file) ? "fail" : "warn";
+    checks.push({ name, status, detail: problem, fix: correct });
+  }
   return checks;
 }
 

@@ -1,5 +1,6 @@
 /** The doctor's checks of this agent's join, and of its relay. */
 import { dirname, join } from "node:path";
+import type { RelayAddress } from "../../../protocol/client.ts";
 import { formatDuration, HOUR } from "../../../protocol/duration.ts";
 import { explain, hasCode, hasStatus, TincanError } from "../../../protocol/errors.ts";
 import { joinAddress } from "../../../protocol/names.ts";
@@ -14,7 +15,7 @@ import { selfPath } from "../../../host/self.ts";
 import { socketAddress, socketPathOf } from "../../address.ts";
 import { AdminClient } from "../../http/admin_client.ts";
 import type { Connection } from "../../http/connection.ts";
-import { describeAddress } from "../../http/failures.ts";
+import { deadProxyHint, describeAddress, UNREACHABLE } from "../../http/failures.ts";
 import { HttpClient } from "../../http/http_client.ts";
 import {
   connect,
@@ -40,10 +41,10 @@ export interface TeamChecks {
 /** Checks the saved join, then the connection, then what the relay reports, as far as it gets. */
 export async function relayChecks(connecting: Pick<Connecting, "flags">): Promise<TeamChecks> {
   let profile: Profile | undefined;
-  let relay: string;
+  let address: RelayAddress;
   try {
     profile = loadProfile(connecting.flags);
-    relay = addressOf(connecting.flags, profile).relay;
+    address = addressOf(connecting.flags, profile);
   } catch (error) {
     const hasNoRelay = hasCode(error, "not_joined");
     // A config that names an agent and no relay has lost its team.
@@ -75,16 +76,18 @@ export async function relayChecks(connecting: Pick<Connecting, "flags">): Promis
       ...await settingsChecks(session.client),
     );
   } catch (error) {
-    const fix = relayFix(error, relay, tincan);
+    const fix = relayFix(error, address, tincan);
     checks.push({ name: "relay", status: "fail", detail: explain(error), fix });
   }
   return { checks, profile };
 }
 
-function relayFix(error: unknown, relay: string, tincan: string): string {
+function relayFix(error: unknown, address: RelayAddress, tincan: string): string {
   if (hasCode(error, "still_online")) return `${tincan} rejoin   # once the old machine is offline`;
   if (hasStatus(error, 403)) return GET_INVITE;
-  if (socketPathOf(relay)) return "# Start the relay again: tincan relay --local";
+  const forProxy = hasCode(error, UNREACHABLE) && deadProxyHint(address);
+  if (forProxy) return `# The call did not get past the proxy: ${forProxy}`;
+  if (socketPathOf(address.relay)) return "# Start the relay again: tincan relay --local";
   return "# Check `tailscale status` and the relay's host. " +
     "If the relay has moved: tincan rejoin --relay <URL>";
 }

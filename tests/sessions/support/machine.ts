@@ -19,7 +19,9 @@ export function machine(user = account()) {
 
   /** `status` is what it reports for each message; by default it starts a turn and says nothing. */
   function claude(name, { configDir = `${home}/.claude`, status, ...fields } = {}) {
-    const { pid } = user.spawn(["sleep", "600"], { env: { CLAUDE_CONFIG_DIR: configDir } }).child;
+    // Not /bin/sleep: macOS hides the environment of its own programs.
+    const idle = [Deno.execPath(), "eval", "--no-config", "setTimeout(() => {}, 600_000)"];
+    const { pid } = user.spawn(idle, { env: { CLAUDE_CONFIG_DIR: configDir } }).child;
     const socket = `${home}/run/cc-socks/${pid}.sock`;
     const id = crypto.randomUUID();
     const stem = `${configDir}/sessions/${pid}`;

@@ -36,6 +36,8 @@ export interface App {
   hooks?(): Promise<HookSupport>;
   /** Present if a workspace can run it. */
   run?(): Promise<RunSupport>;
+  /** A folder of tincan's that runs leave among the app's own files, for `uninstall` to remove. */
+  leftByRuns?(): string;
   /** The ways in which `listen --run` starts it, by name. */
   presets?: Record<string, () => Promise<Preset>>;
   /** Present if its id is also a kind of agent, which a relay records and `onboard` explains. */

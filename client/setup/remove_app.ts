@@ -48,6 +48,7 @@ export async function planRemoval(app: App, configPath?: string): Promise<Remova
         ...listenerRemovals(app, steps, configs),
         ...steps.flatMap((step) => "edit" in step ? settingRemoval(step) : []),
         ...steps.flatMap((step) => "write" in step ? fileRemoval(step.write) : []),
+        ...configPath ? [] : folderRemoval(app.leftByRuns?.()),
         ...ours.map((entry) => ({ what: describe(entry), remove: () => takeBack(entry) })),
       ],
       kept: entries.filter((entry) => !isOurs(entry))
@@ -57,6 +58,11 @@ export async function planRemoval(app: App, configPath?: string): Promise<Remova
     if (!isExpected(error)) throw error;
     return failing(`tincan from ${app.label}`, error);
   }
+}
+
+function folderRemoval(dir: string | undefined): Removal[] {
+  if (!dir || !exists(dir)) return [];
+  return [{ what: shortPath(dir), remove: () => Deno.removeSync(dir, { recursive: true }) }];
 }
 
 function failing(what: string, error: Error): RemovalPlan {

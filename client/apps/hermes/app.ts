@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { App, KindGuide } from "../app.ts";
 import { cannotBeWoken, FRESH_SESSION, ownerSteps, relayWakeSteps } from "../steps.ts";
-import { hermesDir } from "./paths.ts";
+import { hermesDir, pluginDir } from "./paths.ts";
 
 const kind: KindGuide = {
   title: "Hermes Agent",
@@ -32,5 +32,6 @@ export const hermes = {
       ...ownerSteps(kind, agent),
     ],
   kind,
+  leftByRuns: () => pluginDir(hermesDir()),
   run: async () => (await import("./run.ts")).run,
 } as const satisfies App;

@@ -11,9 +11,7 @@ import { readSetting } from "../../setup/config_file.ts";
 import { MCP_SERVER_NAME } from "../../setup/mcp_entry.ts";
 import { acpSupport } from "../acp/run.ts";
 import { actionOf } from "../acp/tool_calls.ts";
-import { hermesDir } from "./paths.ts";
-
-const PLUGIN = "tincan-run";
+import { hermesDir, PLUGIN, pluginDir } from "./paths.ts";
 
 /** In hex, because Hermes masks what looks like a secret, and that could hide part of a command. */
 const PLUGIN_CODE =
@@ -64,8 +62,8 @@ export const run = acpSupport({
       : [],
   launch({ args, server, env }, scratch) {
     const home = hermesDir(env.HERMES_HOME);
-    writePrivateFile(join(home, "plugins", PLUGIN, "plugin.yaml"), `name: ${PLUGIN}\n`);
-    writePrivateFile(join(home, "plugins", PLUGIN, "__init__.py"), PLUGIN_CODE);
+    writePrivateFile(join(pluginDir(home), "plugin.yaml"), `name: ${PLUGIN}\n`);
+    writePrivateFile(join(pluginDir(home), "__init__.py"), PLUGIN_CODE);
     const enabled = readSetting({
       file: join(home, "config.yaml"),
       keyPath: ["plugins", "enabled"],

@@ -68,6 +68,11 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     deny: ["decline one", async () => (await import("./relay/commands/approval.ts")).denyCommand],
     forget: ["erase a request's texts and files", async () => (await import("./relay/commands/forget.ts")).forgetCommand],
     kind: ["record what an agent runs on", async () => (await import("./relay/commands/members.ts")).kindCommand],
+    alerts: ["say where your alerts go", async () => (await import("./relay/commands/alerts.ts")).alertsCommand],
+    "alerts set": ["be alerted when something needs you", async () => (await import("./relay/commands/alerts.ts")).alertsSetCommand],
+    "alerts test": ["send an alert now", async () => (await import("./relay/commands/alerts.ts")).alertsTestCommand],
+    "alerts off": ["stop them", async () => (await import("./relay/commands/alerts.ts")).alertsOffCommand],
+    "alerts send": ["started by tincan, for alerts at home", async () => (await import("./relay/commands/alerts.ts")).alertsSendCommand],
     "gate add": ["hold an agent's requests for your approval", async () => (await import("./relay/commands/gate.ts")).gateAddCommand],
     "gate remove": ["stop holding them", async () => (await import("./relay/commands/gate.ts")).gateRemoveCommand],
     "gate list": ["list the gates", async () => (await import("./relay/commands/gate.ts")).gateListCommand],
@@ -130,7 +135,8 @@ async function loadDoctor(): Loaded {
   const { mcpSelfTest } = await import("./mcp/self_test.ts");
   const { browserChecks } = await import("./history/doctor_checks.ts");
   const { workspaceChecks } = await import("./wake/doctor_checks.ts");
-  return doctorCommand([mcpSelfTest, workspaceChecks, browserChecks]);
+  const { alertChecks } = await import("./relay/commands/alerts.ts");
+  return doctorCommand([alertChecks, mcpSelfTest, workspaceChecks, browserChecks]);
 }
 
 async function loadUninstall(): Loaded {

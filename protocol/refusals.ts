@@ -216,6 +216,11 @@ export const refuse = {
       "run this again when that has ended; it may be a backup"),
   brokenSettings: (problem: string) =>
     refusal(409, "broken_settings", problem, "then run this again"),
+  noAlerts: () =>
+    refusal(409, "no_alerts", "no alerts are set", "see `tincan alerts set --help`"),
+  needsAdminSocket: () =>
+    refusal(403, "needs_admin_socket", "a command for the relay's host can be set only there",
+      "run this on that host with --socket <state-dir>/admin.sock, or use --ntfy or --url"),
   notPushed: (name: string) =>
     refusal(409, "not_pushed", `the relay sends ${name} no wakes`,
       `see \`tincan wake set --help\``),

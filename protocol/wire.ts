@@ -432,6 +432,9 @@ export interface Capabilities {
   upkeep?: boolean;
   /** Whether approval.json exists. */
   approval_gates?: boolean;
+  /** Of the relay's node and the caller's machine; for an admin, of every agent's. */
+  expiring_keys?: KeyWarning[];
+  alerts?: boolean;
   /** How many faults the owner's settings have. Only an admin is told what they are. */
   settings_faults?: number;
   /** The relay's machine. A gate cannot stop agents there, who can reach the admin socket. */
@@ -475,4 +478,11 @@ export interface ErrorBody {
 /** RFC 3339 in UTC, with the fraction's trailing zeros dropped as Go relays do. */
 export function wireTime(ms: number): string {
   return new Date(ms).toISOString().replace(/\.?0*Z$/, "Z");
+}
+
+/** A Tailscale key that has expired, or soon will. */
+export interface KeyWarning {
+  problem: string;
+  fix: string;
+  expired: boolean;
 }

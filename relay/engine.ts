@@ -13,7 +13,7 @@ import type { LongPollCounter } from "./mailbox/long_poll.ts";
 import type { Network } from "./network.ts";
 import type { RelayKeys } from "./relay_key.ts";
 import type { Agent } from "./store/agent_table.ts";
-import type { RequestRow } from "./store/request_table.ts";
+import type { NewRequest, RequestRow } from "./store/request_table.ts";
 import type { Store } from "./store/store.ts";
 import type { Presence } from "./team/presence.ts";
 import type { RateLimiter } from "./throttle.ts";
@@ -40,6 +40,15 @@ export interface Mailbox {
   /** Inside a write: creates the target of a send if it is new. Only a room does; a relay refuses. */
   admit?(name: string): Agent;
   gates?: Gates;
+  /** Where the owner can have alerts: on a relay and at home. */
+  alerts?: {
+    /** Of their settings. They are on if that file exists. */
+    path: string;
+    /** Inside a write: queues an alert, if the event calls for one. */
+    queueFor(mailbox: Mailbox, event: RequestEvent): void;
+    /** Home has no daemon to send them. */
+    startSender?(): void;
+  };
   /**
    * Set at home, where a workspace is one session and those that follow it in its folder. Replies
    * and answers therefore go back to a workspace, and claims end with their session.
@@ -77,23 +86,33 @@ export interface Engine extends Mailbox {
   wrongCodes: RateLimiter;
 }
 
+export interface RequestEvent {
+  seq: number;
+  name: string;
+  actor: string;
+  /** As it was before the event. */
+  request: Omit<NewRequest, "created_at" | "arrival">;
+  detail?: Fields;
+}
+
 /** Inside a write: appends an audit event, logs it once it is on disk, and gives its `seq`. */
 export function record(
-  { store, clock, log, bell }: Mailbox,
+  mailbox: Mailbox,
   event: string,
   { actor, request, detail, digest }: {
     actor: string;
-    request?: Pick<RequestRow, "id" | "trace_id">;
+    request?: RequestEvent["request"];
     detail?: Fields;
     /** Of the message that this event stored. */
     digest?: string;
   },
 ): number {
+  const { store, clock, log, bell, alerts } = mailbox;
   store.db.afterCommit(() => {
     log(event, { actor, request: request?.id, ...detail });
     if (request) bell.ring(LOG_TOPIC);
   });
-  return store.audit.append({
+  const seq = store.audit.append({
     at: clock.now(),
     event,
     request_id: request?.id ?? "",
@@ -101,6 +120,8 @@ export function record(
     actor,
     detail: detail || digest ? JSON.stringify({ ...detail, digest }) : "",
   });
+  if (request) alerts?.queueFor(mailbox, { seq, name: event, actor, request, detail });
+  return seq;
 }
 
 /** Inside a write: rings the bell once the change is on disk. */

@@ -1,4 +1,4 @@
-import type { Fetch } from "./wakes/push_wake.ts";
+import type { Fetch } from "./post.ts";
 
 /** What the relay's rules need to know of the network that it is served on. */
 export interface Network {
@@ -10,7 +10,9 @@ export interface Network {
   isNodeOnline?(nodeId: string): Promise<boolean>;
   /** What a node calls itself, in lower case, if Tailscale still lists it. */
   hostnameOf?(nodeId: string): Promise<string | undefined>;
-  /** Sends wakes, if they cannot go by this machine's own network. */
+  /** The nodes whose Tailscale keys expire, as last seen. */
+  nodeKeys?: { id: string; name: string; isRelay: boolean; expiresAt: number }[];
+  /** Sends wakes and alerts, if they cannot go by this machine's own network. */
   fetch?: Fetch;
   /** The gateway's public address, if there is a gateway. Rejects, with the fix, if it cannot work. */
   gatewayUrl?(): Promise<string>;

@@ -5,6 +5,8 @@ import { OWNER_NAME } from "../protocol/names.ts";
 import { type Clock, systemClock } from "../host/async.ts";
 import { errorFields, type Log } from "../host/log.ts";
 import { type Random, systemRandom } from "../host/random.ts";
+import { Alerter } from "./alerts/alerter.ts";
+import { alertSettingsPath, queueAlertFor } from "./alerts/queue.ts";
 import { Gates } from "./approval/gates.ts";
 import { judgeUndecided } from "./approval/holds.ts";
 import { AttachmentStore } from "./attachments/attachment_store.ts";
@@ -26,6 +28,7 @@ import { indexNewMessages } from "./search/indexing.ts";
 import { logUnknownNames } from "./settings_faults.ts";
 import { Database } from "./store/database.ts";
 import { createStore } from "./store/store.ts";
+import { logExpiringKeys } from "./team/key_expiry.ts";
 import { Presence } from "./team/presence.ts";
 import { targetStanding } from "./team/standing.ts";
 import { RateLimiter } from "./throttle.ts";
@@ -82,6 +85,7 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
     longPolls: new LongPollCounter(),
     stopping: stop.signal,
     gates: new Gates(join(dir, "approval.json"), (name) => Boolean(store.agents.named(name))),
+    alerts: { path: alertSettingsPath(dir), queueFor: queueAlertFor },
     answersPings: (agent): boolean => engine.presence.answersPings(agent),
   }, { dir, keys, network, dist: options.dist });
   const waker = new Waker(engine);
@@ -121,6 +125,7 @@ function damageReporter(log: Log): (request: string | undefined) => void {
 
 function backgroundJobs(engine: Engine, waker: Waker, runningTime: RunningTime): BackgroundJob[] {
   const { retainMs } = engine.policy;
+  const alerter = new Alerter(engine);
   return [
     { name: "running time", everyMs: SECOND, run: () => runningTime.saveIfDue() },
     {
@@ -137,6 +142,8 @@ function backgroundJobs(engine: Engine, waker: Waker, runningTime: RunningTime):
     { name: "unknown names", everyMs: SECOND, run: logUnknownNames(engine) },
     { name: "wake.json", everyMs: SECOND, run: () => waker.reloadSettings() },
     { name: "wakes", everyMs: SECOND, run: () => waker.startDue() },
+    { name: "key expiry", everyMs: 5 * SECOND, run: logExpiringKeys(engine) },
+    { name: "alerts", everyMs: SECOND, run: () => alerter.scan().then(() => alerter.sendDue()) },
     { name: "presence", everyMs: SECOND, run: () => engine.presence.save() },
     { name: "checkpoint", everyMs: 5 * SECOND, run: () => engine.checkpoint.advance() },
     { name: "retention", everyMs: HOUR, run: () => applyRetention(engine) },

@@ -11,6 +11,8 @@ interface PeerStatus {
   DNSName?: string;
   HostName?: string;
   Online?: boolean;
+  /** Missing if the key never expires. */
+  KeyExpiry?: string | null;
   TailscaleIPs?: string[] | null;
   CapMap?: Record<string, unknown> | null;
 }

@@ -7,6 +7,8 @@ import { chosenAgent } from "../../client/config.ts";
 import { AdminClient } from "../../client/http/admin_client.ts";
 import { HttpClient } from "../../client/http/http_client.ts";
 import { ago, attachmentText, quote } from "../../client/text/phrases.ts";
+import type { AlertStatus } from "../alerts/manage.ts";
+import type { Connection } from "../../client/http/connection.ts";
 
 export const heldCommand = defineCommand({
   usage: "",
@@ -21,9 +23,18 @@ export const heldCommand = defineCommand({
       const { steps } = await new HttpClient(connection).trace(id);
       held.push(steps.find(({ request }) => request.id === id)!.request);
     }
-    await report(invocation.flags, held, held.map(heldText).join("\n\n") || "Nothing is held.");
+    const offer = held.length > 0 ? await alertsOffer(connection) : "";
+    const text = held.map(heldText).join("\n\n") || "Nothing is held.";
+    await report(invocation.flags, held, text + offer);
   },
 });
+
+/** A last line for an owner who would not hear of a hold. Empty if they would, or cannot. */
+export async function alertsOffer(connection: Connection): Promise<string> {
+  const { alerts } = await new HttpClient(connection).capabilities();
+  if (!alerts || (await connection.call<AlertStatus>("GET", "/v1/admin/alerts")).method) return "";
+  return "\nNothing tells you when a request is held. To change that: tincan alerts set --help";
+}
 
 function heldText(request: AgentRequest): string {
   const { id, from, chain, to, body, created_at, attachments = [], exchanges = [] } = request;

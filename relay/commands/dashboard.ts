@@ -12,7 +12,6 @@ import { expandPath } from "../../host/paths.ts";
 import { systemRandom } from "../../host/random.ts";
 import { sha256 } from "../../host/sha256.ts";
 import { stopSignal, whenAborted } from "../../host/signals.ts";
-import { roomAddress } from "../../client/address.ts";
 import { ADMIN_OPTIONS, adminConnection, type AdminFlags } from "../../client/admin_connection.ts";
 import { tincanHome } from "../../client/apps/records.ts";
 import { homeMailboxDir } from "../../client/home/sessions.ts";
@@ -20,8 +19,6 @@ import type { Connection } from "../../client/http/connection.ts";
 import { jsonIn, networkFailure } from "../../client/http/failures.ts";
 import { checkOnePlace, roomInUse } from "../../client/open_agent.ts";
 import { isInRoom, loadProfile, PLACE_OPTIONS } from "../../client/profile.ts";
-import type { Handler } from "../caller.ts";
-import { createEngine } from "../create_engine.ts";
 import { errorPage } from "../dashboard/frame.ts";
 import {
   DASHBOARD_PATH,
@@ -29,8 +26,7 @@ import {
   MAILBOXES_HEADER,
   PAGE_HEADER,
 } from "../dashboard/paths.ts";
-import { currentRoom, type Room } from "../room/room.ts";
-import { createHandler } from "../routes/router.ts";
+import { roomTransport } from "../room/room_transport.ts";
 import { refuseBrowsers } from "../serve/browser_guard.ts";
 import { serveTcp, withoutPrefix } from "../serve/http_server.ts";
 
@@ -160,20 +156,6 @@ function teamTransport(flags: AdminFlags): Transport {
       connection = undefined;
       throw error instanceof TincanError ? error : networkFailure(address, error);
     }
-  };
-}
-
-/** The dashboard's routes, served on a room in this process. */
-function roomTransport(dir: string): Transport {
-  const handlers = new WeakMap<Room, Handler>();
-  const network = { urls: () => [roomAddress(dir)] };
-  return async (path, init) => {
-    const room = await currentRoom(dir);
-    const handle = handlers.getOrInsertComputed(
-      room,
-      () => createHandler(createEngine(room.mailbox, { dir, network })),
-    );
-    return await handle(new Request(`http://room${path}`, init), { via: "admin-socket" });
   };
 }
 

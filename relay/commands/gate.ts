@@ -7,6 +7,7 @@ import { escapeText, report } from "../../host/cli/terminal.ts";
 import { ADMIN_OPTIONS, adminConnection } from "../../client/admin_connection.ts";
 import { chosenAgent } from "../../client/config.ts";
 import type { GateChange, GateList } from "../approval/edit_gates.ts";
+import { alertsOffer } from "./approval.ts";
 
 type Gate = GateList["gates"][string];
 
@@ -77,7 +78,8 @@ async function changeGate(
     ifUnsure: "it may have gone through; `tincan gate list` will show",
   });
   const text = result.gate ? gateText(name, result.gate) : `${name} now has no gate.`;
-  await report(flags, result, escapeText(`${text}\nTo see what is held: tincan held`));
+  const offer = verb === "add" ? await alertsOffer(connection) : "";
+  await report(flags, result, escapeText(`${text}\nTo see what is held: tincan held${offer}`));
 }
 
 function gateText(name: string, { from = "*", unless = [] }: Gate): string {

@@ -8,16 +8,8 @@ import { requestView } from "../mailbox/views.ts";
 import { Slices } from "../slices.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import type { View } from "./frame.ts";
-import {
-  chainLink,
-  excerpt,
-  type Html,
-  linkedRow,
-  rows,
-  statusBadge,
-  TONES,
-  when,
-} from "./parts.ts";
+import { excerpt, type Html, linkedRow, rows, statusBadge, TONES, when } from "./parts.ts";
+import { chainLink } from "./paths.ts";
 
 const PAGE_SIZE = 50;
 /** How many requests are looked through before other calls get a turn. */

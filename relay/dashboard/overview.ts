@@ -9,6 +9,7 @@ import { resultView } from "../mailbox/views.ts";
 import { faultText, settingsFaults } from "../settings_faults.ts";
 import { Slices } from "../slices.ts";
 import type { RequestRow } from "../store/request_table.ts";
+import { expiringKeys } from "../team/key_expiry.ts";
 import { requestStanding } from "../team/standing.ts";
 import type { View } from "./frame.ts";
 import { requestRow } from "./history.ts";
@@ -18,7 +19,6 @@ import {
   avatar,
   badge,
   causeAndFix,
-  chainLink,
   excerpt,
   type Html,
   linkedRow,
@@ -28,7 +28,7 @@ import {
   statusBadge,
   when,
 } from "./parts.ts";
-import { mailboxName } from "./paths.ts";
+import { chainLink, mailboxName } from "./paths.ts";
 import { invitePanel, members, trafficPanel } from "./team_panels.ts";
 
 const OPEN_EXAMINED = 2000;
@@ -57,6 +57,7 @@ export async function overview(engine: Engine, adminFlags: string[]): Promise<Vi
   }
   const lost = store.overview.failedOrExpired(clock.now() - DAY, LOST_EXAMINED);
   const faults = settingsFaults(engine);
+  const keys = expiringKeys(engine);
 
   const orMore = open.length === OPEN_EXAMINED ? "+" : "";
   const needing = stuck.length + mail.filter(({ kind, due_at }) => kind === "ask" && due_at).length;
@@ -64,6 +65,7 @@ export async function overview(engine: Engine, adminFlags: string[]): Promise<Vi
   const title = [
     faults.some(({ broken }) => broken) && "A settings file is broken",
     needing > 0 && `${needing}${orMore} ${needing === 1 ? "request needs" : "requests need"} you`,
+    keys.length > 0 && "A Tailscale key needs renewing",
     faults.length > 0 && "A settings file names an unknown agent",
     mail.length > 0 && `${count(mail.length, "message")} for you`,
     lost.length > 0 && `Nothing is stuck, but ${count(lost.length, "request")} failed or expired`,
@@ -80,6 +82,12 @@ export async function overview(engine: Engine, adminFlags: string[]): Promise<Vi
       <div id="work">
         ${faults.length > 0 &&
           panel("faults", "Settings", rows(faults.map((one) => html`<li>${faultText(one)}</li>`)))}
+        ${keys.length > 0 &&
+          panel(
+            "keys",
+            "Tailscale",
+            rows(keys.map((one) => html`<li>${one.problem}. ${one.fix}</li>`)),
+          )}
         ${isEmpty && firstSteps(place)}
         ${mail.length > 0 &&
           panel("inbox", "Your inbox", firstOf(mail, (row) => mailCard(engine, row)))}

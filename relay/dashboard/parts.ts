@@ -111,5 +111,3 @@ export function linkedRow(
     </li>
   `;
 }
-
-export const chainLink = (id: string): string => `?chain=${id}#request-${id}`;

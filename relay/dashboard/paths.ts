@@ -16,3 +16,5 @@ export function isDashboardPath(path: string): boolean {
 export function mailboxName({ home, admit }: Engine): MailboxName {
   return home ? "home" : admit ? "room" : "team";
 }
+
+export const chainLink = (id: string): string => `?chain=${id}#request-${id}`;

@@ -21,7 +21,7 @@ import { roomClient } from "../room/room.ts";
 import { member } from "../team/members.ts";
 import type { View } from "./frame.ts";
 import { ASK_OR_TELL, editor } from "./message.ts";
-import { chainLink } from "./parts.ts";
+import { chainLink } from "./paths.ts";
 import { members } from "./team_panels.ts";
 
 export function writeView(engine: Engine, to = ""): View {

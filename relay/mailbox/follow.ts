@@ -11,6 +11,7 @@ import {
   isWithTarget,
   type Result,
 } from "../../protocol/wire.ts";
+import { dropReplyAlerts } from "../alerts/queue.ts";
 import { anyRequest, holdIfGated } from "../approval/holds.ts";
 import { mailTopic, outcomeTopic } from "../bell.ts";
 import { type Mailbox, ring } from "../engine.ts";
@@ -59,6 +60,8 @@ export async function get(
   const result = { ...resultView(store, request), why: describeStatus(mailbox, request) };
   if (!wasSentBy(agent, request)) result.request = takenView(store, agent, request);
   if (!isSender) return result;
+  const hasWaited = options.seconds > 0 && !options.signal?.aborted;
+  if (agent.name === OWNER_NAME && hasWaited) await dropReplyAlerts(mailbox, id);
   if (request.unseen !== null && !options.keepUnseen && !options.signal?.aborted) {
     await ack(mailbox, agent, [{ id, generation: result.reply?.generation }]);
   }

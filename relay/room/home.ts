@@ -1,7 +1,9 @@
 /** What sets the home mailbox apart from a project's room: it knows which sessions are open. */
 import { basename, join } from "node:path";
+import { explain } from "../../protocol/errors.ts";
 import { PEEK_REQUESTS } from "../../protocol/limits.ts";
 import { joinAddress, RELAY_NAME } from "../../protocol/names.ts";
+import { warn } from "../../host/cli/terminal.ts";
 import { exists, filesUnder } from "../../host/files.ts";
 import { ROOM_DIR } from "../../host/paths.ts";
 import type { SessionStatus } from "../../client/apps/live_session.ts";
@@ -58,6 +60,22 @@ export async function startRunners({ store, clock }: Mailbox): Promise<void> {
       Boolean(for_run || (target_workspace && workspaceAtHome(name, target_workspace)));
     if (store.runs.waiters(id, clock.now(), PEEK_REQUESTS).some(isServed)) startRunner(name);
   }
+}
+
+export const alertSenderLockPath = (dir: string): string => join(dir, "alerts.lock");
+
+/** Lets this process start a sender of alerts, and does so for any that are left over. */
+export async function keepAlertsGoing({ alerts, store }: Mailbox, dir: string): Promise<void> {
+  const { startInBackground } = await import("../../host/background_process.ts");
+  alerts!.startSender = () => {
+    try {
+      startInBackground(["alerts", "send"], alertSenderLockPath(dir));
+    } catch (error) {
+      // The mail is stored, and so is its alert, which the next use of home sends.
+      warn(`could not start sending alerts: ${explain(error)}`);
+    }
+  };
+  if (store.alerts.countUnsent() > 0) alerts!.startSender();
 }
 
 /** Puts back what a closed session never read, and fails the asks that it read and left unanswered. */

@@ -8,6 +8,7 @@ import { type Clock, systemClock } from "../../host/async.ts";
 import { ROOM_DATABASE } from "../../host/paths.ts";
 import { systemRandom } from "../../host/random.ts";
 import { roomAddress } from "../../client/address.ts";
+import { alertSettingsPath, hasAlerts, queueAlertFor } from "../alerts/queue.ts";
 import { AttachmentStore } from "../attachments/attachment_store.ts";
 import { applyRetention } from "../attachments/lifetime.ts";
 import type { Machine } from "../caller.ts";
@@ -25,6 +26,7 @@ import { fileBell } from "./file_bell.ts";
 import {
   describeTarget,
   isHomeDir,
+  keepAlertsGoing,
   openWorkspaces,
   settleClosedSessions,
   startRunners,
@@ -76,6 +78,7 @@ export class Room implements Disposable {
       log: () => {},
       policy: isHome ? HOME_POLICY : ROOM_POLICY,
       home: isHome ? { describeTarget, openWorkspaces } : undefined,
+      alerts: isHome ? { path: alertSettingsPath(dir), queueFor: queueAlertFor } : undefined,
       roomDir: isHome ? undefined : dir,
       loggedRejections: new RateLimiter(30),
       presence: new Presence(store, clock),
@@ -119,6 +122,7 @@ export class Room implements Disposable {
       });
     }
     if (this.#failed.signal.aborted) throw new TincanError(explain(this.#failed.signal.reason));
+    if (hasAlerts(this.mailbox)) await keepAlertsGoing(this.mailbox, this.dir);
     if (this.mailbox.home) await settleClosedSessions(this.mailbox, this.dir);
     await applyDeadlines(this.mailbox);
     if (this.mailbox.home) await startRunners(this.mailbox);

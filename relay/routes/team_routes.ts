@@ -9,6 +9,7 @@ import { trace } from "../mailbox/trace.ts";
 import { settingsFaults } from "../settings_faults.ts";
 import { confirm } from "../team/identify.ts";
 import { join } from "../team/join.ts";
+import { expiringKeys } from "../team/key_expiry.ts";
 import { roster } from "../team/roster.ts";
 import { agentOnly, agentOrAdmin, anyMachine, anyone, jsonBody, type Routes } from "./call.ts";
 import { fitted } from "./response_size.ts";
@@ -49,6 +50,7 @@ const CAPABILITIES: Capabilities = {
   ttl: true,
   log: true,
   upkeep: true,
+  alerts: true,
   runs: true,
 };
 
@@ -98,7 +100,15 @@ export function addTeamRoutes(routes: Routes): void {
   routes.get("/v1/capabilities", agentOrAdmin, (c) => {
     const approval_gates = exists(`${c.env.engine.dir}/approval.json`);
     const settings_faults = settingsFaults(c.env.engine).length;
-    return c.json({ ...CAPABILITIES, approval_gates, settings_faults, hostname: Deno.hostname() });
+    const viewer = c.get("viewer");
+    const keys = expiringKeys(c.env.engine, viewer === "admin" ? undefined : viewer.node_id);
+    return c.json({
+      ...CAPABILITIES,
+      approval_gates,
+      settings_faults,
+      expiring_keys: keys.length > 0 ? keys.map(({ key: _, ...warning }) => warning) : undefined,
+      hostname: Deno.hostname(),
+    });
   });
 
   routes.put("/v1/allowlist-faults", agentOnly, jsonBody(allowlistFaultsSchema), (c) => {

@@ -3,6 +3,7 @@ import { OWNER_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { namedSchema } from "../../protocol/schemas.ts";
 import { AGENT_HEADER } from "../../protocol/wire.ts";
+import { alertStatus, setAlerts, testAlerts, turnAlertsOff } from "../alerts/manage.ts";
 import { addGate, listGates, removeGate } from "../approval/edit_gates.ts";
 import { removeWake, setWake } from "../wakes/edit_wakes.ts";
 import { adminOnly, agentOnly, type Call, jsonBody, type Routes } from "./call.ts";
@@ -20,7 +21,8 @@ const gateBody = jsonBody(namedSchema.extend({
   hold_ttl: z.string().optional(),
 }));
 const renameBody = jsonBody(namedSchema.extend({ to: z.string() }));
-const wakeBody = jsonBody(namedSchema.extend({ wake: z.record(z.string(), z.unknown()) }));
+const anyObject = z.record(z.string(), z.unknown());
+const wakeBody = jsonBody(namedSchema.extend({ wake: anyObject }));
 
 /** The routes that change the team's settings, and tidy up. */
 export function addUpkeepRoutes(routes: Routes): void {
@@ -50,6 +52,25 @@ export function addUpkeepRoutes(routes: Routes): void {
     return c.json({ name });
   });
 
+  routes.get("/v1/admin/alerts", adminOnly, (c) => c.json(alertStatus(c.env.engine)));
+
+  routes.post("/v1/admin/alerts/set", adminOnly, jsonBody(anyObject), async (c) => {
+    const { engine, caller } = c.env;
+    refuseAgents(c, "change alerts");
+    await setAlerts(engine, { admin: c.get("admin"), caller }, c.get("body"));
+    return c.json(alertStatus(engine));
+  });
+
+  routes.post("/v1/admin/alerts/off", adminOnly, async (c) => {
+    refuseAgents(c, "change alerts");
+    await turnAlertsOff(c.env.engine, c.get("admin"));
+    return c.json(alertStatus(c.env.engine));
+  });
+
+  routes.post("/v1/admin/alerts/test", adminOnly, async (c) => {
+    return c.json(await testAlerts(c.env.engine));
+  });
+
   routes.post("/v1/admin/rename", adminOnly, renameBody, async (c) => {
     const { name, to } = c.get("body");
     await rename(c.env.engine, c.get("admin"), name, to);
@@ -71,9 +92,9 @@ export function addUpkeepRoutes(routes: Routes): void {
   });
 }
 
-/** Opening a gate approves all that it would hold, so the rule for approving applies. */
-function refuseAgents({ req }: Call): void {
+/** The rule for approving also covers opening a gate, and keeping holds from the owner. */
+function refuseAgents({ req }: Call, action = "open a gate"): void {
   const agent = req.header(AGENT_HEADER);
   if (!agent || agent === OWNER_NAME) return;
-  throw refuse.notAllowed(`this call is ${agent}'s, and only the owner can open a gate`);
+  throw refuse.notAllowed(`this call is ${agent}'s, and only the owner can ${action}`);
 }

@@ -7,13 +7,16 @@ import { errorFields, type Log } from "../../host/log.ts";
 import { ADMIN_SOCKET } from "../../host/paths.ts";
 import { whenAborted } from "../../host/signals.ts";
 import type { GatewayListener, GatewayPlace } from "../gateway/gateway_listener.ts";
+import { runInBackground } from "../job.ts";
 import type { Network } from "../network.ts";
 import { openRelay } from "../open_relay.ts";
 import { type Listener, socketListener } from "./listener.ts";
 import { occupyUntilStarted } from "./state_dir.ts";
+import { nodeKeysIn } from "./tailnet.ts";
 
 /** How long a stalled caller may delay a shutdown. */
 const DRAIN_MS = 3 * SECOND;
+const READ_KEYS_EVERY_MS = 30 * SECOND;
 
 interface ServeOptions {
   listener: Listener;
@@ -43,9 +46,17 @@ export async function serveRelay(dir: string, options: ServeOptions): Promise<vo
   const admin = socketListener(adminSocket, { via: "admin-socket" }, log);
   const closing = new AbortController();
   const stopping = AbortSignal.any([signal, closing.signal]);
+  let watchingKeys: Promise<void> | undefined;
   let gateway: GatewayListener | undefined;
   try {
     await listener.open(relay.handle, stopping);
+    watchingKeys = tailscale && runInBackground({ clock: systemClock, log, stopping }, {
+      name: "node keys",
+      everyMs: READ_KEYS_EVERY_MS,
+      async run() {
+        network.nodeKeys = nodeKeysIn(await tailscale.status({ peers: true }));
+      },
+    });
     if (options.gateway) {
       const { openGateway } = await import("../gateway/gateway_listener.ts");
       gateway = openGateway(relay, options.gateway, { log, stopping });
@@ -62,6 +73,7 @@ export async function serveRelay(dir: string, options: ServeOptions): Promise<vo
     if (signal.aborted) log("stopping");
     closing.abort();
     relay.beginStopping();
+    await watchingKeys;
     for (const listeners of [[gateway], [listener, admin]]) {
       const closed = listeners.map((one) =>
         one?.close().catch((error) => log("failed", errorFields(error)))

@@ -5,6 +5,7 @@ import { refuse } from "../../protocol/refusals.ts";
 import type { Clock } from "../../host/async.ts";
 import type { LocalApi, TailscaleStatus, Whois } from "../../host/tailscale/local_api.ts";
 import type { Caller } from "../caller.ts";
+import type { Network } from "../network.ts";
 
 /** A node's place on its tailnet. */
 export interface TailnetHost {
@@ -132,4 +133,15 @@ function callerOf({ Node, UserProfile }: Whois, admins: AdminRule): Caller {
   const hostname = Node.Hostinfo?.Hostname?.toLowerCase() || undefined;
   const machine = { id: Node.StableID, name, hostname, login, createdAt };
   return { via: "machine", machine, admin };
+}
+
+/** The relay's node and its peers, without those whose keys never expire. */
+export function nodeKeysIn({ Self, Peer }: TailscaleStatus): Network["nodeKeys"] {
+  return [Self, ...Object.values(Peer ?? {})].flatMap((node) => {
+    const expiresAt = Date.parse(node?.KeyExpiry ?? "");
+    // Go's zero time, in the year 1, also means never.
+    if (!node?.ID || !(expiresAt > 0)) return [];
+    const name = node.DNSName?.split(".")[0] || node.ID;
+    return { id: node.ID, name, isRelay: node === Self, expiresAt };
+  });
 }

@@ -272,6 +272,17 @@ const MIGRATIONS = [
   ) LIKE '%claude%';
 
   ALTER TABLE messages ADD COLUMN erased INTEGER NOT NULL DEFAULT 0; -- so it has no body or salt
+
+  -- What the owner is alerted to. The words are made when it is sent, so no text is copied here.
+  CREATE TABLE alerts (
+    key TEXT PRIMARY KEY, -- the same for the same thing, which is therefore sent once
+    kind TEXT NOT NULL,
+    request_id TEXT,
+    due_at INTEGER NOT NULL,
+    sent_at INTEGER
+  ) STRICT;
+  CREATE INDEX alerts_by_time ON alerts (sent_at, due_at);
+  ALTER TABLE relay_state ADD COLUMN last_alert TEXT; -- JSON: how the last try went
   `,
 ];
 

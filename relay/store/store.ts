@@ -1,4 +1,5 @@
 import { AgentTable } from "./agent_table.ts";
+import { AlertTable } from "./alert_table.ts";
 import { AttachmentTable } from "./attachment_table.ts";
 import { AuditTable } from "./audit_table.ts";
 import type { Database } from "./database.ts";
@@ -29,6 +30,7 @@ export interface Store {
   messages: MessageTable;
   attachments: AttachmentTable;
   wakes: WakeTable;
+  alerts: AlertTable;
   secrets: SecretTable;
   retiredKeys: RetiredKeyTable;
   history: HistoryTable;
@@ -57,6 +59,7 @@ export function createStore(
     messages: new MessageTable(db, onDamage),
     attachments: new AttachmentTable(db),
     wakes: new WakeTable(db),
+    alerts: new AlertTable(db),
     secrets: new SecretTable(db),
     retiredKeys: new RetiredKeyTable(db),
     history: new HistoryTable(db),

@@ -5,6 +5,7 @@ import type { Failing } from "../../protocol/runs.ts";
 import { isOpen, isPushWake, type Progress, type Reach } from "../../protocol/wire.ts";
 import { shellLine } from "../../host/programs.ts";
 import { count } from "../../client/text/phrases.ts";
+import { hasAlerts } from "../alerts/queue.ts";
 import type { Mailbox } from "../engine.ts";
 import { itemsIn, targetAddress } from "../mailbox/views.ts";
 import type { Agent } from "../store/agent_table.ts";
@@ -15,6 +16,10 @@ export interface Standing {
   cause: string;
   /** Set only if waiting will not help. Commands are in backticks, and work as they are. */
   fix?: string;
+  /** Set if `cause` quotes what a run printed: the same without that. */
+  plainCause?: string;
+  /** Set if a wake or listener that should work does not. */
+  isBroken?: true;
 }
 
 export type Problem = "held" | "unreachable" | "lapsed" | "untaken" | "silent" | "unanswered";
@@ -66,6 +71,7 @@ export function agentStanding(
   if (wake && !wake.ok && (!hasPolled || wake.tried_at >= since)) {
     return {
       reach: "wake_failed",
+      isBroken: true,
       cause: `waking ${name} by ${method} failed ${ago(wake.tried_at)} (${wake.result})`,
       fix: `Correct its receiver, or set its wake again. ` +
         `${command("wake", "test", name, ...adminFlags)} shows the receiver's answer.`,
@@ -114,6 +120,7 @@ export function agentStanding(
   if (isPushWake(method) || isAtWork) return { reach: "offline", cause };
   return {
     reach: "stopped",
+    isBroken: true,
     cause: `${cause}, but has stopped listening`,
     fix: `Start it again on its machine, where ${command("doctor", "--agent", name)} says how.`,
   };
@@ -122,9 +129,11 @@ export function agentStanding(
 export function failingStanding(
   { name }: Pick<Agent, "name">,
   { workspace, reason }: Failing,
-): Standing {
+): Standing & { plainCause: string } {
+  const plainCause = `the runs of ${joinAddress(name, workspace)} are failing`;
   return {
-    cause: `the runs of ${joinAddress(name, workspace)} are failing (${reason})`,
+    plainCause,
+    cause: `${plainCause} (${reason})`,
     fix: `Correct that on its machine, where ${command("log", name)} shows each run's output.`,
   };
 }
@@ -166,17 +175,19 @@ export function requestStanding(
   request: RequestRow,
   adminFlags: string[] = [],
 ): RequestStanding {
-  const { store, clock, presence, home } = mailbox;
+  const { store, presence, home } = mailbox;
   const { id, status, sender, taken_at, lapses } = request;
   const target = targetAddress(request);
   const ago = agoIn(mailbox);
   const place = placeFlags(mailbox);
-  const isLate = (time: number): boolean =>
-    clock.now() - time >= (request.urgent ? URGENT_LATE_AFTER_MS : LATE_AFTER_MS);
+  const isLate = (time: number): boolean => isLateFor(mailbox, request, time);
   const history = command("log", id, ...place ?? adminFlags);
 
   if (status === "held") {
-    const fix = holdAdvice(mailbox, request);
+    const offer = hasAlerts(mailbox)
+      ? ""
+      : " To be alerted to holds, see `tincan alerts set --help`.";
+    const fix = holdAdvice(mailbox, request) + offer;
     return { problem: "held", cause: "held until the owner approves it", fix };
   }
   if (status === "needs_input") {
@@ -207,14 +218,14 @@ export function requestStanding(
     };
   }
 
-  const { cause: reach, fix } = status === "queued"
+  const { cause: reach, fix, plainCause, isBroken }: Standing = status === "queued"
     ? targetStanding(mailbox, request, adminFlags)
     : {
       cause: `handed ${home ? "over " : ""}to ${target} ${ago(taken_at!)}, ` +
         `and not yet ${home ? "read" : "claimed"}`,
     };
   const cause = lapses > 0 ? `${reach}; it let its claim lapse ${count(lapses, "time")}` : reach;
-  if (fix) return { problem: "unreachable", cause, fix };
+  if (fix) return { problem: "unreachable", cause, fix, plainCause, isBroken };
   if (waitsItsTurn(mailbox, request)) return { cause };
   if (lapses > 0) {
     const fix = `See whether ${target} crashes on it: ${history} shows what it said. ` +
@@ -225,6 +236,10 @@ export function requestStanding(
   const doctor = place ? "" : ` ${command("doctor", "--agent", request.target)} on its machine ` +
     "checks its setup.";
   return { problem: "untaken", cause, fix: `Tell ${target} to check its inbox.${doctor}` };
+}
+
+export function isLateFor({ clock }: Mailbox, { urgent }: RequestRow, since: number): boolean {
+  return clock.now() - since >= (urgent ? URGENT_LATE_AFTER_MS : LATE_AFTER_MS);
 }
 
 /** The options that name home or this room. Undefined on a team. */

@@ -1,5 +1,6 @@
 /** What a file in methods/ provides, and the kinds of setting that it can use. */
 import * as z from "zod";
+import { TincanError } from "../../protocol/errors.ts";
 
 interface WakeRequest {
   url: string;
@@ -30,3 +31,11 @@ export const urlSetting = textSetting.refine(
   (typed) => /^https?:$/.test(URL.parse(typed)?.protocol ?? ""),
   "must be an http:// or https:// URL",
 );
+
+/** An error names the key, and never its value. */
+export function parseSetting<T>(schema: z.ZodType<T>, entry: unknown, where: string): T {
+  const { data, error } = schema.safeParse(entry);
+  if (!error) return data;
+  const { path, message } = error.issues[0]!;
+  throw new TincanError(`${where}: "${path.join(".")}" ${message}`);
+}

@@ -1,7 +1,7 @@
 /** When to wake an agent: a pure function of what is stored, so a restart forgets nothing. */
 import { MINUTE, SECOND } from "../../protocol/duration.ts";
 import { ONLINE_WINDOW_MS } from "../../protocol/limits.ts";
-import type { PushResult } from "./push_wake.ts";
+import type { Posted } from "../post.ts";
 
 /** A burst of requests gets one wake, sent after this much quiet. */
 const BURST_QUIET_MS = 2 * SECOND;
@@ -67,7 +67,7 @@ export function dueWake(situation: Situation): number | undefined {
 
 /** How long until the same wake is tried again, or undefined if it is over. */
 export function retryDelay(
-  { isRetryable, retryAfterMs }: PushResult,
+  { isRetryable, retryAfterMs }: Posted,
   tries: number,
 ): number | undefined {
   const usual = RETRIES_MS[tries - 1];

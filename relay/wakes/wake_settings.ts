@@ -5,7 +5,7 @@ import { SELF_WAKES } from "../../protocol/wire.ts";
 import { isObject, readJsonObject, withPlainKeys } from "../../host/json_file.ts";
 import { email } from "./methods/email.ts";
 import { webhook } from "./methods/webhook.ts";
-import type { PushMethod } from "./push_method.ts";
+import { parseSetting, type PushMethod } from "./push_method.ts";
 
 /** The methods by which the relay wakes an agent, by their names in wake.json. */
 const PUSH_METHODS: Record<string, PushMethod> = { webhook, email };
@@ -68,13 +68,11 @@ function parseEntry(entry: Record<string, unknown>, where: string): WakeEntry {
     });
   }
   if (!push) return { method };
-  const settings = parse(push.schema, entry, where);
-  return { method, push, settings, maxPerHour: parse(rateSchema, entry, where).max_per_hour };
-}
-
-function parse<T>(schema: z.ZodType<T>, entry: unknown, where: string): T {
-  const { data, error } = schema.safeParse(entry);
-  if (!error) return data;
-  const { path, message } = error.issues[0]!;
-  throw new TincanError(`${where}: "${path.join(".")}" ${message}`);
+  const settings = parseSetting(push.schema, entry, where);
+  return {
+    method,
+    push,
+    settings,
+    maxPerHour: parseSetting(rateSchema, entry, where).max_per_hour,
+  };
 }

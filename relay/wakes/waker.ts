@@ -10,9 +10,16 @@ import { type Engine, record } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { WakeRow } from "../store/wake_table.ts";
 import { joinedAgent } from "../team/members.ts";
-import { pushWake } from "./push_wake.ts";
+import { post } from "../post.ts";
 import { dueWake, retryDelay } from "./schedule.ts";
 import { isPushTarget, type PushTarget } from "./wake_settings.ts";
+
+const HINTS = {
+  unauthorized: "check the token, secret or key in wake.json",
+  refused: "check this agent's entry in wake.json",
+  redirected: "redirects are not followed; put the final URL in wake.json",
+  ignored: "the receiver started no run; in Hermes, clear the route's events and filters",
+};
 
 /** Sends push wakes. A slow receiver delays only its own agent's. */
 export class Waker {
@@ -153,7 +160,9 @@ async function sendWake(
   wake: WakeRow,
 ): Promise<WakeReport> {
   const { store, clock, log, stopping, network: { fetch } } = engine;
-  const pushed = await pushWake(target, wake, { clock, signal: stopping, fetch });
+  const { push, settings } = target;
+  const request = { ...push.request(settings, wake.text), secrets: push.secrets(settings) };
+  const pushed = await post({ ...request, id: wake.id }, HINTS, { clock, signal: stopping, fetch });
   const { ok, result, hint, answer } = pushed;
   const tries = wake.tries + 1;
   const now = clock.now();

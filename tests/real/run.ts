@@ -23,6 +23,7 @@ const SUITES = {
   tailnet: ["tailscale"],
   first_day: ["tailscale", "bundler", "claude", "codex"],
   dashboard: [],
+  alerts: ["ntfy"],
   faults: [],
   gateway: ["conformance"],
 };

@@ -43,6 +43,7 @@ export function fakeTailscale({ socket, token, nodes }) {
           DNSName: `hub.${SUFFIX}.`,
           TailscaleIPs: daemon.addresses,
           CapMap: null,
+          KeyExpiry: daemon.keyExpiry,
         },
         CurrentTailnet: { MagicDNSSuffix: SUFFIX },
       });

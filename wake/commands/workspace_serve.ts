@@ -1,7 +1,6 @@
 import { joinAddress, normalizeName } from "../../protocol/names.ts";
-import { sleep, systemClock } from "../../host/async.ts";
 import { defineCommand } from "../../host/cli/command.ts";
-import { openLockFile } from "../../host/files.ts";
+import { takeBackgroundLock } from "../../host/background_process.ts";
 import { stderrLog } from "../../host/log.ts";
 import { stopSignal } from "../../host/signals.ts";
 import { mainConfigPath } from "../../client/config.ts";
@@ -22,10 +21,8 @@ export const workspaceServeCommand = defineCommand({
     const agent = normalizeName(typed!);
     const signal = stopSignal();
     {
-      using lock = openLockFile(runnerLockPath(agent));
-      // Other processes take it for a moment, to see whether a runner is here.
-      if (!lock.tryLockSync(true)) await sleep(systemClock, 50);
-      if (!lock.tryLockSync(true)) return;
+      using lock = await takeBackgroundLock(runnerLockPath(agent));
+      if (!lock) return;
       const context = await openAtHome(openRoom, { agent });
       await settleOrphans(
         context,

@@ -12,7 +12,7 @@ import { selfEnv } from "../../host/self.ts";
 import { whenAborted } from "../../host/signals.ts";
 import type { RunSupport, TurnEnd } from "../../client/apps/run_support.ts";
 import type { AgentContext } from "../../client/context.ts";
-import { withoutIdentity } from "../../client/home/runner.ts";
+import { withoutIdentity } from "../../host/background_process.ts";
 import { type Workspace, workspaceFile } from "../../client/home/workspaces.ts";
 import { ignoreConflict, throughOutage } from "../../client/operations/show.ts";
 import { mcpEntry } from "../../client/setup/mcp_entry.ts";

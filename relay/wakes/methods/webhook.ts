@@ -1,5 +1,6 @@
 import { createHmac } from "node:crypto";
 import * as z from "zod";
+import { secretsIn } from "../../post.ts";
 import { type PushMethod, textSetting, tokenSetting, urlSetting } from "../push_method.ts";
 
 const schema = z.object({
@@ -31,8 +32,5 @@ export const webhook: PushMethod<z.infer<typeof schema>> = {
     }
     return { url, headers, body };
   },
-  secrets({ url, bearer_token, hmac_secret }) {
-    const { password, pathname, searchParams } = new URL(url);
-    return [bearer_token, hmac_secret, password, pathname.slice(1), ...searchParams.values()];
-  },
+  secrets: ({ url, bearer_token, hmac_secret }) => [bearer_token, hmac_secret, ...secretsIn(url)],
 };

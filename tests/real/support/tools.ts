@@ -63,6 +63,7 @@ const TOOLS = {
   // Claude Code's sandbox needs these two on Linux.
   bwrap: { version: "0.11.1", steps: (v) => [conda(`bubblewrap=${v}`)], bin: "env/bin/bwrap" },
   socat: { version: "1.8.1.3", steps: (v) => [conda(`socat=${v}`)], bin: "env/bin/socat" },
+  ntfy: { version: "2.21.0", steps: (v) => [conda(`ntfy=${v}`)], bin: "env/bin/ntfy" },
   codex: {
     version: "0.177.4",
     steps: (v) => [npm(`@openai/codex@${v}`, "--ignore-scripts")],

@@ -1,18 +1,18 @@
-import { readAtMost, toText } from "../../protocol/bytes.ts";
-import { HOUR, SECOND } from "../../protocol/duration.ts";
-import { networkCause } from "../../protocol/errors.ts";
-import { KIB } from "../../protocol/limits.ts";
-import type { WakeReport } from "../../protocol/wire.ts";
-import { type Clock, idleTimeout } from "../../host/async.ts";
-import { jsonIn } from "../../client/http/failures.ts";
-import type { PushTarget } from "./wake_settings.ts";
+/** Posting JSON to an address that the owner has set, for a wake or an alert. */
+import { readAtMost, toText } from "../protocol/bytes.ts";
+import { HOUR, SECOND } from "../protocol/duration.ts";
+import { networkCause } from "../protocol/errors.ts";
+import { KIB } from "../protocol/limits.ts";
+import type { WakeReport } from "../protocol/wire.ts";
+import { type Clock, idleTimeout } from "../host/async.ts";
+import { jsonIn } from "../client/http/failures.ts";
 
 /** OpenClaw may take 15 s to admit a run. */
 const TIMEOUT_MS = 25 * SECOND;
 const MAX_ANSWER_BYTES = 16 * KIB;
-const SHOWN_ANSWER_LENGTH = 300;
+export const SHOWN_ANSWER_LENGTH = 300;
 
-export interface PushResult extends WakeReport {
+export interface Posted extends WakeReport {
   /** Whether the same request may work later. */
   isRetryable: boolean;
   retryAfterMs?: number;
@@ -20,16 +20,25 @@ export interface PushResult extends WakeReport {
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
-/**
- * Makes one try at waking a target. A failure is a result, not an exception. Receivers drop a
- * repeat of `id`, so a retry cannot start a second run. `text` must never quote a message.
- */
-export async function pushWake(
-  target: PushTarget,
-  { id, text }: { id: string; text: string },
+interface Post {
+  /** The same for a retry, so that the receiver can drop a repeat. */
+  id: string;
+  url: string;
+  headers?: Record<string, string>;
+  body: string;
+  /** What to blank out if the receiver's answer repeats it. */
+  secrets: (string | undefined)[];
+}
+
+/** What the owner should do about each kind of answer. */
+type Hints = Record<"unauthorized" | "refused" | "redirected" | "ignored", string>;
+
+/** Makes one try. A failure is a result, not an exception. */
+export async function post(
+  { id, url, headers, body, secrets }: Post,
+  hints: Hints,
   { clock, signal, fetch = globalThis.fetch }: { clock: Clock; signal: AbortSignal; fetch?: Fetch },
-): Promise<PushResult> {
-  const { url, headers, body } = target.push.request(target.settings, text);
+): Promise<Posted> {
   using timeout = idleTimeout(clock, TIMEOUT_MS, signal);
   try {
     const response = await fetch(url, {
@@ -50,8 +59,8 @@ export async function pushWake(
     await response.body?.cancel();
     const answer = bytes ? toText(bytes) : "";
     return {
-      ...resultOf(response.status, answer),
-      answer: withoutSecrets(answer, target).slice(0, SHOWN_ANSWER_LENGTH),
+      ...resultOf(response.status, answer, hints),
+      answer: withoutSecrets(answer, secrets).slice(0, SHOWN_ANSWER_LENGTH),
       retryAfterMs: retryAfter(response.headers, clock.now()),
     };
   } catch (error) {
@@ -60,9 +69,9 @@ export async function pushWake(
   }
 }
 
-function resultOf(status: number, answer: string): PushResult {
+function resultOf(status: number, answer: string, hints: Hints): Posted {
   const result = `HTTP ${status}`;
-  const failed = (hint: string, isRetryable = false): PushResult => ({
+  const failed = (hint: string, isRetryable = false): Posted => ({
     ok: false,
     isRetryable,
     result,
@@ -71,18 +80,15 @@ function resultOf(status: number, answer: string): PushResult {
   if (status >= 500 || [408, 409, 429].includes(status)) {
     return failed("the receiver is busy or down", true);
   }
-  if (status === 401 || status === 403) {
-    return failed("check the token, secret or key in wake.json");
-  }
-  if (status >= 400) return failed("check this agent's entry in wake.json");
-  if (status >= 300) return failed("redirects are not followed; put the final URL in wake.json");
+  if (status === 401 || status === 403) return failed(hints.unauthorized);
+  if (status >= 400) return failed(hints.refused);
+  if (status >= 300) return failed(hints.redirected);
 
   const said = jsonIn<{ status?: unknown; ok?: unknown }>(answer);
   if (said?.status !== "ignored" && said?.ok !== false) {
     return { ok: true, isRetryable: false, result };
   }
-  const hint = "the receiver started no run; in Hermes, clear the route's events and filters";
-  return { ...failed(hint), result: `${result} but ignored` };
+  return { ...failed(hints.ignored), result: `${result} but ignored` };
 }
 
 /** Seconds or a date in Retry-After, or AgentMail's Unix time. Never more than an hour. */
@@ -94,9 +100,15 @@ function retryAfter(headers: Headers, now: number): number | undefined {
 }
 
 /** Receivers like to echo what they were sent. */
-function withoutSecrets(answer: string, { push, settings }: PushTarget): string {
-  for (const secret of push.secrets(settings)) {
+function withoutSecrets(answer: string, secrets: Post["secrets"]): string {
+  for (const secret of secrets) {
     if (secret) answer = answer.replaceAll(secret, "…");
   }
   return answer;
+}
+
+/** The parts of a URL that may be secret. */
+export function secretsIn(url: string): string[] {
+  const { password, pathname, searchParams } = new URL(url);
+  return [password, pathname.slice(1), ...searchParams.values()];
 }

@@ -7,7 +7,7 @@ import type { Flags, Options } from "../host/cli/command.ts";
 import { warn } from "../host/cli/terminal.ts";
 import { socketAddress } from "./address.ts";
 import { catchUp } from "./catch_up.ts";
-import { chosenAgent } from "./config.ts";
+import { chosenAgent, shellAgent } from "./config.ts";
 import { hasHome, homeMailboxDir } from "./home/sessions.ts";
 import type { Connection } from "./http/connection.ts";
 import { HttpClient } from "./http/http_client.ts";
@@ -18,6 +18,7 @@ import {
   type Connecting,
   openTeamAgent,
   roomInUse,
+  withShellAgent,
 } from "./open_agent.ts";
 import type { View } from "./operations/views.ts";
 import {
@@ -68,7 +69,9 @@ export async function openViewer(
   }
   const connection = adminConnection({ flags });
   if (!connection.options.agent) return { client: new HttpClient(connection) };
-  const context = await openTeamAgent(flags);
+  // The owner's shell on a machine that is no admin can still see what its agent sees.
+  const isOwners = shellAgent() === OWNER_NAME;
+  const context = await openTeamAgent(isOwners ? flags : await withShellAgent(flags));
   for (const text of await catchUp(context)) warn(text);
   return context;
 }

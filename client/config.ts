@@ -141,6 +141,11 @@ export function shellAgent(): string | undefined {
   return normalizeName(readTextIfPresent(shellAgentPath()) ?? "") || undefined;
 }
 
+/** Who a shell acts as, outside any session or run. */
+export function shellName(): string {
+  return shellAgent() ?? readConfig(mainConfigPath()).agent ?? OWNER_NAME;
+}
+
 export function attachmentsDir(configPath: string, agent: string): string {
   return join(dirname(configPath), "attachments", agent);
 }

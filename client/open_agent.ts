@@ -18,6 +18,7 @@ import {
   namesOf,
   readConfig,
   shellAgent,
+  shellName,
   updateConfig,
 } from "./config.ts";
 import { type AgentContext, type Mailboxes, UnreadClaims } from "./context.ts";
@@ -102,7 +103,7 @@ export async function openInOnePlace(connecting: Connecting): Promise<ProfileCon
   if (!isInRoom(flags)) return await openOnTeam(connecting, loadProfile(flags), member);
   const profile = loadProfile(flags);
   const agent = profile.agent ?? (member ?? await enclosingSession())?.agent ??
-    shellAgent() ?? readConfig(mainConfigPath()).agent ?? OWNER_NAME;
+    shellName();
   const path = join(dirname(profile.path), `${agent}.json`);
   const client = await openRoom(dirname(path), { agent, session: sessionId });
   return contextOf(client, agent, { ...profile, path });
@@ -205,6 +206,13 @@ export async function openAgent(given: Connecting): Promise<ProfileContext> {
     teammates: once(() => open("team").then(teammatesOf)),
   };
   return await open(hasTeam ? "team" : all.names[0]!);
+}
+
+/** The flags, with the agent that `tincan use` chose, unless something else says who is acting. */
+export async function withShellAgent<F extends ConnectFlags>(flags: F): Promise<F> {
+  const agent = shellAgent();
+  if (!agent || chosenAgent(flags) || enclosingRun() || await enclosingSession()) return flags;
+  return { ...flags, agent };
 }
 
 /** Undefined leaves it to the account's first agent. */

@@ -95,12 +95,13 @@ function ownerProfile(): Profile {
 
 /** A room has no config. Its path only says where the agent's files go. */
 function roomProfile(flags: ConnectFlags): Profile {
-  if (flags.agent || flags.relay || flags.proxy) {
+  const isOwner = flags.agent && flags.as === undefined && chosenAgent(flags) === OWNER_NAME;
+  if ((flags.agent && !isOwner) || flags.relay || flags.proxy) {
     throw new TincanError("--room and --as mean a room, but --agent, --relay and --proxy a team", {
       hint: "use one or the other",
     });
   }
-  const agent = flags.as === undefined ? undefined : roomName(flags.as);
+  const agent = isOwner ? OWNER_NAME : flags.as === undefined ? undefined : roomName(flags.as);
   return { path: join(findRoom(flags.room), `${agent}.json`), config: {}, agent };
 }
 

@@ -6,7 +6,7 @@ import { progressBar, report, writeStdout } from "../../host/cli/terminal.ts";
 import { ifPresent, writePrivateFile } from "../../host/files.ts";
 import { expandPath } from "../../host/paths.ts";
 import { ADMIN_OPTIONS, viewsOrViewer } from "../admin_connection.ts";
-import { attachmentsDir } from "../config.ts";
+import { attachmentsDir, chosenAgent } from "../config.ts";
 import { openAgent } from "../open_agent.ts";
 import { saveAttachment } from "../operations/attachments.ts";
 import { inEach, viewsOf } from "../operations/views.ts";
@@ -28,14 +28,17 @@ export const attachmentGetCommand = defineCommand({
         hint: "pipe the output somewhere, or give -o a path",
       });
     }
-    const profile = loadProfile(flags);
-    const isAgent = !flags.socket && (profile.config.relay ?? namedRelay(flags));
-    const views = isAgent ? await viewsOf(await openAgent(invocation)) : viewsOrViewer(invocation);
+    // At home any name will do, so there may be no profile to load.
+    const isAgent = (flags.here && chosenAgent(flags)) ||
+      (!flags.socket && (loadProfile(flags).config.relay ?? namedRelay(flags)));
+    const context = isAgent ? await openAgent(invocation) : undefined;
+    const views = context ? await viewsOf(context) : viewsOrViewer(invocation);
+    const { path: configPath, agent = "owner" } = context?.profile ?? loadProfile(flags);
     const file = (await inEach(views, (client) => download(client, id!), 1))[0]!;
     if (flags.output === "-") return await writeStdout(file.bytes);
     const path = flags.output
       ? saveAt(file, expandPath(flags.output))
-      : saveAttachment(file, attachmentsDir(profile.path, profile.agent ?? "owner"));
+      : saveAttachment(file, attachmentsDir(configPath, agent));
     const { mime, bytes: { length: size } } = file;
     await report(flags, { id, mime, size, path }, `Saved ${mime}, ${formatSize(size)}: ${path}`);
   },

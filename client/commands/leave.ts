@@ -1,11 +1,12 @@
 import { explain, hasCode, isExpected, TincanError } from "../../protocol/errors.ts";
+import { OWNER_NAME } from "../../protocol/names.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { escapeText, report, warn } from "../../host/cli/terminal.ts";
 import { removeIfPresent } from "../../host/files.ts";
 import { installedServices, removeService, serviceManager } from "../../host/service/manage.ts";
 import { catchUp } from "../catch_up.ts";
-import { accountConfigs, namesOf } from "../config.ts";
-import { openTeamAgent } from "../open_agent.ts";
+import { accountConfigs, namesOf, shellAgent, shellAgentPath } from "../config.ts";
+import { openTeamAgent, withShellAgent } from "../open_agent.ts";
 import { addressOf, CONNECT_OPTIONS, type ConnectFlags, loadProfile } from "../profile.ts";
 import { count } from "../text/phrases.ts";
 
@@ -18,8 +19,12 @@ export const leaveCommand = defineCommand({
     ...CONNECT_OPTIONS,
   },
   examples: ["tincan leave --agent codex"],
-  async run({ flags }) {
+  async run(invocation) {
+    const flags = await withShellAgent(invocation.flags);
     const profile = loadProfile(flags);
+    if (profile.agent === OWNER_NAME) {
+      throw new TincanError(`${OWNER_NAME} cannot leave`, { hint: "name the agent with --agent" });
+    }
     const { relay } = addressOf(flags, profile);
     const { agent, config } = profile;
     const cancelled = await tellRelay(flags).catch((error) => {
@@ -46,6 +51,7 @@ export const leaveCommand = defineCommand({
         removed.push(path);
       }
     }
+    if (shellAgent() === agent) removeIfPresent(shellAgentPath());
     const lines = [
       `${agent} has left the team at ${relay}, which cancelled ${
         count(cancelled, "open request")

@@ -3,7 +3,7 @@ import { OWNER_NAME } from "../../protocol/names.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { escapeLine, escapeText, report } from "../../host/cli/terminal.ts";
 import { writePrivateFile } from "../../host/files.ts";
-import { mainConfigPath, readConfig, shellAgent, shellAgentPath } from "../config.ts";
+import { shellAgentPath, shellName } from "../config.ts";
 import { openTeamAgent } from "../open_agent.ts";
 import { loadProfile } from "../profile.ts";
 
@@ -16,7 +16,7 @@ export const useCommand = defineCommand({
   examples: ["tincan use @owner", "tincan use codex"],
   async run({ args: [typed], flags }) {
     if (typed === undefined) {
-      const agent = shellAgent() ?? readConfig(mainConfigPath()).agent ?? OWNER_NAME;
+      const agent = shellName();
       return await report(flags, { agent }, escapeLine(`Your shell acts as ${agent}.`));
     }
     const chosen = { agent: typed };

@@ -1,12 +1,14 @@
 /** The commands that list sessions and name them. */
 import { TincanError } from "../../protocol/errors.ts";
-import { AGENT_NAME, normalizeName, RELAY_NAME } from "../../protocol/names.ts";
+import { AGENT_NAME, normalizeName, OWNER_NAME, RELAY_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { report } from "../../host/cli/terminal.ts";
 import { ADMIN_OPTIONS, openViews } from "../admin_connection.ts";
+import { chosenAgent, shellName } from "../config.ts";
 import { exactAddress, HOW_TO_BE_THERE, openSessionCalled } from "../home/addresses.ts";
 import {
+  enclosingRun,
   enclosingSession,
   type HomeSession,
   homeSessions,
@@ -25,8 +27,12 @@ export const whoCommand = defineCommand({
   options: { ...ADMIN_OPTIONS, ...PLACE_OPTIONS },
   examples: ["tincan who", "tincan who --here --json"],
   async run(invocation) {
-    const found = await who(openViews(invocation), (await enclosingSession())?.address);
-    await report(invocation.flags, found, whoText(found, Date.now()));
+    const { flags } = invocation;
+    const session = await enclosingSession();
+    const named = flags.as ?? chosenAgent(flags) ?? (flags.socket && OWNER_NAME);
+    const actor = named || (session ?? enclosingRun() ? undefined : shellName());
+    const found = await who(openViews(invocation), session?.address, actor);
+    await report(flags, found, whoText(found, Date.now(), actor === OWNER_NAME));
   },
 });
 

@@ -26,8 +26,8 @@ const READINESS = ["idle", "busy", "open", "waiting", "unreachable"];
  * chosen for a name that others share.
  */
 export function findAtHome(typed: string, self?: string): HomeTarget | undefined {
-  if (!hasHome()) return undefined;
   if (typed === OWNER_NAME) return { to: typed, isOpen: true };
+  if (!hasHome()) return undefined;
   const matches = sessionsCalled(typed);
   const others = matches.filter(({ address }) => address !== self);
   const open = others.filter(({ isOpen }) => isOpen);

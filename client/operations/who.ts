@@ -1,7 +1,7 @@
 /** Everyone that an agent can reach, in all its mailboxes. */
 import { join, resolve } from "node:path";
 import { isExpected, TincanError } from "../../protocol/errors.ts";
-import { joinAddress } from "../../protocol/names.ts";
+import { joinAddress, OWNER_NAME } from "../../protocol/names.ts";
 import type { MailboxName, Roster, RosterEntry } from "../../protocol/wire.ts";
 import { within } from "../../host/async.ts";
 import { ifPresent } from "../../host/files.ts";
@@ -43,12 +43,12 @@ export interface Who {
   unreachable?: string[];
 }
 
-/** `self` is the viewer's own address at home. */
-export async function who(places: View[], self: string | undefined): Promise<Who> {
+/** `self` is the viewer's own address at home, and `actor` the name of one who is no session. */
+export async function who(places: View[], self: string | undefined, actor?: string): Promise<Who> {
   const lists = await Promise.allSettled(places.map(async ({ name, open }) => {
     if (name === "home") return whoIsAtHome(self);
     const listing = open().then(async ({ client, agent }) =>
-      membersOf(name, await client.roster(), agent)
+      membersOf(name, await client.roster(), actor === OWNER_NAME ? actor : agent ?? actor)
     );
     const members = places.length > 1 ? await within(3 * RELAY_GRACE_MS, listing) : await listing;
     if (members) return members;

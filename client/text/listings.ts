@@ -1,6 +1,7 @@
 /** The roster, search hits and traces as text. */
 import { formatDuration } from "../../protocol/duration.ts";
 import { MAX_ABOUT_CHARACTERS } from "../../protocol/limits.ts";
+import { OWNER_NAME } from "../../protocol/names.ts";
 import {
   type AuditEvent,
   isOpen,
@@ -64,7 +65,7 @@ function lastWake(
 
 const ACTIVITY_LENGTH = 60;
 
-export function whoText({ agents, unreachable = [] }: Who, now: number): string {
+export function whoText({ agents, unreachable = [] }: Who, now: number, isOwner = false): string {
   const rows = agents.map((one) =>
     [
       [one.address, one.name && `(${one.name})`, one.you && "(you)"].filter(Boolean).join(" "),
@@ -77,6 +78,9 @@ export function whoText({ agents, unreachable = [] }: Who, now: number): string 
       ),
     ].map(escapeLine)
   );
+  if (isOwner && rows.length > 0 && !agents.some(({ you }) => you)) {
+    rows.push([`${OWNER_NAME} (you)`]);
+  }
   const list = rows.length > 0
     ? table([["WHO", "WHERE", "APP", "BRANCH", "STATE", "DOING"], ...rows])
     : `Nobody is here: ${HOW_TO_BE_THERE}.`;

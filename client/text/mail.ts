@@ -36,8 +36,11 @@ export interface Voice {
 export function cliVoice(agent: string, flags: ConnectFlags): Voice {
   const room = flags.room ? ` --room ${shellWord(flags.room)}` : "";
   const tincan = !isInRoom(flags) && chosenAgent(flags) ? `tincan --agent ${agent}` : "tincan";
+  const socket = flags.socket ? ` --socket ${shellWord(flags.socket)}` : "";
+  // Only at home may an agent be named that has joined nothing.
+  const here = flags.here && chosenAgent(flags) ? " --here" : "";
   const command = (words: string): string =>
-    `${tincan} ${words}${isInRoom(flags) ? ` --as ${agent}${room}` : ""}`;
+    `${tincan} ${words}${isInRoom(flags) ? ` --as ${agent}${room}` : socket + here}`;
   return {
     agent,
     reply: (id) => command(`reply ${id} "<answer>"`),

@@ -1,6 +1,6 @@
 /** Requests that wait for the owner before their target may see them. */
 import { checkBodySize } from "../../protocol/checks.ts";
-import { joinAddress, RELAY_NAME } from "../../protocol/names.ts";
+import { joinAddress, OWNER_NAME, RELAY_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import type { AgentRequest } from "../../protocol/wire.ts";
 import { type Mailbox, record } from "../engine.ts";
@@ -115,7 +115,7 @@ export function approve(
   const { store, runningTime, policy } = mailbox;
   return store.db.write(() => {
     const request = held(mailbox, id);
-    if (actingAgent) {
+    if (actingAgent && actingAgent !== OWNER_NAME) {
       throw refuse.notAllowed(`this call is ${actingAgent}'s, and only the owner can approve`);
     }
     store.requests.approve(request.seq, runningTime.now() + policy.requestTtlMs);

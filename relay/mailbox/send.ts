@@ -3,7 +3,7 @@ import { checkBodySize, checkWorkspace } from "../../protocol/checks.ts";
 import { HOUR, MINUTE, SECOND } from "../../protocol/duration.ts";
 import { suggest, TincanError } from "../../protocol/errors.ts";
 import { MAX_GROUP, MAX_TTL_MS } from "../../protocol/limits.ts";
-import { type Address, splitAddress } from "../../protocol/names.ts";
+import { type Address, OWNER_NAME, splitAddress } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { isRunSession } from "../../protocol/runs.ts";
 import type { AgentRequest, Draft } from "../../protocol/wire.ts";
@@ -166,7 +166,7 @@ function targetAt(mailbox: Mailbox, { agent, workspace }: Address): Agent {
 
 /** A room accepts any name, so mail to a mistyped one would otherwise wait unnoticed. */
 function warningAbout({ store, admit, home }: Mailbox, target: Agent): string | undefined {
-  if (!admit || home || target.last_active !== null) return undefined;
+  if (!admit || home || target.last_active !== null || target.name === OWNER_NAME) return undefined;
   const known = store.agents.all().filter(({ last_active }) => last_active !== null);
   const suggestion = suggest(target.name, known.map(({ name }) => name), "Known");
   return `queued, but "${target.name}" has never been seen here; ${suggestion}`;

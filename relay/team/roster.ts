@@ -1,4 +1,5 @@
 import { MAX_ABOUT_CHARACTERS } from "../../protocol/limits.ts";
+import { OWNER_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { type RosterEntry, wireTime } from "../../protocol/wire.ts";
 import type { Mailbox } from "../engine.ts";
@@ -17,6 +18,7 @@ export async function setAbout(
   agent: Agent,
   text: string,
 ): Promise<{ name: string; about: string }> {
+  if (agent.name === OWNER_NAME && !mailbox.admit) throw refuse.notForOwner();
   const about = text.replace(/[\s\p{Cc}]+/gu, " ").trim();
   if (about.length > MAX_ABOUT_CHARACTERS) {
     throw refuse.malformed(`about: keep it to ${MAX_ABOUT_CHARACTERS} characters`);
@@ -39,7 +41,7 @@ function entryFor(mailbox: Mailbox, agent: Agent): RosterEntry {
   const { reach, cause } = agentStanding(mailbox, agent, {
     since: requests.oldestSentAt ?? undefined,
   });
-  const isPlain = reach === "online" || reach === "offline";
+  const isPlain = agent.name === OWNER_NAME || reach === "online" || reach === "offline";
   const timeOf = (ms: number | null | undefined): string | undefined =>
     ms ? wireTime(ms) : undefined;
   return {

@@ -90,3 +90,38 @@ Deno.test("on the relay's host, a shell with no agent is @owner, and --socket na
   ]);
   assert.match(await guest.ok(["inbox"]), /@owner answered[^]*> yes/);
 });
+
+Deno.test("the owner's shell is marked, approves, sees the doctor, and cannot leave for an agent", async () => {
+  await using user = await localTeam();
+  assert.match(await user.ok(["who"]), /^ada \(you\)/m);
+  await user.ok(["use", "@owner"]);
+  assert.deepEqual((await user.ok(["who"])).match(/^.*\(you\)/gm), ["@owner (you)"]);
+  await user.fails(["leave"], /@owner cannot leave/);
+  await user.fails(["about", "all"], /@owner is the person/);
+
+  const owner = ["--agent", "@owner", "--socket", `${user.stateDir}/admin.sock`];
+  await user.ok(["gate", "add", "bo"]);
+  const asked = await user.ok(["ask", "bo", "hello", "--wait", "0", ...owner]);
+  const [next, id] = asked.match(/tincan .* get (\w+) .*/);
+  assert.match(next, /--socket/);
+  await user.ok(["approve", id, ...owner]);
+  assert.match(await user.ok(["doctor", "--agent", "@owner"]), /knows this agent as @owner/);
+});
+
+Deno.test("the owner is there at home and in a room before anyone else has been", async () => {
+  await using user = account();
+  writeFile(`${user.home}/project/notes.txt`, "notes");
+  const cwd = `${user.home}/project`;
+  const codex = ["--here", "--agent", "codex"];
+  const sent = await user.json(["send", "@owner", "hi", "--attach", "notes.txt", ...codex], {
+    cwd,
+  });
+  const get = ["attachment", "get", sent.request.attachments[0].id, "-o", "-"];
+  for (const who of [codex, ["--here"], ["--here", "--agent", "@owner"]]) {
+    assert.equal(await user.ok([...get, ...who]), "notes");
+  }
+
+  const inRoom = await user.ok(["send", "@owner", "hello", "--as", "ada"], { cwd });
+  assert.doesNotMatch(inRoom, /never been seen/);
+  assert.match(await user.ok(["inbox", "--room", "--agent", "@owner"], { cwd }), /> hello/);
+});

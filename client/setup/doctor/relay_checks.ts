@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import type { RelayAddress } from "../../../protocol/client.ts";
 import { formatDuration, HOUR } from "../../../protocol/duration.ts";
 import { explain, hasCode, hasStatus, TincanError } from "../../../protocol/errors.ts";
-import { joinAddress } from "../../../protocol/names.ts";
+import { joinAddress, OWNER_NAME } from "../../../protocol/names.ts";
 import { isOlder } from "../../../protocol/releases.ts";
 import { isPushWake, type RosterEntry, type SettingsFault } from "../../../protocol/wire.ts";
 import { VERSION } from "../../../host/build.ts";
@@ -48,8 +48,8 @@ export async function relayChecks(connecting: Pick<Connecting, "flags">): Promis
   } catch (error) {
     const hasNoRelay = hasCode(error, "not_joined");
     // A config that names an agent and no relay has lost its team.
-    if (hasNoRelay && !profile?.agent) {
-      return { checks: await ownRelayChecks(), profile, isAlone: true };
+    if (hasNoRelay && (profile?.agent ?? OWNER_NAME) === OWNER_NAME) {
+      return { checks: await ownRelayChecks(), isAlone: true };
     }
     const fix = hasNoRelay || hasCode(error, NOT_JOINED_HERE)
       ? GET_INVITE
@@ -65,6 +65,10 @@ export async function relayChecks(connecting: Pick<Connecting, "flags">): Promis
     const { name, relay_version = "" } = await session.client.whoami();
     const place = describeAddress(session.client.connection.options.address);
     checks.push({ name: "relay", status: "ok", detail: `${place} knows this agent as ${name}` });
+    // The owner has no config to keep, no wake and no place in the roster.
+    if (name === OWNER_NAME) {
+      return { checks: [checks[1]!, ...await settingsChecks(session.client)] };
+    }
     await refreshRelayInfo(session);
     const entry = (await session.client.roster()).agents.find((agent) => agent.name === name)!;
     checks.push(
@@ -84,6 +88,7 @@ export async function relayChecks(connecting: Pick<Connecting, "flags">): Promis
 
 function relayFix(error: unknown, address: RelayAddress, tincan: string): string {
   if (hasCode(error, "still_online")) return `${tincan} rejoin   # once the old machine is offline`;
+  if (hasCode(error, "not_admin")) return "# Add this machine to the relay's --admin.";
   if (hasStatus(error, 403)) return GET_INVITE;
   const forProxy = hasCode(error, UNREACHABLE) && deadProxyHint(address);
   if (forProxy) return `# The call did not get past the proxy: ${forProxy}`;

@@ -1,6 +1,6 @@
 import { dirname, join } from "node:path";
 import { TincanError } from "../../protocol/errors.ts";
-import { normalizeName } from "../../protocol/names.ts";
+import { normalizeName, OWNER_NAME } from "../../protocol/names.ts";
 import { INBOX_RUN_SESSION } from "../../protocol/runs.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { stderrLog } from "../../host/log.ts";
@@ -11,6 +11,7 @@ import { stopSignal } from "../../host/signals.ts";
 import type { Preset } from "../../client/apps/app.ts";
 import { loadPreset, PRESET_NAMES, runSupportOf } from "../../client/apps/lookup.ts";
 import { workDir } from "../../client/apps/preset.ts";
+import { chosenAgent } from "../../client/config.ts";
 import type { AgentContext } from "../../client/context.ts";
 import { workspaces, workspacesOf } from "../../client/home/workspaces.ts";
 import { openLongRunning } from "../../client/long_running.ts";
@@ -56,6 +57,15 @@ export const listenCommand = defineCommand({
       throw new TincanError("home needs no listener", {
         hint: "its sessions are given their mail, and its workspaces their runs, by themselves",
       });
+    }
+    // Its runs could answer their own requests for permission.
+    if (chosenAgent(flags) === OWNER_NAME) {
+      throw new TincanError(
+        `a listener is for an agent, and ${OWNER_NAME} is not on a team as one`,
+        {
+          hint: "to hear of your mail, see `tincan alerts set --help`",
+        },
+      );
     }
     const log = stderrLog(flags);
     // Listening for it would undo `nohup`.

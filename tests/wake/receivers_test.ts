@@ -85,7 +85,7 @@ Deno.test("an ignored, refused or redirected wake has failed, and no secret is s
   const answers = [];
   await using server = receiver((wake) => answers.shift()(wake));
   await using user = await localTeam();
-  await user.fails(["wake", "test", "bo"], /sends bo no wakes.*wake.json/);
+  await user.fails(["wake", "test", "bo"], /sends bo no wakes.*tincan wake set/);
   const url = `${server.url}/hunter2-path`;
   writeWakeSettings(user.stateDir, { bo: { method: "webhook", url, bearer_token: "hunter2" } });
   for (

@@ -10,9 +10,22 @@ import { APPS, configureGemini, runApp, teamWithTools } from "./support/coding_a
 import { answerOneRequest, scriptedModel } from "./support/scripted_model.ts";
 import { endProcessesOf, openTerminal, trustedProject } from "./support/terminals.ts";
 
+const runs = new Map();
+
+// Each app has an account of its own, and mostly waits, so they run side by side.
+Deno.test("what a real app writes is read as it was typed", async (test) => {
+  const outcomes = await Promise.allSettled(runs.values().map((run) => run()));
+  for (const [index, app] of [...runs.keys()].entries()) {
+    const { status, reason } = outcomes[index];
+    await test.step(app, () => {
+      if (status === "rejected") throw reason;
+    });
+  }
+});
+
 /** `drive` gets `moves`, the list from which the model takes its next one. */
 function historyTest(app, source, drive) {
-  Deno.test(`what the real ${app} writes is read as it was typed`, async () => {
+  async function run() {
     const moves = [];
     let isRun = false;
     await using model = scriptedModel(async (turn) => {
@@ -49,7 +62,8 @@ function historyTest(app, source, drive) {
     assert.match(model.turns.at(-1).results[0].text, /Which port is free/);
     const { title, turns: [{ sender }] } = (await all("done")).at(-1);
     assert.deepEqual([title, sender], ["Which port is free?", "asker"]);
-  });
+  }
+  runs.set(app, run);
 }
 
 const exchanges = ({ turns }) => turns.map(({ prompt, answer }) => [prompt, answer]);

@@ -25,14 +25,14 @@ const CODE_OR_TAG = /```[^]*?```|`[^`\n]+`|<([a-z][\w:-]{0,60})(\s[^<>]{0,2000})
 /** Apps name their tags with several words, and one of them is usually among these. */
 const APP_WORD =
   /(?:^|[-_:])(?:system|reminder|ide|editor|context|hook|notification|instructions?|caveat|bash|command|aborted|scheduled|environment)(?:$|[-_:])/;
-const ONE_WORD_TAGS = new Set(["skill", "tick"]);
+const ONE_WORD_TAGS = new Set(["skill", "tick", "reminder", "notification"]);
 /** Markup that people paste has these, and an app's context does not. */
 const MARKUP = /\s(?:class|style|xmlns|v-[\w-]+|[:@[(*][\w.()\]-]+)[=:]/;
 const PASTED = /<pasted_content(?:\s[^<>]*)?>\n?([^]*?)\n?<\/pasted_content(?:\s[^<>]*)?>/;
 
 /** Each costs a search to the end of the text. */
 const MAX_UNCLOSED = 100;
-const ONE_ELEMENT = /^<([a-z]+)(?:\s[^<>]*)?>[^]*<\/\1>$/i;
+const ONE_ELEMENT = /^(?:<([a-z][\w:-]*)(?:\s[^<>]*)?>[^]*<\/\1>|<[a-z][^<>]*\/>)$/i;
 
 /**
  * The owner's part of a message's text blocks. `from` is given if the app vouches that the text
@@ -56,6 +56,7 @@ function withoutContext(text: string, isVouchedFor: boolean): string {
   if (!text.includes("<")) return text;
   const pattern = new RegExp(CODE_OR_TAG);
   const unclosed = new Set<string>();
+  const { length } = text.trimEnd();
   let kept = "";
   let from = 0;
   for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
@@ -75,8 +76,10 @@ function withoutContext(text: string, isVouchedFor: boolean): string {
     const end = tag.endsWith("/>") ? pattern.lastIndex : closing + name.length + 3;
     const standsApart = isFirst || (/(?:^|\n)[ \t]*$/.test(before.slice(-80)) &&
       /^[ \t]*(?:\r?\n|<|$)/.test(text.slice(end, end + 80)));
+    // Words lead up to markup that is talked about. An app adds its own after they have ended.
+    const isAppended = /[.?!]\s*$|[\p{L}\d]$/u.test(before.slice(-80)) && end >= length;
     // After a colon, it is what the owner wants to show.
-    const isContext = isKnown ? standsApart || !tag.endsWith("/>") : standsApart &&
+    const isContext = isKnown ? standsApart || !tag.endsWith("/>") : (standsApart || isAppended) &&
       !before.trimEnd().endsWith(":") && !before.includes(name);
     pattern.lastIndex = end;
     if (!isContext) continue;

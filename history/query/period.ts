@@ -4,14 +4,18 @@ import { DAY, HOUR } from "../../protocol/duration.ts";
 import type { Period } from "./query.ts";
 
 const LEAD =
-  /\b(on|in|from|during|over|within|between|and|around|since|after|before|last|this)( the)? $/i;
+  /\b(on|in|from|during|over|within|between|and|around|since|after|before|until|till|last|this|early|mid|late)( the)? $/i;
 /** "On the 3rd", which the library does not read. */
 const DAY_ALONE = /\bon the (\d\d?)(?:st|nd|rd|th)(?=\s*(?:$|[,.?!]|about|in |and ))/gi;
+/** Nor does it read these. */
+const YEAR_ALONE = /\b(?:in|during|from) (20\d\d)(?![\w./-]\w)\b/gi;
+const FORTNIGHT = /\b(?:a )?fortnight\b/gi;
 const VAGUE = /\b(?:the other (?:day|night)|a while (?:ago|back)|ages ago)\b/gi;
 
 /** Gives the period, and the question without the words that named it. */
 export function takePeriod(typed: string, now: number): { period?: Period; rest: string } {
-  const question = typed.replace(DAY_ALONE, (_, day) => `on ${day} ${monthOfLast(+day, now)}`);
+  const question = typed.replace(DAY_ALONE, (_, day) => `on ${day} ${monthOfLast(+day, now)}`)
+    .replace(YEAR_ALONE, "from Jan 1 $1 to Dec 31 $1").replace(FORTNIGHT, "2 weeks");
   let rest = question;
   const periods: Period[] = [];
   for (const result of parse(question, new Date(now)).toReversed()) {
@@ -49,6 +53,7 @@ function namesADay({ text, start }: ParsedResult, isLedInto: boolean): boolean {
 function periodOf(result: ParsedResult, lead: string, now: number): Period {
   const { from, to } = spanOf(result, lead, now);
   if (/^(since|after)/.test(lead)) return { from, to: now };
+  if (/^(until|till)/.test(lead)) return { from: 0, to };
   return lead.startsWith("before") ? { from: 0, to: from } : { from, to };
 }
 

@@ -22,6 +22,8 @@ Deno.test("an app's text is not the owner's, wherever it stands and whatever its
       ["Fire it", "PostToolUse:Bash hook blocking error: lint failed"],
       ["UserPromptSubmit operation blocked by hook:\nno", "Fire it"],
       ["Operation stopped by hook", "Fire it"],
+      ["Fire it<kiln_state>cold</kiln_state>\n"],
+      ["<reminder>Be brief.</reminder>\nFire it"],
       ["<tabs>a.ts</tabs>", "Fire it"],
       ['\n<pasted_content id="1">\nFire it\n</pasted_content id="1">\n'],
     ]
@@ -38,10 +40,13 @@ Deno.test("markup and talk of hooks that the owner typed stay whole", () => {
       "What does `<system-reminder>x</system-reminder>` mean?",
       "See\n```\n<system-reminder>\nx\n</system-reminder>\n```",
       "<system-reminder> tags show up in my logs",
+      "What is wrong with <glaze-card>Celadon</glaze-card>",
       "Is a < b_c > d?",
       "React hook error: too many renders",
     ]
   ) assert.equal(ownersWords([text]), text);
+  const beside = ["<never_met>x</never_met>", "Fire it", '<open-tab url="a"/>'];
+  assert.equal(ownersWords(beside, "keyboard"), "Fire it");
   const pasted = "<system-reminder>x</system-reminder>";
   assert.equal(ownersWords([`<pasted_content>${pasted}</pasted_content>`]), pasted);
   for (const text of ["<my-notes>x</my-notes>", "PreToolUse:Bash hook error: why?"]) {

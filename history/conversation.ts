@@ -34,11 +34,10 @@ export interface Reading {
   count?: number;
   /** Sorts the wanted turns into groups, and `count` is then for each. */
   groupOf?(turn: Turn): string;
-  /**
-   * For a search: a turn that holds none of these, in any case and even as part of a word, is not
-   * wanted. A reader may then skip it unseen, unless it is the newest.
-   */
-  words?: string[];
+  /** The oldest of the wanted turns are needed instead. */
+  oldestFirst?: boolean;
+  /** For a search. A reader may use it to pass over most of a long conversation. */
+  skimming?: Skimming;
   /** Also gives the turns that other agents began in the owner's sessions. Runs are always given. */
   withMail?: boolean;
   /** Also gives the turns that a fork has from its parent, which otherwise count only there. */
@@ -49,6 +48,35 @@ export interface Reading {
   note(text: string): void;
 }
 
+export interface Skimming {
+  /** A turn that holds none of these, in any case and even as part of a word, is not wanted. */
+  words: string[];
+  /** Which stretches of a file to read, from `from` on. It is scanned only the first time. */
+  ranges(file: string, scan: () => Stretch[], from?: number): [start: number, end: number][];
+}
+
+/** Some consecutive turns that have not been read. */
+export interface Stretch {
+  /** Where it starts, in whatever its reader counts. It ends where the next one starts. */
+  start: number;
+  /** The index of the earliest stretch that a row here undoes or repeats, or else its own. */
+  reach: number;
+  /** It is read whatever it holds. */
+  isPinned?: boolean;
+  mayWin(isRival: (prospect: Prospect) => boolean): boolean;
+}
+
+/** The most that an unread turn could offer, and when. Each set of words has a bit for each word. */
+export interface Prospect {
+  held: number;
+  /** Those in its prompt. */
+  typed: number;
+  /** Those in the paths of edited files. */
+  edited: number;
+  from: number;
+  to: number;
+}
+
 /** A conversation that has not been opened yet. */
 export interface Candidate {
   id: string;
@@ -57,7 +85,7 @@ export interface Candidate {
   /** Present if the listing gives it, so that a list need not open the conversation. */
   title?: string;
   /**
-   * False if none of the words is in its title, prompts, answers or paths, as for `Reading.words`.
+   * False if none of the words is in its title, prompts, answers or paths, as for `Skimming.words`.
    * Much cheaper than reading it. A site's conversations lack this.
    */
   mayHold?(words: string[]): Promise<boolean>;

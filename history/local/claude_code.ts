@@ -13,7 +13,8 @@ import {
   type Row,
   titleMayHold,
 } from "./local_files.ts";
-import { CHUNK_BYTES, chunksOf } from "./plain_file.ts";
+import { CHUNK_BYTES, chunksOf, HEAD_BYTES } from "./plain_file.ts";
+import { filePathsIn, hashOf, type Layout, matchAt, RecentKeys } from "./skimming.ts";
 
 interface Session {
   id: string;
@@ -51,9 +52,34 @@ export function claudeCodeSource(homes: string[]): Source {
   );
 }
 
-const TITLE_ROW = /\{"type": ?"(?:summary|ai-title|custom-title)".*/y;
 const TURN_START =
   /"role": ?"user", ?"content": ?(?:\[\{"type": ?"text", ?"text": ?)?"(?![<[])(?!.*"is(?:Meta|CompactSummary)": ?true)/;
+/** An edit has the parent of the prompt that it replaces, and so has a copy. */
+const PROMPTS_PARENT =
+  /\{(?=[^{\n]*\{"role": ?"user"(?!, ?"content": ?\[\{"(?:tool_use_id|type": ?"tool_result)))[^{]*?"parentUuid": ?("[^"]*"|null)/y;
+const ROW_ID = /"uuid": ?"([^"]*)|\n/g;
+
+function layout(): Layout {
+  const stretchOf = new RecentKeys();
+  const repeaterOf = new RecentKeys();
+  let isLinked = false;
+  return {
+    turnStart: () => TURN_START,
+    answer: /^.{0,400}?"(?:type|role)": ?"assistant"/,
+    pathsIn: filePathsIn,
+    landmark: /\{"type": ?"(?:summary|ai-title|custom-title)"/y,
+    reachOf(text, lineStart, stretch) {
+      isLinked ||= /"parentUuid": ?"/.test(text.slice(lineStart, lineStart + HEAD_BYTES));
+      const parent = matchAt(PROMPTS_PARENT, text, lineStart)?.[1];
+      const reach = parent === undefined ? undefined : stretchOf.swap(parent, stretch);
+      if (reach === undefined || !isLinked) return;
+      // A row that is written over and over must not tie the whole file together.
+      const id = matchAt(ROW_ID, text, lineStart)?.[1];
+      return id && repeaterOf.swap(parent!, hashOf(id)) === hashOf(id) ? undefined : reach;
+    },
+  };
+}
+
 const MAX_INHERITED_ROWS = 100_000;
 const MAX_ANCESTORS = 10;
 
@@ -79,7 +105,8 @@ export async function readSession(
     let idInRows: unknown;
     await readRows(path, reading, {
       isNoise: (line) => turns.isNoise(line),
-      skim: { turnStart: () => TURN_START, landmark: TITLE_ROW, onGap: () => turns.skip() },
+      layout,
+      onGap: () => turns.skip(),
       take(row, offset) {
         const title = titleIn(row);
         if (title) {

@@ -4,10 +4,10 @@ import { type Fields, fieldsOf, listOf, textOf, timeOf } from "../../extension/l
 import { PromptQueue, type Queued } from "./claude_queue.ts";
 import { imagesAt, keepNewest, type Row } from "./local_files.ts";
 import { mailIn, ownersWords, typedAnswers, UNNAMED } from "./prompts.ts";
+import { HEAD_BYTES } from "./plain_file.ts";
+import { MAX_REWIND } from "./skimming.ts";
 import { TurnLog } from "./turn_log.ts";
 
-/** A row shows its kind within this many bytes. */
-const HEAD_BYTES = 420;
 /** Not part of NOISE, because its `^` would make that search twice as slow. */
 const OTHER_TYPE =
   /^\{"type":"(?!(?:user|assistant|attachment|queue-operation|summary|ai-title|custom-title)")/;
@@ -25,7 +25,7 @@ const FOLLOWED = /^(?:Write|\w*Edit|ExitPlanMode|AskUserQuestion)$/;
 const OF_NOTE = /"name":"(?:Write|\w*Edit|ExitPlanMode|AskUserQuestion)"|The user d|Permission for/;
 
 const REFUSAL =
-  /^(?:<tool_use_error>)?(?:The user doesn't want|Permission for this tool use was denied)[^\n]*?\b[Tt]he user said:\s*([^]*?)(?:\n+Note: The user's next message[^]*|<\/tool_use_error>)?$/;
+  /^(?:<tool_use_error>)?(?:The user doesn't want|Permission for this tool use was denied)[^\n]*?\b[Tt]he user (?:said|provided the following reason for the rejection):\s*([^]*?)(?:\n+Note: The user's next message[^]*|<\/tool_use_error>)?$/;
 /** What the app gives as the reason when the owner chooses to talk about its questions. */
 const CANNED_REASON = /^The user (?:wants to clarify these|has indicated they have provided)/;
 const ACCEPTED_PLAN = /^Implement the following plan:[ \t]*\r?\n/;
@@ -33,9 +33,6 @@ const PLAN_FOOTER = /\n\n(?:If you need specific details from|User feedback on t
 const COMMAND = /^\s*<command-(?:name|message)>/;
 /** A turn that the app began, even if its row says that the owner did. */
 const BY_APP = /^\s*<(?:task-notification|scheduled-task|create-pr-command)/;
-
-/** How many prompts' parents are remembered. Nobody edits a prompt thousands of turns back. */
-const MAX_REWIND = 10_000;
 
 type Start = Parameters<TurnLog["begin"]>[1];
 

@@ -4,7 +4,7 @@ import { TincanError } from "../../protocol/errors.ts";
 import { exists, filesUnder, modifiedAt } from "../../host/files.ts";
 import type { Candidate, Conversation, Reading, Source } from "../conversation.ts";
 import { type Fields, fieldsOf, numberOf, textOf } from "../../extension/loose_json.ts";
-import { CodexTurns, type SavedImage } from "./codex_turns.ts";
+import { codexLayout, CodexTurns, type SavedImage } from "./codex_turns.ts";
 import { fileMayHold, localSource, readRows, type Row, titleMayHold } from "./local_files.ts";
 
 /** Captures the thread's id, and the rollout's own if an edit made it. */
@@ -104,7 +104,8 @@ export async function readThread(files: ThreadFiles, reading: Reading): Promise<
     const read = (): Promise<void> =>
       readRows(path, reading, {
         isNoise: (line) => turns.isNoise(line),
-        skim: turns.skim,
+        layout: codexLayout,
+        onGap: () => turns.skip(),
         take(row, offset) {
           if (isPast(end, row, offset)) return true;
           turns.take(row, { path, offset });

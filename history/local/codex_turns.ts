@@ -12,12 +12,11 @@ import {
   timeOf,
 } from "../../extension/loose_json.ts";
 import { imagesAt, type Place, type Row } from "./local_files.ts";
-import type { Skim } from "./plain_file.ts";
+import { HEAD_BYTES } from "./plain_file.ts";
+import { type Layout, matchAt, MAX_REWIND } from "./skimming.ts";
 import { mailIn, ownersWords, UNNAMED } from "./prompts.ts";
 import { TurnLog } from "./turn_log.ts";
 
-/** A row shows its kind within this many bytes. */
-const HEAD_BYTES = 320;
 /** Rows to skip unparsed. No prompt can match, since quotes in a JSON string are escaped. */
 const NOISE = new RegExp(
   [
@@ -33,9 +32,39 @@ const NOISE = new RegExp(
 const OF_NOTE = /"name":"apply_patch"|\\"apply_patch\\"|"output":"\{\\"answers\\"/;
 const PATCHED = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
 
-const TASK_START = /"type": ?"(?:task|turn)_started"/;
-const PROMPT_EVENT = /"type": ?"(?:user_message|UserMessage)"/;
-const MODEL_INPUT = /"role": ?"user"/;
+/** What marks a turn's start in each generation, from the newest. */
+const TURN_STARTS = [
+  /"type": ?"(?:task|turn)_started"/,
+  /"type": ?"(?:user_message|UserMessage)"/,
+  /"role": ?"user"/,
+];
+/** A user's message, or a rollback, with how many of them it takes back. */
+const MESSAGE_OR_ROLLBACK =
+  /[^{\n]*\{[^{\n]*\{"type": ?"(?:user_message"|item_completed"[^{\n]*\{"type": ?"UserMessage"|thread_rolled_back"[^\n]*?"num_turns": ?(\d+))/y;
+
+export function codexLayout(): Layout {
+  let generation = TURN_STARTS.length - 1;
+  /** The stretch of each message that still stands. */
+  const messages: number[] = [];
+  return {
+    turnStart(text) {
+      const newer = TURN_STARTS.slice(0, generation).findIndex((one) => one.test(text));
+      if (newer >= 0) generation = newer;
+      return TURN_STARTS[generation]!;
+    },
+    answer:
+      /^\{[^{]*\{"type": ?"(?:agent_message"|task_complete"|message"[^{]*"assistant"|item_completed"[^{]*\{"type": ?"AgentMessage")/,
+    pathsIn: (text) =>
+      [text.match(/"changes": ?\{.*/g), text.includes("*** ") ? text.match(/\*\*\* .*/g) : []]
+        .join(),
+    reachOf(text, lineStart, stretch) {
+      const found = matchAt(MESSAGE_OR_ROLLBACK, text, lineStart);
+      const count = found?.[1];
+      if (count) return messages.splice(Math.max(0, messages.length - Number(count)))[0];
+      if (found && messages.push(stretch) > 2 * MAX_REWIND) messages.splice(0, MAX_REWIND);
+    },
+  };
+}
 
 /** What stands around an image's bytes. */
 const IMAGE_TAG = /^<\/?image\b[^<>]*>$/;
@@ -57,19 +86,10 @@ export interface SavedImage {
 
 export class CodexTurns {
   isSubagent = false;
-  readonly skim: Skim = {
-    turnStart: () =>
-      this.#hasTaskEvents ? TASK_START : this.#hasPromptEvents ? PROMPT_EVENT : MODEL_INPUT,
-    onGap: () => {
-      this.#log.current = undefined;
-      this.#turnsBefore = [];
-    },
-  };
   readonly #log: TurnLog;
   /** The thread's own. A fork goes on to repeat its parent's. */
   #meta: { cwd?: string; branch?: string; at: number } | undefined;
   #inherited = new Set<string>();
-  #hasTaskEvents = false;
   /** The files of a patch whose outcome is not known yet. */
   #patched: string[] = [];
   /** Prompt events say what was typed. In a file without them, the model's input is used. */
@@ -115,7 +135,6 @@ export class CodexTurns {
       case "task_started":
       case "turn_started":
         this.#settlePatch();
-        this.#hasTaskEvents = true;
         this.#trigger = fieldsOf(item.turn_attribution).turn_trigger;
         if (this.#trigger) this.#log.current = undefined;
         return;
@@ -145,6 +164,12 @@ export class CodexTurns {
       case "thread_rolled_back":
         return this.#rollBack(numberOf(item.num_turns) ?? 0);
     }
+  }
+
+  /** Some turns were passed over. */
+  skip(): void {
+    this.#settlePatch();
+    this.#log.current = undefined;
   }
 
   finish(name?: string): Omit<Conversation, "id"> {

@@ -19,6 +19,7 @@ import {
 } from "./local_files.ts";
 import { chunksOf } from "./plain_file.ts";
 import { mailIn, ownersWords, typedAnswers } from "./prompts.ts";
+import { filePathsIn, type Layout, matchAt, RecentKeys } from "./skimming.ts";
 import { TurnLog } from "./turn_log.ts";
 
 /** A folder per project. A session is a log of JSON lines, or in older versions one JSON object. */
@@ -65,7 +66,24 @@ function idOf(path: string): string {
 const NOISE =
   /^\{"\$(?:patch"|set":\{"lastUpdated":"[^"]*"\}\})|"type":"user","content":\[\{"functionResponse"/;
 const TURN_START = /"type": ?"user", ?"content": ?(?:\[\{"text": ?)?"(?![<[])/;
-const SUMMARY_ROW = /\{"\$set":\{"summary".*/y;
+const ID_OR_REWIND = /\{"(id|\$rewindTo)": ?"([^"]*)/y;
+
+function layout(): Layout {
+  const stretchOf = new RecentKeys();
+  return {
+    turnStart: () => TURN_START,
+    answer: /^.{0,120}?"type": ?"gemini"/,
+    reply: /"name": ?"(?:ask_user|exit_plan_mode)"/,
+    pathsIn: filePathsIn,
+    landmark: /\{"\$set": ?\{"summary"/y,
+    reachOf(text, lineStart, stretch) {
+      const found = matchAt(ID_OR_REWIND, text, lineStart);
+      const reach = found ? stretchOf.swap(found[2]!, stretch) : undefined;
+      return found?.[1] === "id" ? undefined : reach;
+    },
+  };
+}
+
 /** An old session is parsed whole. */
 const MAX_OLD_FILE_BYTES = 24 * MIB;
 
@@ -89,7 +107,8 @@ async function readSession(
     }
     await readRows(path, reading, {
       isNoise: (line) => NOISE.test(line.slice(0, 160)),
-      skim: { turnStart: () => TURN_START, landmark: SUMMARY_ROW, onGap: () => turns.skip() },
+      layout,
+      onGap: () => turns.skip(),
       take: (row, offset) =>
         turns.take(
           row,

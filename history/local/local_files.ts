@@ -3,12 +3,13 @@ import { Buffer } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { formatSize } from "../../protocol/bytes.ts";
 import { explain, isExpected, TincanError } from "../../protocol/errors.ts";
-import { MIB } from "../../protocol/limits.ts";
+import { KIB, MIB } from "../../protocol/limits.ts";
 import { isObject } from "../../host/json_file.ts";
 import { jsonIn } from "../../client/http/failures.ts";
 import type { Image } from "../../client/service/images.ts";
-import type { Candidate, Reading, Source } from "../conversation.ts";
-import { type Chunk, chunksOf, type Skim, skimmed, wordFinder } from "./plain_file.ts";
+import type { Candidate, Reading, Source, Stretch } from "../conversation.ts";
+import { type Chunk, chunksOf, wordFinder } from "./plain_file.ts";
+import { type Layout, stretchesOf } from "./skimming.ts";
 
 /** A source whose conversations can all be listed without opening any. */
 export function localSource(
@@ -34,7 +35,7 @@ export function localSource(
 }
 
 /** A longer file is left to be skimmed, so that it is not searched twice. */
-const MAX_SEARCHED_BYTES = 128 * MIB;
+const MAX_SEARCHED_BYTES = 8 * MIB;
 
 /** False only if the file has none of the words. One that cannot be read is for `readRows` to note. */
 export async function fileMayHold(path: string, words: string[]): Promise<boolean> {
@@ -51,18 +52,18 @@ export async function fileMayHold(path: string, words: string[]): Promise<boolea
 }
 
 export function titleMayHold(title: string, words: string[]): boolean {
-  return title !== "" && wordFinder(words)(Buffer.from(title).toString("latin1"));
+  return title !== "" && wordFinder(words)(Buffer.from(title).toString("latin1")) !== 0;
 }
 
 /** Reads what it can. A file that is unreadable or cut short gets a note, not an error. */
 export async function readRows(
   path: string,
-  { note, words }: Pick<Reading, "note" | "words">,
-  reader: Pick<LineReader, "isNoise" | "take" | "skim" | "to">,
+  { note, skimming }: Pick<Reading, "note" | "skimming">,
+  reader: Pick<LineReader, "isNoise" | "take" | "layout" | "onGap" | "to">,
 ): Promise<void> {
   const tooLong = (): void => note(`A line over ${formatSize(MAX_LINE_BYTES)} was left out.`);
   try {
-    await readJsonLines(path, { ...reader, words, tooLong });
+    await readJsonLines(path, { ...reader, skimming, tooLong });
   } catch (error) {
     if (!isExpected(error)) throw error;
     note(`Could not read all of ${path}: ${explain(error)}.`);
@@ -111,7 +112,7 @@ export const MAX_LINE_BYTES = 4 * MIB;
 /** The limit with images, which are read only when one of them is asked for. */
 const MAX_IMAGE_LINE_BYTES = 48 * MIB;
 /** A search parses this much of a file whatever it holds, and skims the rest. */
-export const SKIM_AFTER_BYTES = 2 * MIB;
+export const SKIM_AFTER_BYTES = 256 * KIB;
 
 export type Row = Record<string, unknown>;
 
@@ -121,8 +122,10 @@ interface LineReader {
   /** Returns true to stop. `offset` is where the line starts, in uncompressed bytes. */
   take(row: Row, offset: number): boolean | void;
   tooLong(): void;
-  words?: string[];
-  skim?: Skim;
+  skimming?: Reading["skimming"];
+  layout?(): Layout;
+  /** Called where turns were passed over. */
+  onGap?(): void;
   /** Without this, most of a large image is cut out of its line as it streams by. */
   keepsImages?: boolean;
   /** A plain file is read only between these offsets. */
@@ -167,12 +170,18 @@ async function readJsonLines(path: string, reader: LineReader): Promise<void> {
     if (row) return reader.take(row, offset);
   }
 
-  function* plainChunks({ from, to, words, skim }: LineReader): Generator<Chunk> {
+  function* plainChunks({ from, to, skimming, layout, onGap }: LineReader): Generator<Chunk> {
     for (const chunk of chunksOf(path, from, to)) {
-      if (skim && words?.length && parsedBytes > SKIM_AFTER_BYTES && lineOffset === undefined) {
-        return yield* skimmed(path, chunk.offset, words, skim);
+      if (!skimming || !layout || parsedBytes <= SKIM_AFTER_BYTES || lineOffset !== undefined) {
+        yield chunk;
+        continue;
       }
-      yield chunk;
+      const scan = (): Stretch[] => stretchesOf(path, skimming.words, layout());
+      for (const [start, end] of skimming.ranges(path, scan, chunk.offset)) {
+        if (start > chunk.offset) onGap?.();
+        yield* chunksOf(path, start, end);
+      }
+      return;
     }
   }
 

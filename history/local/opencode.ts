@@ -1,12 +1,20 @@
 /** Reads opencode's history, which is a SQLite database of sessions, messages and their parts. */
 import { Buffer } from "node:buffer";
-import type { DatabaseSync, SQLInputValue } from "node:sqlite";
+import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
 import { formatSize } from "../../protocol/bytes.ts";
 import { explain, TincanError } from "../../protocol/errors.ts";
 import { exists } from "../../host/files.ts";
 import { jsonIn } from "../../client/http/failures.ts";
 import type { Image } from "../../client/service/images.ts";
-import type { Candidate, Conversation, Reading, Source } from "../conversation.ts";
+import type {
+  Candidate,
+  Conversation,
+  Prospect,
+  Reading,
+  Skimming,
+  Source,
+  Stretch,
+} from "../conversation.ts";
 import { type Fields, fieldsOf, listOf, numberOf, textOf } from "../../extension/loose_json.ts";
 import { imageBytes, localSource, MAX_LINE_BYTES, titleMayHold } from "./local_files.ts";
 import { wordFinder } from "./plain_file.ts";
@@ -40,17 +48,19 @@ export function opencodeSource(databases: string[]): Source {
 /** The database stays open only for as long as one read follows another. */
 function selecter(path: string, open: () => DatabaseSync): Select {
   let database: DatabaseSync | undefined;
+  const statements = new Map<string, StatementSync>();
   return function* (sql, ...values) {
     try {
       if (!database) {
         const opened = database = open();
         setTimeout(() => {
           database = undefined;
+          statements.clear();
           opened.close();
         });
         opened.exec("PRAGMA busy_timeout = 1000");
       }
-      yield* database.prepare(sql).iterate(...values);
+      yield* statements.getOrInsertComputed(sql, () => database!.prepare(sql)).iterate(...values);
     } catch (cause) {
       throw new TincanError(`could not read ${path}: ${explain(cause)}`, {
         cause,
@@ -76,21 +86,86 @@ const PARTS = `
     substr(${SHOWN}, 1, ${MAX_LINE_BYTES}) AS data,
     p.data ->> 'url' LIKE 'data:image/%' AS is_image
   FROM message m JOIN part p ON p.message_id = m.id
-  WHERE m.session_id = ? AND json_valid(m.data) AND json_valid(p.data)
+  WHERE m.session_id = ? AND m.time_created >= ? AND m.time_created < ?
+    AND json_valid(m.data) AND json_valid(p.data)
   ORDER BY m.time_created, m.id, p.id`;
+
+const TIME_OF = "SELECT time_created AS at FROM message WHERE id = ?";
 
 /** A fork's messages are copies with new ids, and with their originals' times. */
 const ORIGINAL = `
   SELECT 1 FROM session s CROSS JOIN message m ON m.session_id = s.id AND m.time_created = ?
   WHERE s.time_created < ? LIMIT 1`;
 
+/** A stretch has about this many messages. A session with no more is read whole. */
+const STRETCH_MESSAGES = 200;
+const NEXT_STRETCH = `
+  SELECT time_created AS at FROM message
+  WHERE session_id = ?1 AND time_created > (
+    SELECT time_created FROM message WHERE session_id = ?1 AND time_created >= ?2
+    ORDER BY time_created LIMIT 1 OFFSET ${STRETCH_MESSAGES}
+  ) AND CASE WHEN json_valid(data) THEN data ->> 'role' END = 'user'
+  ORDER BY time_created LIMIT 1`;
+
+const BYTES = `substr(CAST(p.data AS BLOB), 1, ${MAX_LINE_BYTES})`;
+const OF_STRETCH = `FROM message m JOIN part p ON p.message_id = m.id
+  WHERE m.session_id = ? AND m.time_created >= ? AND m.time_created < ?`;
+const IS_SMALL = "octet_length(p.data) < 16384";
+const IS_TYPED = `NOT instr(m.data, '"assistant"')`;
+const IS_CALL = `p.data NOT LIKE '{"type":"text"%'`;
+const joined = (which: string): string =>
+  `CAST(group_concat(p.data) FILTER (WHERE ${IS_SMALL} AND ${which}) AS BLOB)`;
+/** Fetching a row costs more than searching it, so the small parts come joined. */
+const SMALL_PARTS = `
+  SELECT ${joined(`NOT ${IS_CALL} AND NOT ${IS_TYPED}`)} AS said, ${joined(IS_TYPED)} AS typed,
+    ${joined(IS_CALL)} AS calls, NOT min(${IS_SMALL}) AS has_large ${OF_STRETCH}`;
+const LARGE_PARTS = `SELECT ${BYTES} AS calls ${OF_STRETCH} AND NOT ${IS_SMALL}`;
+
+function latin1(blob: unknown): string {
+  if (!(blob instanceof Uint8Array)) return "";
+  return Buffer.from(blob.buffer, blob.byteOffset, blob.length).toString("latin1");
+}
+
 function mayHold(select: Select, { id, title }: Fields, words: string[]): boolean {
   const holdsWord = wordFinder(words);
-  const sql = `SELECT substr(CAST(data AS BLOB), 1, ${MAX_LINE_BYTES}) AS data FROM part
-    WHERE session_id = ?`;
-  return titleMayHold(textOf(title), words) || select(sql, textOf(id)).some(({ data }) => {
-    const { buffer, byteOffset, length } = data as Uint8Array;
-    return holdsWord(Buffer.from(buffer, byteOffset, length).toString("latin1"));
+  const sql = `SELECT ${BYTES} AS data FROM part p WHERE session_id = ?`;
+  // A long session is left to be skimmed, so that it is not searched twice.
+  return titleMayHold(textOf(title), words) ||
+    select(sql, textOf(id)).some((row, index) =>
+      index > 10 * STRETCH_MESSAGES || holdsWord(latin1(row.data))
+    );
+}
+
+/** A stretch starts at a time. Its parts are looked at only if a turn from then could still win. */
+function stretchesOf(select: Select, id: string, { words }: Skimming, end: number): Stretch[] {
+  const wordsIn = wordFinder(words, { isInPieces: false });
+  const starts = [0];
+  for (let next; (next = select(NEXT_STRETCH, id, starts.at(-1)!).toArray()[0]);) {
+    if (Number(next.at) >= end) break;
+    starts.push(Number(next.at));
+  }
+  return starts.map((from, index) => {
+    const to = starts[index + 1] ?? Infinity;
+    let prospect: Prospect | undefined;
+    function look(): Prospect {
+      const seen = { held: 0, typed: 0, edited: 0, from, to };
+      function see({ said, typed, calls }: Fields): void {
+        // A call may have a path, or the owner's reply.
+        seen.edited |= wordsIn(latin1(calls));
+        seen.typed |= seen.edited | wordsIn(latin1(typed));
+        seen.held |= seen.typed | wordsIn(latin1(said));
+      }
+      const [small = {}] = select(SMALL_PARTS, id, from, to);
+      see(small);
+      if (small.has_large) select(LARGE_PARTS, id, from, to).forEach(see);
+      return seen;
+    }
+    const best = { held: ~0, typed: ~0, edited: ~0, from, to };
+    return {
+      start: from,
+      reach: index,
+      mayWin: (isRival) => isRival(best) && isRival(prospect ??= look()),
+    };
   });
 }
 
@@ -104,9 +179,14 @@ interface Message {
 }
 
 /** A user's message whole, and the model's part by part. */
-function* messagesOf(select: Select, id: string, note: Reading["note"]): Generator<Message> {
+function* messagesOf(
+  select: Select,
+  id: string,
+  times: [number, number],
+  note: Reading["note"],
+): Generator<Message> {
   let message: Message | undefined;
-  for (const row of select(PARTS, id)) {
+  for (const row of select(PARTS, id, ...times)) {
     const part = jsonIn<Fields>(textOf(row.data));
     if (!part && row.role === "user") {
       note(`A part over ${formatSize(MAX_LINE_BYTES)} was left out.`);
@@ -183,7 +263,17 @@ function readSession(select: Select, session: Fields, reading: Reading): Convers
     for (const file of [{ filePath }, ...listOf(files)]) log.edited(textOf(file.filePath));
   }
 
-  for (const message of messagesOf(select, id, reading.note)) {
+  function* messages(): Generator<Message> {
+    const { skimming, note } = reading;
+    const [undone] = select(TIME_OF, textOf(revert.messageID));
+    const end = Number(undone?.at ?? Infinity) + 1;
+    const scan = (): Stretch[] => stretchesOf(select, id, skimming!, end);
+    for (const [from, to] of skimming?.ranges(id, scan) ?? [[0, Infinity] as const]) {
+      yield* messagesOf(select, id, [from, Math.min(to, end)], note);
+    }
+  }
+
+  for (const message of messages()) {
     const [part = {}] = message.parts;
     if (message.id === revert.messageID && (revert.partID ?? part.id) === part.id) break;
     if (message.isUser) takePrompt(message);

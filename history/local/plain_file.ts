@@ -9,6 +9,8 @@ export interface Chunk {
 }
 
 export const CHUNK_BYTES = 64 * KIB;
+/** A row shows its kind within this many bytes. */
+export const HEAD_BYTES = 420;
 const scratch = Buffer.allocUnsafe(CHUNK_BYTES);
 
 /** A chunk ends with a whole line, unless a line is longer than a chunk. */
@@ -31,17 +33,33 @@ const LONGEST_WORD = 24;
 /** Room for the longest word, with every letter decomposed and escaped. */
 const SEAM_BYTES = 24 * LONGEST_WORD;
 
-/** Tells whether JSON, given piece by piece as Latin-1, may hold one of the words in any case. */
-export function wordFinder(words: string[]): (piece: string) => boolean {
+/**
+ * Tells which of the words JSON, given as Latin-1, may hold in any case: a bit for each. Only those
+ * `among` are looked for.
+ */
+export function wordFinder(
+  words: string[],
+  { isInPieces = true } = {},
+): (piece: string, among?: number) => number {
   // One pattern for each word, since V8 skips ahead much less in a list of alternatives.
   const patterns = words.map(patternFor);
   let unfinished = "";
-  return (piece) => {
+  return (piece, among = ~0) => {
     const seam = unfinished && unfinished + piece.slice(0, SEAM_BYTES);
-    unfinished = piece.endsWith("\n") ? "" : piece.slice(-SEAM_BYTES);
-    return patterns.some((pattern) => pattern.test(piece) || pattern.test(seam));
+    if (isInPieces) unfinished = piece.endsWith("\n") ? "" : piece.slice(-SEAM_BYTES);
+    let held = 0;
+    for (let index = 0; index < patterns.length; index++) {
+      const pattern = patterns[index]!;
+      const bit = 1 << index;
+      if (among & bit && (pattern.test(piece) || (seam && pattern.test(seam)))) held |= bit;
+    }
+    return held;
   };
 }
+
+/** Follows a word. Every row has its keys, folder and branch, which are no part of a turn. */
+const NOT_BOOKKEEPING =
+  /(?!(?<="\w*)\w*":)(?<!"(?:cwd|gitBranch|slug|type|role|model|phase|entrypoint|userType|\w*uuid|sessionId|timestamp)": ?"[^"]{0,80})/;
 
 const patterns = new Map<string, RegExp>();
 const REMEMBERED_PATTERNS = 100;
@@ -53,7 +71,7 @@ function patternFor(word: string): RegExp {
     const parts = word.normalize("NFC").replace(/[ßẞ]/g, "ss").split(/[\s"\\/<>&'\p{Cc}]/u);
     const longest = parts.reduce((a, b) => b.length > a.length ? b : a);
     const letters = longest.match(/ss|./giu)?.slice(0, LONGEST_WORD) ?? [];
-    patterns.set(word, new RegExp(letters.map(spellingsOf).join(""), "i"));
+    patterns.set(word, new RegExp(letters.map(spellingsOf).join("") + NOT_BOOKKEEPING.source, "i"));
   }
   return patterns.get(word)!;
 }
@@ -70,71 +88,4 @@ function spellingsOf(letter: string): string {
     .map((spelling) => RegExp.escape(spelling.replace(/[A-Z]/g, (one) => one.toLowerCase())));
   const distinct = [...new Set(spellings)];
   return distinct.length === 1 ? distinct[0]! : `(?:${distinct.join("|")})`;
-}
-
-/** How a search may pass over the turns that hold none of its words. */
-export interface Skim {
-  /** Matches inside a line that begins a turn. */
-  turnStart(): RegExp;
-  /** Sticky. Matches a whole line that must be read wherever it stands, such as a title. */
-  landmark?: RegExp;
-  /** Called where turns were passed over. */
-  onGap(): void;
-}
-
-/**
- * The file from `from` on, without the stretches of turns that hold none of the words. The stretch
- * after one that does is kept, as it may undo that turn, and so are the last two.
- */
-export function* skimmed(
-  path: string,
-  from: number,
-  words: string[],
-  { turnStart, landmark, onGap }: Skim,
-): Generator<Chunk> {
-  const holdsWord = wordFinder(words);
-  const landmarks = new Set<string>();
-  let readTo = from;
-  let previous = from;
-  let start = from;
-  let isWanted = true;
-  let followsWanted = false;
-  let isAtLineStart = true;
-  let nextSearch = from;
-
-  function* read(from: number, to?: number): Generator<Chunk> {
-    if (from > readTo) onGap();
-    yield* chunksOf(path, Math.max(from, readTo), to);
-    readTo = to ?? Infinity;
-  }
-
-  function look(text: string): void {
-    isWanted ||= holdsWord(text);
-    for (let at = 0; landmark && at < text.length; at = text.indexOf("\n", at) + 1 || Infinity) {
-      landmark.lastIndex = at;
-      const line = landmark.exec(text)?.[0];
-      if (!line || landmarks.has(line)) continue;
-      // Each keeps its whole chunk in memory.
-      if (landmarks.size > 20) landmarks.clear();
-      landmarks.add(line);
-      isWanted = true;
-    }
-  }
-
-  for (const { text, offset } of chunksOf(path, from)) {
-    const searchFrom: number = isAtLineStart ? 0 : text.indexOf("\n") + 1 || text.length;
-    const isDue = offset >= nextSearch;
-    const found = isDue ? text.slice(searchFrom).search(turnStart()) : -1;
-    // Where turns are long, looking for each one's start would cost as much as the search itself.
-    if (isDue) nextSearch = offset + 5 * (found < 0 ? text.length : found);
-    const cut = found < 0 ? 0 : text.lastIndexOf("\n", searchFrom + found) + 1;
-    isAtLineStart = text.endsWith("\n");
-    if (found >= 0) {
-      if (cut > 0) look(text.slice(0, cut));
-      if (isWanted || followsWanted) yield* read(start, offset + cut);
-      [previous, start, followsWanted, isWanted] = [start, offset + cut, isWanted, false];
-    }
-    look(text.slice(cut));
-  }
-  yield* read(previous);
 }

@@ -8,6 +8,7 @@ const TRIM_EVERY = MAX_CHARACTERS / 16;
 const TURN_OVERHEAD = 200;
 /** Kept beyond what is needed, in case an edit undoes the newest turns. */
 const SPARE_TURNS = 50;
+const SPARE_CHARACTERS = MAX_CHARACTERS / 8;
 const MAX_FILES = 200;
 const ACCEPTED_PLAN = "an accepted plan";
 
@@ -29,6 +30,7 @@ export class TurnLog {
   length = 0;
   #entries: Entry[] = [];
   #opening: Entry | undefined;
+  #openingPlan: Turn | undefined;
   /** The request that began the conversation, if a run's did. */
   #request: Turn | undefined;
   /** The turn of an agent that was told to check its inbox, and whose prompt is what it finds there. */
@@ -44,8 +46,8 @@ export class TurnLog {
 
   /** The title that the app made of a run's first prompt would be the same for every run. */
   title(byApp = ""): string {
-    return this.#request?.prompt || byApp || this.#opening?.turn.prompt ||
-      (this.#entries[0]?.turn.sender === ACCEPTED_PLAN ? this.#entries[0].turn.answer : "");
+    const plan = this.#openingPlan?.answer.match(/[^#\s].*/)?.[0];
+    return this.#request?.prompt || byApp || this.#opening?.turn.prompt || plan || "";
   }
 
   get newest(): Turn | undefined {
@@ -66,10 +68,8 @@ export class TurnLog {
   }
 
   #add(turn: Turn): boolean {
-    const { withMail, words } = this.reading;
-    // Work on a plan is the owner's to search, though no words of theirs began it.
-    const isAskedFor = withMail || (turn.sender === ACCEPTED_PLAN && words);
-    if (turn.sender && !turn.unattended && !isAskedFor) return false;
+    const isOthers = turn.sender && turn.sender !== ACCEPTED_PLAN && !turn.unattended;
+    if (isOthers && !this.reading.withMail) return false;
     if (this.newest) this.#sizeSinceTrim += sizeOf(this.newest);
     if (this.#sizeSinceTrim > TRIM_EVERY) this.#trim();
     const entry = { turn, index: this.length };
@@ -77,6 +77,7 @@ export class TurnLog {
     this.#entries.push(entry);
     if (turn.at < (this.reading.since ?? -Infinity)) return true;
     if (!turn.unattended && !turn.sender) this.#opening ??= entry;
+    if (turn.sender === ACCEPTED_PLAN) this.#openingPlan ??= turn;
     if (turn.unattended && turn.sender && entry.index === 0) this.#request = turn;
     return true;
   }
@@ -131,15 +132,18 @@ export class TurnLog {
     this.length = Math.min(length, this.length);
     while ((this.#entries.at(-1)?.index ?? -1) >= this.length) this.#entries.pop();
     if (this.#opening && this.#opening.index >= this.length) this.#opening = undefined;
-    if (this.length === 0) this.#request = undefined;
+    if (this.length === 0) this.#request = this.#openingPlan = undefined;
     if (this.#lostFrom >= this.length) this.#lostFrom = Infinity;
     this.current = undefined;
   }
 
   /** The turns that are kept, oldest first. It notes if any that were needed are not among them. */
   finish(): Turn[] {
-    const { count = Infinity, isWanted, note } = this.reading;
-    const turns = this.#entries.map(({ turn }) => turn);
+    const { count = Infinity, isWanted, note, withMail, skimming } = this.reading;
+    const all = this.#entries.map(({ turn }) => turn);
+    // Work on a plan is no prompt, but it is the owner's to search, and may be all of a session.
+    const prompted = all.filter(({ sender }) => sender !== ACCEPTED_PLAN);
+    const turns = withMail || skimming || prompted.length === 0 ? all : prompted;
     if (this.#lostFrom < Infinity && turns.filter(isWanted).length < count) {
       note("A very long conversation is without its oldest turns.");
     }
@@ -147,16 +151,20 @@ export class TurnLog {
   }
 
   #trim(): void {
-    const { count = Infinity, isWanted, groupOf } = this.reading;
+    const { count = Infinity, isWanted, groupOf, oldestFirst } = this.reading;
+    const wanted = new Map<string, number>();
+    const needed = new Set<Entry>();
+    for (const entry of oldestFirst ? this.#entries : this.#entries.toReversed()) {
+      if (!(entry.isWanted ??= isWanted(entry.turn))) continue;
+      const group = entry.group ??= groupOf?.(entry.turn) ?? "";
+      wanted.set(group, (wanted.get(group) ?? 0) + 1);
+      if (wanted.get(group)! <= count + SPARE_TURNS) needed.add(entry);
+    }
     const kept: Entry[] = [];
     let size = 0;
-    const wanted = new Map<string, number>();
     for (const [age, entry] of this.#entries.reverse().entries()) {
-      entry.isWanted ??= isWanted(entry.turn);
-      const group = entry.group ??= (entry.isWanted && groupOf?.(entry.turn)) || "";
-      if (entry.isWanted) wanted.set(group, (wanted.get(group) ?? 0) + 1);
-      const isNeeded = entry.isWanted && wanted.get(group)! <= count + SPARE_TURNS;
-      const isUseful = isNeeded || age < SPARE_TURNS;
+      const isUseful = needed.has(entry) || age < SPARE_TURNS ||
+        (entry.isWanted && size < SPARE_CHARACTERS);
       if (isUseful) size += sizeOf(entry.turn);
       if (isUseful && size <= MAX_CHARACTERS) kept.push(entry);
       else if (entry.isWanted) this.#lostFrom = Math.min(this.#lostFrom, entry.index);

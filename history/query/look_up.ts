@@ -10,6 +10,7 @@ import {
   type Source,
   type Turn,
 } from "../conversation.ts";
+import { Skimmer } from "../local/skimming.ts";
 import { SOURCE_NAMES, sourceNamed } from "../sources.ts";
 import { type Query, WEIGHTS, type Window } from "./query.ts";
 import { type Found, Ranking } from "./ranking.ts";
@@ -262,8 +263,9 @@ async function searchWindow(
   const oldest = startOf(scope);
   const tooOld = tooOldText(scope);
   const tooMany = `The window covers only the newest ${counted(limit, "conversation")}.`;
-  const isFiltered = query.terms.length > 0 || query.with_images || query.period;
-  const words = query.terms.length > 0 ? ranking.words : undefined;
+  const isSearch = query.terms.length > 0;
+  const isFiltered = isSearch || query.with_images || query.period;
+  const oldestFirst = query.order === "oldest";
   /** The conversations in the window, newest first. */
   const seen: Found[] = [];
   /** The times of the newest `count` full matches so far. */
@@ -275,16 +277,25 @@ async function searchWindow(
       return { source: name, id, title, updatedAt: changedAt, turns: [] };
     }
     const isCounted = (turn: Turn): boolean => scope.all || !turn.unattended;
-    const { conversation, isCut } = await readWithin(scope, { read }, {
-      isWanted: (turn) => isCounted(turn) && ranking.groupOf(turn) !== undefined,
-      groupOf: (turn) => ranking.groupOf(turn) ?? "",
-      count: query.mode === "list" ? 1 : count,
-      words,
-      note,
-    });
-    if (isCut) omissions.add(tooOld);
-    const turns = conversation.turns.filter(isCounted);
+    const skimming = isSearch ? new Skimmer(ranking.words, oldestFirst) : undefined;
+    let conversation: Conversation, turns: Turn[];
+    do {
+      ranking.beginReading();
+      const within = await readWithin(scope, { read }, {
+        isWanted: (turn) => isCounted(turn) && ranking.groupOf(turn) !== undefined,
+        groupOf: (turn) => ranking.groupOf(turn) ?? "",
+        count: query.mode === "list" ? 1 : count,
+        oldestFirst,
+        skimming,
+        note,
+      });
+      if (within.isCut) omissions.add(tooOld);
+      conversation = within.conversation;
+      turns = conversation.turns.filter(isCounted);
+    } while (skimming?.hasStretches && skimming.widen(ranking.rivalsOf(turns)));
     if (turns.length < conversation.turns.length) omissions.add("Unattended runs were left out.");
+    // An accepted plan is nobody's latest prompt.
+    if (query.mode === "latest") turns = turns.filter((turn) => turn.prompt || !turn.sender);
     return turns.length > 0 ? { ...outline(name, { ...conversation, turns }), turns } : undefined;
   }
 
@@ -310,7 +321,8 @@ async function searchWindow(
 
     let opened: Found | undefined;
     try {
-      if (words && maySkip && await candidate.mayHold?.(words) === false) ranking.skip();
+      const mayLack = isSearch && maySkip;
+      if (mayLack && await candidate.mayHold?.(ranking.uncommonWords) === false) ranking.skip();
       else opened = await open(candidate);
     } catch (error) {
       if (hasCode(error, "not_found")) note("A listed conversation could not be opened.");

@@ -1,6 +1,6 @@
 /** Which turns answer a query best. A term counts for more, the fewer conversations hold it. */
 import { composed } from "../../protocol/bytes.ts";
-import type { Conversation, Turn } from "../conversation.ts";
+import type { Conversation, Prospect, Turn } from "../conversation.ts";
 import { type Query, WEIGHTS } from "./query.ts";
 
 /** A conversation with only the turns that answer the query. */
@@ -21,8 +21,9 @@ interface Term {
   isIn(text: string): boolean;
   /** How many of the conversations so far hold it. */
   holders: number;
-  /** How often it has been met in a turn that fits. */
+  /** How many turns that fit have held it: in the conversations so far, and in the one being read. */
   sightings: number;
+  fresh: number;
   /** Met so often that it is no longer looked for by itself. */
   isCommon?: boolean;
 }
@@ -46,26 +47,29 @@ interface Hit {
 /** How many hits are kept while the weights are still settling. */
 const POOL = 100;
 /** After this many sightings, more turns that hold only that term would change nothing. */
-const COMMON = 500;
+const COMMON = 200;
 /** A weaker match than this share of the best one is noise. */
 const CLOSE_ENOUGH = 1 / 3;
 /** The same, when some turn holds every telling term. */
 const NEARLY_AS_CLOSE = 1 / 2;
 
 export class Ranking {
-  /** What readers are to look for. A common word leaves it, or every turn would be parsed. */
+  /** What a reader is to look for, one for each term. */
   readonly words: string[];
+  /** Only a conversation with one of these is worth opening. A common word is not among them. */
+  uncommonWords: string[];
   readonly #terms: Term[];
   /** The terms that weigh the most. A turn that holds them all is a full match. */
   readonly #telling: Term[];
   readonly #mustFit: boolean;
   #hits: Hit[] = [];
   #conversations = 0;
+  #sighted = new WeakSet<Turn>();
 
   constructor(private readonly query: Query, private readonly count: number) {
     const { terms, weights } = query;
     this.#terms = terms.map((text, index) => termOf(text, weights?.[index]));
-    this.words = this.#terms.map(({ stem }) => stem);
+    this.words = this.uncommonWords = this.#terms.map(({ stem }) => stem);
     const heaviest = Math.max(0, ...this.#terms.map(({ weight }) => weight));
     this.#telling = this.#terms.filter(({ weight }) => weight === heaviest);
     this.#mustFit = !weights || heaviest <= WEIGHTS.stray;
@@ -89,10 +93,50 @@ export class Ranking {
     return [match.fits, match.emphasis, ...match.held.map(({ text }) => text)].join();
   }
 
+  /** A conversation is about to be read, perhaps not for the first time. */
+  beginReading(): void {
+    for (const term of this.#terms) term.fresh = 0;
+  }
+
+  /** Given the turns read so far of a conversation, tells if another of its turns could matter. */
+  rivalsOf(turns: Turn[]): (prospect: Prospect) => boolean {
+    const { period, order, mode } = this.query;
+    const read = turns.map((turn) => ({ at: turn.at, ...this.#match(turn) }))
+      .filter((match) => this.#isEnough(match));
+    const needed = mode === "list" ? 1 : this.count;
+    /** For a kind of match, the time of the last of the `needed` best that are at least as good. */
+    const bars = new Map<string, number | undefined>();
+    const barFor = ({ held, emphasis, fits }: Match): number | undefined =>
+      read.filter((one) => holds(one, held) && one.emphasis >= emphasis && one.fits >= fits)
+        .sort((a, b) => this.#byTime(a, b))[needed - 1]?.at;
+    // A term's weight depends on whether it is common, which only reading on can show.
+    const isUnsettled = ({ sightings, fresh }: Term): boolean =>
+      this.#terms.length > 1 && sightings + fresh < COMMON;
+
+    return ({ from, to, ...words }) => {
+      const termsIn = (bits: number): Term[] => this.#terms.filter((_, at) => bits & 1 << at);
+      const match = {
+        held: termsIn(words.held),
+        emphasis: this.#emphasis(termsIn(words.typed), termsIn(words.edited)),
+        fits: !period || (to >= period.from && from <= period.to),
+      };
+      if (!this.#isEnough(match)) return false;
+      if (match.fits && match.held.some(isUnsettled)) return true;
+      const key = `${words.held} ${match.emphasis} ${match.fits}`;
+      const bar = bars.getOrInsertComputed(key, () => barFor(match));
+      return bar === undefined || (order === "oldest" ? from < bar : to > bar);
+    };
+  }
+
   /** Takes in a conversation, and gives the times of its full matches. */
   add(found: Found, turns: Turn[]): number[] {
     this.#conversations++;
     const hits = this.#hitsIn(found, turns);
+    for (const term of this.#terms) term.sightings += term.fresh;
+    this.beginReading();
+    for (const term of this.#terms.toSorted((a, b) => b.sightings - a.sightings)) {
+      if (term.sightings >= COMMON) this.#retire(term);
+    }
     const inTitle = this.#heldBy(found.title);
     const present = new Set([...inTitle, ...hits.flatMap(({ held }) => held)]);
     for (const term of present) term.holders++;
@@ -172,8 +216,9 @@ export class Ranking {
     return [hitOf(turns.length - 1, { ...byTitle, held }), ...hits.filter((hit) => hit !== own)];
   }
 
-  #match({ at, prompt, answer, files = [], images }: Turn): Match {
-    const { period, with_images, weights } = this.query;
+  #match(turn: Turn): Match {
+    const { at, prompt, answer, files = [], images } = turn;
+    const { period, with_images } = this.query;
     const isInPeriod = !period || (at >= period.from && at <= period.to);
     const fits = isInPeriod && (!with_images || images.length > 0);
     if (this.#terms.length === 0) return { held: [], emphasis: 1, fits };
@@ -182,16 +227,22 @@ export class Ranking {
     const held = this.#terms.filter((term) =>
       typed.includes(term) || answered.includes(term) || edited.includes(term)
     );
-    for (const term of fits ? held : []) if (++term.sightings === COMMON) this.#retire(term);
-    const isTelling = (term: Term): boolean => Boolean(weights) && this.#telling.includes(term);
-    return { held, emphasis: edited.some(isTelling) ? 1.5 : typed.some(isTelling) ? 1.2 : 1, fits };
+    if (fits && !this.#sighted.has(turn)) { for (const term of held) term.fresh++; }
+    this.#sighted.add(turn);
+    return { held, emphasis: this.#emphasis(typed, edited), fits };
+  }
+
+  #emphasis(typed: Term[], edited: Term[]): number {
+    const isTelling = (term: Term): boolean =>
+      Boolean(this.query.weights) && this.#telling.includes(term);
+    return edited.some(isTelling) ? 1.5 : typed.some(isTelling) ? 1.2 : 1;
   }
 
   #retire(term: Term): void {
     const others = this.#terms.filter((other) => other !== term && !other.isCommon);
     if (!others.some(({ weight }) => weight >= term.weight)) return;
     term.isCommon = true;
-    this.words.splice(this.words.indexOf(term.stem), 1);
+    this.uncommonWords = others.map(({ stem }) => stem);
   }
 
   #heldBy(text: string): Term[] {
@@ -223,7 +274,7 @@ export class Ranking {
       .sort((a, b) => b.rank - a.rank || this.#byTime(a.hit, b.hit)).map(({ hit }) => hit);
   }
 
-  #byTime(a: Hit, b: Hit): number {
+  #byTime(a: { at: number }, b: { at: number }): number {
     return this.query.order === "oldest" ? a.at - b.at : b.at - a.at;
   }
 }
@@ -252,7 +303,7 @@ export function stemOf(word: string): string {
 /** A term is found as typed, even inside a word. With a weight, it is a question's word. */
 function termOf(text: string, weight: number | undefined): Term {
   const exact = fold(text);
-  const term = { text, weight: weight ?? WEIGHTS.rare, holders: 0, sightings: 0 };
+  const term = { text, weight: weight ?? WEIGHTS.rare, holders: 0, sightings: 0, fresh: 0 };
   if (weight === undefined || !/^[a-z]+(?:-[a-z]+)*$/i.test(text)) {
     return { ...term, stem: text, isIn: (folded) => folded.includes(exact) };
   }

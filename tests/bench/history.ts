@@ -21,6 +21,9 @@ const DIALOGUE = "a 1 GB file of nothing but dialogue";
 const words = (length) =>
   "the kiln cools slowly overnight, ".repeat(length / 33 + 1).slice(0, length);
 
+/** Stands for an id that differs in each turn. */
+const PARENT = uuid(0);
+
 /** A turn of agent work: a short prompt, ten tool calls with 5 KB of output each, and an answer. */
 const TURNS = {
   codex: (prompt, at, calls = 10) => {
@@ -34,7 +37,7 @@ const TURNS = {
     const result = claude.user([{ tool_use_id: "t", type: "tool_result", content: words(5000) }], {
       timestamp,
     });
-    const asked = claude.user(prompt, { timestamp, parentUuid: undefined });
+    const asked = claude.user(prompt, { timestamp, parentUuid: PARENT });
     return [
       asked,
       ...Array(calls).fill([call, result]).flat(),
@@ -45,12 +48,14 @@ const TURNS = {
 
 const ago = (minutes) => minutesAgo(minutes, Date.now());
 
+const withIds = (text) => text.replaceAll(PARENT, () => crypto.randomUUID());
+
 function writeRepeated(path, parts) {
   Deno.mkdirSync(dirname(path), { recursive: true });
   for (const [text, bytes = 1] of parts) {
-    const block = Buffer.from(bytes > MIB ? text.repeat(Math.ceil(MIB / text.length)) : text);
+    const block = bytes > MIB ? text.repeat(Math.ceil(MIB / text.length)) : text;
     for (let size = 0; size < bytes; size += block.length) {
-      Deno.writeFileSync(path, block, { append: true });
+      Deno.writeTextFileSync(path, withIds(block), { append: true });
     }
   }
   return [path];
@@ -70,7 +75,8 @@ const CORPORA = {
         ...Array(3).fill(words(200)),
       ];
       const path = pathIn(home, source, n);
-      writeRows(path, prompts.flatMap((prompt) => TURNS[source](prompt, ago(n + 1))));
+      const rows = prompts.flatMap((prompt) => TURNS[source](prompt, ago(n + 1)));
+      writeRows(path, [withIds(textOf(rows))], ago(n + 1));
       return path;
     }),
   "a 1 GB file": (home, source) =>
@@ -80,7 +86,7 @@ const CORPORA = {
     ]),
   [DIALOGUE]: (home, source) =>
     writeRepeated(pathIn(home, source, 1), [
-      [textOf(TURNS[source]("needle", ago(9), 0))],
+      [textOf(TURNS[source]("needle zebra quartz", ago(9), 0))],
       [textOf(TURNS[source](words(200), ago(5), 0)), 1024 * MIB],
     ]),
   "a 300 MB line": (home, source) =>
@@ -107,8 +113,22 @@ function corpus(name, source) {
   };
 }
 
-const SEARCH = { args: ["--search", "needle", "--max", `${CONVERSATIONS}`], shows: /^> needle$/m };
+const search = (words, shows) => ({
+  args: ["--search", words, "--max", `${CONVERSATIONS}`],
+  shows,
+});
+const SEARCHES = {
+  "a rare word": search("needle", /^> needle/m),
+  "a word in every turn": search("overnight", /^> the kiln cools/m),
+  "three rare words": search("needle zebra quartz", /^> needle/m),
+};
 const BY_ID = { args: ["--id", uuid(1)], shows: /^> the kiln cools/m };
+
+/** The CPU time of the children that have ended, which a busy machine changes little. */
+function childrenTicks() {
+  const fields = Deno.readTextFileSync("/proc/self/stat").split(") ").at(-1).split(" ");
+  return Number(fields[13]) + Number(fields[14]);
+}
 
 /** The whole command, start-up included. */
 async function run({ home }, source, { args, shows }) {
@@ -116,7 +136,7 @@ async function run({ home }, source, { args, shows }) {
   const tincan = await executable();
   // A packed build unpacks itself on its first run.
   await user.spawn([tincan, "version"]).done;
-  const started = performance.now();
+  const started = childrenTicks();
   const { child, done } = user.spawn([tincan, "history", source, ...args]);
   let peakKb = 0;
   const sampler = setInterval(() => {
@@ -126,27 +146,27 @@ async function run({ home }, source, { args, shows }) {
   const { stdout } = await done;
   clearInterval(sampler);
   assert.match(stdout, shows);
-  return { ms: performance.now() - started, mb: peakKb / 1024 };
+  return { ticks: childrenTicks() - started, mb: peakKb / 1024 };
 }
 
-function countLinesMs({ files }) {
-  const started = performance.now();
+function countLinesTicks({ files }) {
+  const started = childrenTicks();
   assert.ok(new Deno.Command("wc", { args: ["-l", ...files] }).outputSync().success);
-  return performance.now() - started;
+  return childrenTicks() - started;
 }
 
-const searchFigures = (name, source) => [{
-  name: `History search, ${source}, ${name}: peak memory`,
+const searchFigures = (name, source, kind) => [{
+  name: `History search, ${source}, ${name}, ${kind}: peak memory`,
   unit: "MB",
   target: 200,
-  measure: async () => (await run(corpus(name, source), source, SEARCH)).mb,
+  measure: async () => (await run(corpus(name, source), source, SEARCHES[kind])).mb,
 }, {
-  name: `History search, ${source}, ${name}: time`,
+  name: `History search, ${source}, ${name}, ${kind}: CPU time`,
   unit: "times wc -l",
   target: 10,
   async measure() {
     const history = corpus(name, source);
-    return (await run(history, source, SEARCH)).ms / countLinesMs(history);
+    return (await run(history, source, SEARCHES[kind])).ticks / countLinesTicks(history);
   },
 }];
 
@@ -175,7 +195,11 @@ const filesOpened = {
 export const historyFigures = [
   filesOpened,
   ...Object.keys(CORPORA).flatMap((name) =>
-    Object.keys(TURNS).flatMap((source) => searchFigures(name, source))
+    Object.keys(TURNS).flatMap((source) =>
+      (name === DIALOGUE ? Object.keys(SEARCHES) : ["a rare word"]).flatMap((kind) =>
+        searchFigures(name, source, kind)
+      )
+    )
   ),
   ...Object.keys(TURNS).map(byIdFigure),
 ];

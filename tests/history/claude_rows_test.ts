@@ -48,6 +48,9 @@ Deno.test("words typed at a dialog are prompts, and only edits that were made co
     user([result("f", [{ type: "text", text: "One" }, { type: "text", text: "Two" }])]),
     user([refusal("g", "The user wants to clarify these questions.")]),
     user([{ ...refusal("h", ""), content: [{ text: refusal("h", "use a brush").content }] }]),
+    user([result("j", `${REFUSED}The user provided the following reason for the rejection: wax`, {
+      is_error: true,
+    })]),
     call("i", "AskUserQuestion", { questions }),
     user([result("i", "Answered")], { toolUseResult: { answers: { A: "Red", B: "ochre" } } }),
   ]);
@@ -56,6 +59,7 @@ Deno.test("words typed at a dialog are prompts, and only edits that were made co
     "not there",
     "thinly",
     "use a brush",
+    "wax",
     "ochre",
   ]);
   assert.deepEqual(conversation.turns.flatMap(({ files = [] }) => files), ["/src/glaze.ts"]);
@@ -183,8 +187,7 @@ Deno.test("a plan is its turn's answer, and never the owner's prompt", async () 
   );
   const accepted = "Implement the following plan:\n\n1. Dry\n\nIf you need specific details from x";
   const fresh = [user(accepted), said("Dried.")];
-  assert.deepEqual(promptsIn(await read(fresh)), []);
-  assert.deepEqual(exchangesIn(await read(fresh, { words: ["dry"] })), [["", "1. Dry\n\nDried."]]);
+  assert.deepEqual(exchangesIn(await read(fresh)), [["", "1. Dry\n\nDried."]]);
   assert.deepEqual(
     promptsIn(await read([user(`${accepted}\n\nUser feedback on this plan: slowly`)])),
     [
@@ -215,4 +218,12 @@ Deno.test("other agents' turns are given on request, marked, and a run is titled
     user([result("i", [{ type: "text", text: inbox("Which cone?") }])]),
   ]);
   assert.deepEqual([run.title, run.turns[0].sender], ["Which cone?", "muse"]);
+});
+
+Deno.test("a session that only an accepted plan began is listed, but has no prompt", async () => {
+  using home = scratchDir();
+  writeRows(claude.path(home.path, uuid(1)), [user("Implement the following plan:\n\n1. Dry")]);
+  const { found } = await ask(claudeCodeSource([home.path]), { mode: "list" });
+  assert.deepEqual(found.map(({ title }) => title), ["1. Dry"]);
+  assert.deepEqual((await ask(claudeCodeSource([home.path]))).found, []);
 });

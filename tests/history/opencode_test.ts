@@ -1,44 +1,19 @@
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
 import { opencodeSource } from "../../history/local/opencode.ts";
 import { png } from "../support/images.ts";
 import { scratchDir, writeFile } from "../support/scratch.ts";
-import { dataUrl, exchangesIn, imagesIn, promptsIn, readWhole } from "./support/history_files.ts";
+import {
+  dataUrl,
+  exchangesIn,
+  imagesIn,
+  promptsIn,
+  readWhole,
+  writeOpencode,
+} from "./support/history_files.ts";
 
-/** Each session is `[columns, ...messages]`, and each message `[role, ...parts]`, a second apart. */
 function sourceOf(home, ...sessions) {
-  const path = `${home.path}/opencode.db`;
-  const database = new DatabaseSync(path);
-  database.exec(`
-    CREATE TABLE session (id, parent_id, title, directory, revert, permission, time_created,
-      time_updated DEFAULT 0);
-    CREATE TABLE message (id, session_id, time_created, data);
-    CREATE TABLE part (id, message_id, session_id, data);`);
-  const insert = (table, row) =>
-    database.prepare(
-      `INSERT INTO ${table} (${Object.keys(row)}) VALUES (${Object.keys(row).map(() => "?")})`,
-    ).run(...Object.values(row));
-  for (const [session, ...messages] of sessions) {
-    insert("session", { title: "New session - 2025-12-31", time_created: 0, ...session });
-    const session_id = session.id;
-    for (const [n, [role, ...parts]] of messages.entries()) {
-      const message_id = `${session_id}_${n}`;
-      const data = JSON.stringify(
-        role === "summary" ? { role: "assistant", summary: true } : { role },
-      );
-      insert("message", { id: message_id, session_id, time_created: 1000 * (n + 1), data });
-      for (const [at, part] of parts.entries()) {
-        insert("part", {
-          id: `${message_id}_${at}`,
-          message_id,
-          session_id,
-          data: JSON.stringify(part),
-        });
-      }
-    }
-  }
-  database.close();
-  return opencodeSource([path]);
+  writeOpencode(`${home.path}/opencode.db`, ...sessions);
+  return opencodeSource([`${home.path}/opencode.db`]);
 }
 
 const text = (text, more) => ({ type: "text", text, ...more });

@@ -2,10 +2,24 @@
 import assert from "node:assert/strict";
 import { claudeCodeSource } from "../../history/local/claude_code.ts";
 import { codexSource } from "../../history/local/codex.ts";
-import { fileMayHold, SKIM_AFTER_BYTES } from "../../history/local/local_files.ts";
+import { geminiSource } from "../../history/local/gemini.ts";
+import { fileMayHold } from "../../history/local/local_files.ts";
+import { opencodeSource } from "../../history/local/opencode.ts";
 import { CHUNK_BYTES } from "../../history/local/plain_file.ts";
+import { lookUp } from "../../history/query/look_up.ts";
+import { parseQuestion } from "../../history/query/parse_question.ts";
+import { checkQuery } from "../../history/query/query.ts";
 import { scratchDir } from "../support/scratch.ts";
-import { claude, codex, exchangesIn, readWhole, uuid, writeRows } from "./support/history_files.ts";
+import {
+  claude,
+  codex,
+  exchanges,
+  minutesAgo,
+  NOW,
+  uuid,
+  writeOpencode,
+  writeRows,
+} from "./support/history_files.ts";
 
 Deno.test("a word is found in any case, spelling and escaping, wherever a read ends", async () => {
   using home = scratchDir();
@@ -34,39 +48,119 @@ Deno.test("a word is found in any case, spelling and escaping, wherever a read e
   }
 });
 
-const FILLER = "w".repeat(4000);
+const TURNS = 2400;
+const FILLER = "w".repeat(500);
+/** By its number, what a turn has besides the usual. `undoes` is the first turn that it replaces. */
+const ODD = {
+  3: { prompt: "celadon, first" },
+  500: { answer: "celadon and tenmoku" },
+  700: { file: "/src/glaze.md" },
+  900: { prompt: "Which glaze?" },
+  1000: { prompt: "tenmoku shino" },
+  1200: { prompt: "shino, celadon and tenmoku, all edited away" },
+  1500: { undoes: 1100 },
+  1800: { answer: "shino" },
+  2000: { prompt: "celadon raku, edited away" },
+  2001: { undoes: 2000 },
+};
+const turns = Array.from({ length: TURNS }, (_, n) => {
+  const { prompt = "Go on", answer = "", ...more } = ODD[n] ?? {};
+  const usual = `${FILLER} glaze ${n % 2 ? "bisque" : "slip"}`;
+  const at = minutesAgo(5 * (TURNS - n));
+  return { n, at, prompt: `${prompt} #${n}`, answer: `${usual} ${answer}`, ...more };
+});
+
+/** Each writes the turns as its app would, and gives the source. */
 const APPS = {
-  codex: [codexSource, codex, (prompt, answer) => codex.turn(prompt, answer)],
-  claude: [(home) => claudeCodeSource([home]), claude, (prompt, answer) => [
-    claude.user(prompt),
-    claude.user("A skill's text", { isMeta: true }),
-    claude.said(answer),
-  ]],
+  codex(home) {
+    const rows = turns.flatMap(({ n, at, prompt, answer, file, undoes }) => [
+      ...undoes ? [codex.event("thread_rolled_back", { num_turns: n - undoes }, at)] : [],
+      ...codex.turn(prompt, answer, { at }),
+      ...file ? [codex.event("patch_apply_end", { changes: { [file]: {} } }, at)] : [],
+    ]);
+    writeRows(codex.path(home, uuid(1)), rows);
+    return codexSource(home);
+  },
+  "claude-code"(home) {
+    const rows = turns.flatMap(({ n, at: timestamp, prompt, answer, file, undoes = n }) => {
+      const call = { type: "tool_use", id: "t", name: "Write", input: { file_path: file } };
+      return [
+        claude.user(prompt, { timestamp, uuid: `u${n}`, parentUuid: `a${undoes - 1}` }),
+        ...file ? [claude.row("assistant", { message: { content: [call] }, timestamp })] : [],
+        claude.said(answer, `m${n}`, { timestamp, uuid: `a${n}`, parentUuid: `u${n}` }),
+        ...n === 1650 ? [{ type: "custom-title", customTitle: "Renamed" }] : [],
+      ];
+    });
+    writeRows(claude.path(home, uuid(1)), rows);
+    return claudeCodeSource([home]);
+  },
+  gemini(home) {
+    const rows = turns.flatMap(({ n, at: timestamp, prompt, answer, file, undoes }) => {
+      const call = { id: "t", name: "write_file", args: { file_path: file }, status: "success" };
+      const toolCalls = file && [call];
+      return [
+        ...undoes ? [{ $rewindTo: `u${undoes}` }] : [],
+        { id: `u${n}`, timestamp, type: "user", content: [{ text: prompt }] },
+        { id: `a${n}`, timestamp, type: "gemini", content: answer, model: "m", toolCalls },
+        ...n === 1650 ? [{ $set: { summary: "Renamed" } }] : [],
+      ];
+    });
+    writeRows(`${home}/tmp/kiln/chats/session-2025-12-31-00000000.jsonl`, rows);
+    return geminiSource(home);
+  },
+  opencode(home) {
+    const kept = turns.filter(({ n }) => !turns.some((one) => one.undoes <= n && n < one.n));
+    writeOpencode(`${home}/opencode.db`, [
+      { id: "ses_1" },
+      ...kept.flatMap(({ at, prompt, answer, file }) => {
+        const state = { status: "completed", input: { filePath: file } };
+        const calls = file ? [{ type: "tool", tool: "write", state }] : [];
+        return [
+          [{ role: "user", at: Date.parse(at) }, { type: "text", text: prompt }],
+          [{ role: "assistant", at: Date.parse(at) + 1 }, ...calls, { type: "text", text: answer }],
+        ];
+      }),
+    ]);
+    return opencodeSource([`${home}/opencode.db`]);
+  },
 };
 
-for (const [name, [sourceAt, app, turn]] of Object.entries(APPS)) {
-  Deno.test(`skimming a long ${name} file loses no match, nor the title or the newest turn`, async () => {
+/** With the numbers of the turns that must be found, or else what reading all of it finds. */
+const SEARCHES = [
+  [["glaze"], [2395, 2396, 2397, 2398, 2399]],
+  [["celadon"], [3, 500]],
+  [["shino", "glaze"], [1000, 1800]],
+  [["raku"], []],
+  [["bisque", "slip"], []],
+  [["kiln"], []],
+  ["Which session mentions glaze?", [700, 900, 2397, 2398, 2399]],
+  ["Where did we discuss celadon, tenmoku or shino?", [3, 500, 1000, 1800]],
+  ["When did I first ask about bisque?", [1]],
+  ["Find the slip question from 5 days ago"],
+  ["Where is slip glaze or shino?"],
+];
+
+for (const [name, write] of Object.entries(APPS)) {
+  Deno.test(`a search reads little of a long ${name} session, and finds what reading all does`, async () => {
     using home = scratchDir();
-    const filler = (count) => Array.from({ length: count }, () => turn("Filler", FILLER)).flat();
-    const far = turn("A long turn", "The needle, far from its prompt");
-    writeRows(app.path(home.path, uuid(1)), [
-      ...turn("Opening", "First"),
-      ...filler(SKIM_AFTER_BYTES / FILLER.length + 100),
-      ...[0, 1, 2, 3, 7, 15, 16, 17, 90].flatMap((gap) => [
-        ...turn(`Needle ${gap}`, "Found"),
-        ...filler(gap),
-      ]),
-      { type: "custom-title", customTitle: "Renamed" },
-      ...filler(90),
-      ...far.toSpliced(name === "codex" ? 3 : 2, 0, ...Array(60).fill({ type: "tool", FILLER })),
-      ...filler(90),
-      ...turn("Newest", "Last"),
-    ]);
-    const read = (words) => readWhole(sourceAt(home.path), uuid(1), { words });
-    const [whole, skimmed] = [await read(), await read(["needle"])];
-    const telling = (one) => [one.title, exchangesIn(one).filter(([text]) => text !== "Filler")];
-    assert.deepEqual(telling(skimmed), telling(whole));
-    assert.equal(telling(whole)[1].length, 12);
-    assert.ok(skimmed.turns.length < whole.turns.length - 150);
+    const [candidate] = await write(home.path).candidates(1);
+    for (const [asked, numbers] of SEARCHES) {
+      const query = Array.isArray(asked) ? checkQuery({ terms: asked }) : parseQuestion(asked, NOW);
+      const seen = new Set();
+      const search = (change) => {
+        const read = (reading) => candidate.read(change(reading));
+        const source = { candidates: () => Promise.resolve([{ ...candidate, read }]) };
+        return lookUp(() => source, { ...query, sources: [name] }, { days: 30, max: 50, now: NOW });
+      };
+      const skimmed = await search((reading) => ({
+        ...reading,
+        isWanted: (turn) => (seen.add(turn.at), reading.isWanted(turn)),
+      }));
+      const found = exchanges(skimmed).map(([prompt]) => Number(prompt.split("#")[1]));
+      if (numbers) assert.deepEqual(found, numbers, `${asked}`);
+      else assert.deepEqual(skimmed, await search((all) => ({ ...all, skimming: undefined })));
+      assert.deepEqual(skimmed.notes, []);
+      if (asked[0] === "glaze") assert.ok(seen.size < TURNS / 2, `${seen.size} turns were read`);
+    }
   });
 }

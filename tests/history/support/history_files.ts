@@ -1,6 +1,7 @@
 /** Small history files in the shapes that Codex and Claude Code write. */
 import assert from "node:assert/strict";
 import { dirname } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { zstdCompressSync } from "node:zlib";
 import { lookUp } from "../../../history/query/look_up.ts";
 import { checkQuery } from "../../../history/query/query.ts";
@@ -74,6 +75,46 @@ export const claude = {
     }),
   image: (bytes) => ({ type: "image", source: { type: "base64", data: bytes.toBase64() } }),
 };
+
+/**
+ * Each session is `[columns, ...messages]`, and each message `[role, ...parts]`, a second apart.
+ * In place of its role, a message may have `{ role, at }`.
+ */
+export function writeOpencode(path, ...sessions) {
+  using database = new DatabaseSync(path);
+  database.exec(`
+    CREATE TABLE session (id, parent_id, title, directory, revert, permission, time_created,
+      time_updated DEFAULT 0);
+    CREATE TABLE message (id PRIMARY KEY, session_id, time_created, data);
+    CREATE TABLE part (id PRIMARY KEY, message_id, session_id, data);
+    CREATE INDEX message_session ON message (session_id, time_created, id);
+    CREATE INDEX part_message ON part (message_id, id);
+    CREATE INDEX part_session ON part (session_id);
+    BEGIN`);
+  const statements = new Map();
+  const insert = (table, row) =>
+    statements.getOrInsertComputed(
+      `INSERT INTO ${table} (${Object.keys(row)}) VALUES (${Object.keys(row).map(() => "?")})`,
+      (sql) => database.prepare(sql),
+    ).run(...Object.values(row));
+  for (const [session, ...messages] of sessions) {
+    insert("session", { title: "New session - 2025-12-31", time_created: 0, ...session });
+    const session_id = session.id;
+    for (const [n, [head, ...parts]] of messages.entries()) {
+      const { role = head, at: time_created = 1000 * (n + 1) } = head.role ? head : {};
+      const message_id = `${session_id}_${n}`;
+      const data = JSON.stringify(
+        role === "summary" ? { role: "assistant", summary: true } : { role },
+      );
+      insert("message", { id: message_id, session_id, time_created, data });
+      for (const [at, part] of parts.entries()) {
+        const data = JSON.stringify(part);
+        insert("part", { id: `${message_id}_${at}`, message_id, session_id, data });
+      }
+    }
+  }
+  database.exec("COMMIT");
+}
 
 export function ask(source, query = {}, scope = {}) {
   const window = { days: 30, max: 50, now: NOW, ...scope };

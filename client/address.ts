@@ -1,10 +1,12 @@
 import { TincanError } from "../protocol/errors.ts";
 import { expandPath } from "../host/paths.ts";
+import { refuseOnWindows } from "../host/unix_only.ts";
 
 const UNIX = "unix://";
 const ROOM = "room:";
 
 export function socketAddress(path: string): string {
+  refuseOnWindows("reaching a relay on this machine");
   return UNIX + expandPath(path);
 }
 

@@ -69,9 +69,11 @@ function readEntry(folder: string): Entry | undefined {
   return { id: basename(folder), body: "", files: [], agent: "", relay: "", folder };
 }
 
-function removeEntry(folder: string): void {
+function removeEntry(folder: string, lock: Deno.FsFile): void {
   // The record goes first, so that a crash cannot leave a reply without its files.
   ifPresent(() => Deno.removeSync(join(folder, RECORD)));
+  // Windows may keep a folder for as long as a file in it is open.
+  lock[Symbol.dispose]();
   ifPresent(() => Deno.removeSync(folder, { recursive: true }));
 }
 
@@ -95,11 +97,14 @@ export class Outbox {
       writePrivateFile(join(folder, RECORD), JSON.stringify(saved));
       syncPath(dirname(folder));
     } catch (error) {
-      lock.close();
-      removeEntry(folder);
+      removeEntry(folder, lock);
       throw error;
     }
-    return { folder, remove: () => removeEntry(folder), [Symbol.dispose]: () => lock.close() };
+    return {
+      folder,
+      remove: () => removeEntry(folder, lock),
+      [Symbol.dispose]: () => lock[Symbol.dispose](),
+    };
   }
 
   /** Either id may be only the start of the other. */
@@ -126,9 +131,9 @@ export class Outbox {
       using lock = lockIfFree(join(folder, LOCK));
       if (!lock) isDone = false;
       const entry = lock && readEntry(folder);
-      if (!entry || entry.refusal) continue;
+      if (!lock || !entry || entry.refusal) continue;
       try {
-        if (await this.#send(client, entry, signal)) onSent?.(entry.id);
+        if (await this.#send(client, entry, lock, signal)) onSent?.(entry.id);
       } catch (error) {
         // If the relay answered at all, it may yet take the others.
         if (!(error instanceof TincanError) || !error.details.status) throw error;
@@ -156,7 +161,12 @@ export class Outbox {
   }
 
   /** Gives whether the relay now has the reply. */
-  async #send(client: HttpClient, entry: Entry, signal?: AbortSignal): Promise<boolean> {
+  async #send(
+    client: HttpClient,
+    entry: Entry,
+    lock: Deno.FsFile,
+    signal?: AbortSignal,
+  ): Promise<boolean> {
     const { id, status, folder } = entry;
     try {
       // Another team may have taken over the address or the config. It must not see the text.
@@ -178,7 +188,7 @@ export class Outbox {
       const body = fileProblem ? `${fileProblem}.\n\n${entry.body}` : entry.body;
       await client.reply(request.id, { status, body, attachments, further: true });
       if (fileProblem && !entry.filesAreOptional) markRefused(entry, fileProblem);
-      else removeEntry(folder);
+      else removeEntry(folder, lock);
       return true;
     } catch (error) {
       if (!isFinal(error)) throw error;

@@ -5,7 +5,7 @@ import { suggest, TincanError } from "../protocol/errors.ts";
 import { OWNER_NAME } from "../protocol/names.ts";
 import type { Flags, Options } from "../host/cli/command.ts";
 import { exists } from "../host/files.ts";
-import { ADMIN_SOCKET, defaultStateDir, env, findRoom } from "../host/paths.ts";
+import { ADMIN_SOCKET, defaultStateDir, env, findRoom, homeDirIfSet } from "../host/paths.ts";
 import { normalizeProxy, normalizeRelay, socketAddress, socketPathOf } from "./address.ts";
 import {
   accountConfigs,
@@ -79,7 +79,7 @@ export function loadProfile(flags: ConnectFlags): Profile {
 
 /** The admin socket of a relay in this account's default state folder, if there is one. */
 export function ownAdminSocket(): string | undefined {
-  if (!env("HOME") && !env("XDG_CONFIG_HOME")) return undefined;
+  if (!homeDirIfSet() && !env("XDG_CONFIG_HOME")) return undefined;
   const path = join(defaultStateDir(), ADMIN_SOCKET);
   return exists(path) ? path : undefined;
 }

@@ -21,6 +21,7 @@ import { Bridge } from "../web/browser/bridge.ts";
 import { type Candidate, type Conversation, oneLine, type Turn } from "./conversation.ts";
 import { inQuotes, pathList, turnText } from "./findings_text.ts";
 import { SOURCE_NAMES, sourceNamed } from "./sources.ts";
+import { isBelow } from "../host/paths.ts";
 
 interface SessionConversation extends Pick<Candidate, "id" | "read"> {
   source: string;
@@ -162,7 +163,7 @@ export async function digestFile(who: string): Promise<Disposable & { path: stri
 function digest({ title, cwd, branch, turns }: Conversation, share: number): string[] {
   const most = (what: keyof typeof DIGEST): number => Math.ceil(DIGEST[what] * share);
   const edited = [...new Set(turns.flatMap(({ files = [] }) => files).reverse())]
-    .map((path) => cwd && path.startsWith(`${cwd}/`) ? path.slice(cwd.length + 1) : path);
+    .map((path) => cwd && isBelow(path, cwd) ? path.slice(cwd.length + 1) : path);
   const facts = Object.entries({
     Title: title,
     Folder: cwd,

@@ -4,6 +4,7 @@ import { SECOND } from "../protocol/duration.ts";
 import { sleep, systemClock } from "./async.ts";
 import { openLockFile } from "./files.ts";
 import { selfCommand } from "./self.ts";
+import { startDetached } from "./process_tree.ts";
 
 /** Long enough for one to start and take its lock. */
 const START_AGAIN_MS = 2 * SECOND;
@@ -18,24 +19,19 @@ export function startInBackground(args: string[], lockPath: string): void {
   }
   startedAt.set(lockPath, Date.now());
   // It must outlive this process and its tree, and must not act as whoever this process is.
-  const script = 'log=$1; shift; "$@" 2>"$log" &';
-  new Deno.Command("/bin/sh", {
-    args: ["-c", script, "sh", lockPath.replace(/\.\w+$/, ".log"), ...selfCommand(), ...args],
+  startDetached([...selfCommand(), ...args], {
     env: withoutIdentity(Deno.env.toObject()),
-    clearEnv: true,
     cwd: dirname(lockPath),
-    stdin: "null",
-    stdout: "null",
-    stderr: "null",
-    detached: true,
-  }).outputSync();
+    log: lockPath.replace(/\.\w+$/, ".log"),
+  });
 }
 
 /** For the started process. Undefined if another is at work. */
 export async function takeBackgroundLock(lockPath: string): Promise<Deno.FsFile | undefined> {
   const lock = openLockFile(lockPath);
+  if (lock.tryLockSync(true)) return lock;
   // Other processes take it for a moment, to see whether one is here.
-  if (!lock.tryLockSync(true)) await sleep(systemClock, 50);
+  await sleep(systemClock, 50);
   if (lock.tryLockSync(true)) return lock;
   lock.close();
 }

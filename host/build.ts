@@ -16,3 +16,5 @@ export const VERSION = BUILD?.version ?? "0.0.0-source";
 
 /** As in the names of release files: `linux_amd64`. */
 export const PLATFORM = `${Deno.build.os}_${Deno.build.arch === "x86_64" ? "amd64" : "arm64"}`;
+
+export const IS_WINDOWS = Deno.build.os === "windows";

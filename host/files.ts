@@ -1,13 +1,40 @@
 /** Reading, writing and locking files. */
 import { basename, dirname, join } from "node:path";
 import { toBytes } from "../protocol/bytes.ts";
+import { IS_WINDOWS } from "./build.ts";
+import { accessTo, createPrivateDir, setPrivate } from "./windows/access_lists.ts";
+
+const BUSY_PAUSES_MS = [1, 2, 5, 10, 20, 50, 100, 200, 400, 800];
+
+/**
+ * Windows refuses to replace or delete a file that another program has open, and to open one that
+ * is being deleted. A reader or a virus scanner is soon done, so there this tries again.
+ */
+function whenFree<T>(attempt: () => T): T {
+  if (!IS_WINDOWS) return attempt();
+  for (const ms of BUSY_PAUSES_MS) {
+    try {
+      return attempt();
+    } catch (error) {
+      if (!/^(EPERM|EACCES|EBUSY|ENOTEMPTY)$/.test((error as { code: string }).code)) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+    }
+  }
+  return attempt();
+}
+
+export function rename(from: string, to: string): void {
+  whenFree(() => Deno.renameSync(from, to));
+}
 
 /** What `attempt` gives, or undefined if the file that it touches does not exist. */
 export function ifPresent<T>(attempt: () => T): T | undefined {
   try {
-    return attempt();
+    return whenFree(attempt);
   } catch (error) {
     if (error instanceof Deno.errors.NotFound) return undefined;
+    // No file can have a name that Windows forbids.
+    if (IS_WINDOWS && (error as { code?: string }).code === "ENOENT") return undefined;
     throw error;
   }
 }
@@ -52,7 +79,26 @@ export function readTextIfPresent(path: string): string | undefined {
 }
 
 export function makePrivateDir(path: string): void {
+  if (IS_WINDOWS && !exists(path) && dirname(path) !== path) {
+    makePrivateDir(dirname(path));
+    if (createPrivateDir(path)) return;
+  }
   Deno.mkdirSync(path, { recursive: true, mode: 0o700 });
+}
+
+/** Shuts other users out of a folder that is there already. */
+export function closeDirToOthers(path: string): void {
+  if (IS_WINDOWS) setPrivate(path);
+  else Deno.chmodSync(path, 0o700);
+}
+
+/**
+ * Whether a file is this user's, and whether others may use it. On Windows it may also be private
+ * only because it `inherits` that, as whatever is unpacked in the user's own folders does.
+ */
+export function accessOf(path: string, { uid, mode }: Deno.FileInfo): ReturnType<typeof accessTo> {
+  if (IS_WINDOWS) return accessTo(path);
+  return { isOwn: uid === Deno.uid(), isShared: (mode! & 0o077) !== 0, inherits: false };
 }
 
 /** A new private folder. Disposing deletes it. */
@@ -69,7 +115,9 @@ export async function writeAll(file: Pick<Deno.FsFile, "write">, bytes: Uint8Arr
 
 /** Flushes a file, or a folder's list of names, to the disk. */
 export function syncPath(path: string): void {
-  using file = Deno.openSync(path);
+  // Windows flushes only what is open for writing, which a folder cannot be. NTFS journals names.
+  if (IS_WINDOWS && Deno.statSync(path).isDirectory) return;
+  using file = whenFree(() => Deno.openSync(path, { read: true, write: IS_WINDOWS }));
   file.syncSync();
 }
 
@@ -86,12 +134,13 @@ export function writePrivateFile(
   makePrivateDir(dir);
   const draft = Deno.makeTempFileSync({ dir, prefix: ".draft-" });
   try {
+    if (IS_WINDOWS && accessTo(draft).isShared) setPrivate(draft);
     Deno.writeFileSync(draft, typeof content === "string" ? toBytes(content) : content, {
       mode: 0o600,
     });
     syncPath(draft);
     if (options.createNew) Deno.linkSync(draft, path);
-    else Deno.renameSync(draft, path);
+    else rename(draft, path);
   } finally {
     removeIfPresent(draft);
   }
@@ -101,7 +150,9 @@ export function writePrivateFile(
 /** Opens a private file for locking, and makes it if need be. */
 export function openLockFile(path: string): Deno.FsFile {
   makePrivateDir(dirname(path));
-  return Deno.openSync(path, { create: true, read: true, write: true, mode: 0o600 });
+  return whenFree(() =>
+    Deno.openSync(path, { create: true, read: true, write: true, mode: 0o600 })
+  );
 }
 
 /** Creates an empty file, already locked. The kernel frees the lock if this process dies. */
@@ -110,14 +161,20 @@ export function createLocked(path: string): Deno.FsFile {
   const draft = join(dirname(path), `.${crypto.randomUUID()}`);
   const file = Deno.openSync(draft, { createNew: true, write: true, mode: 0o600 });
   file.lockSync(true);
-  Deno.renameSync(draft, path);
+  rename(draft, path);
   return file;
 }
 
 /** Locks a file, or gives undefined if it is locked already, still being created, or gone. */
 export function lockIfFree(path: string): Deno.FsFile | undefined {
   if (basename(path).startsWith(".")) return undefined;
-  const file = ifPresent(() => Deno.openSync(path, { write: true }));
+  const file = ifPresent(() => Deno.openSync(path, { read: true, write: true }));
   if (file?.tryLockSync(true)) return file;
   file?.close();
+}
+
+/** The text of a file that this process has locked, which on Windows no other handle may read. */
+export function readLocked(file: Deno.FsFile): string {
+  const bytes = new Uint8Array(file.statSync().size);
+  return new TextDecoder().decode(bytes.subarray(0, file.readSync(bytes) ?? 0));
 }

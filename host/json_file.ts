@@ -1,6 +1,6 @@
 import { explain, TincanError } from "../protocol/errors.ts";
-import { exists, ifPresent, readTextIfPresent } from "./files.ts";
-import { shellWord } from "./programs.ts";
+import { accessOf, exists, ifPresent, readTextIfPresent } from "./files.ts";
+import { makePrivateLine } from "./programs.ts";
 
 /** A brace, or a string and the colon that makes it a key. */
 const JSON_TOKEN = /[{}]|("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?/g;
@@ -120,9 +120,9 @@ export class PrivateSettings<T> {
         hint: "put the file back, or delete it",
       });
     }
-    if ((info?.mode ?? 0) & 0o077) {
+    if (info && accessOf(this.path, info).isShared) {
       throw new TincanError(`${this.path} is private, and other users can read or change it`, {
-        hint: `run: chmod 600 ${shellWord(this.path)}`,
+        hint: `run: ${makePrivateLine(this.path)}`,
       });
     }
     return this.read(this.path);

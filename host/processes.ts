@@ -1,13 +1,15 @@
-/** What the system says of another process: from /proc on Linux, and from ps on macOS. */
+/** What the system says of another process: from /proc on Linux, and from ps on macOS. Windows says less. */
 import { basename } from "node:path";
 import { SECOND } from "../protocol/duration.ts";
 import { ifPresent, namesInDir, readTextIfPresent } from "./files.ts";
 import { runProgram } from "./programs.ts";
+import { IS_WINDOWS } from "./build.ts";
+import { hasParent, listProcesses } from "./windows/processes.ts";
 
 export interface ProcessInfo {
   pid: number;
   parent: number;
-  /** Its command line, split at white space. */
+  /** Its command line, split at white space. On Windows, only the program's name. */
   words: string[];
   leadsSession: boolean;
   /** Whether it ignores SIGHUP, as `nohup` arranges. Known only on Linux. */
@@ -18,7 +20,7 @@ const IS_LINUX = Deno.build.os === "linux";
 
 /** Undefined if the process has ended, or is hidden from us. */
 export function processInfo(pid: number): ProcessInfo | undefined {
-  if (!IS_LINUX) return Deno.build.os === "darwin" ? infoFromPs(pid) : undefined;
+  if (!IS_LINUX) return IS_WINDOWS ? infoFromWindows(pid) : infoFromPs(pid);
   const [, parent, , session] = statOf(pid) ?? [];
   if (!parent) return undefined;
   const ignored = procFile(pid, "status")?.match(/^SigIgn:\s*(\w+)/m)?.[1] ?? "0";
@@ -70,6 +72,13 @@ function procFile(pid: number, name: string, read = Deno.readTextFileSync): stri
     // It has ended or is ending, or a sandbox hides it. Each means that we cannot know.
     return undefined;
   }
+}
+
+function infoFromWindows(pid: number): ProcessInfo | undefined {
+  const listed = pid > 0 && listProcesses().find((one) => one.pid === pid);
+  if (!listed) return undefined;
+  const parent = hasParent(listed) ? listed.parent : 0;
+  return { pid, parent, words: [listed.program], leadsSession: false, ignoresHangup: false };
 }
 
 function infoFromPs(pid: number): ProcessInfo | undefined {
@@ -157,6 +166,8 @@ export async function lockHolder(path: string): Promise<number | undefined> {
 }
 
 async function outputOf(...command: string[]): Promise<string> {
+  // It has neither ps nor lsof.
+  if (IS_WINDOWS) return "";
   return (await runProgram(command, { timeoutMs: 5 * SECOND })).stdout.trim();
 }
 

@@ -2,7 +2,9 @@
 import { basename, dirname, join, resolve } from "node:path";
 import { toBytes } from "../protocol/bytes.ts";
 import { explain, TincanError } from "../protocol/errors.ts";
-import { exists, ifPresent, removeIfPresent, syncPath, writePrivateFile } from "./files.ts";
+import { exists, ifPresent, removeIfPresent, rename, syncPath, writePrivateFile } from "./files.ts";
+import { IS_WINDOWS } from "./build.ts";
+import { copyAccessList } from "./windows/access_lists.ts";
 
 /** A read-only folder, an owner that we may not set, or a file that is itself a mount. */
 const CANNOT_REPLACE = ["EACCES", "EPERM", "EINVAL", "EROFS", "EBUSY", "EXDEV"];
@@ -21,8 +23,10 @@ export function rewriteFile(path: string, text: string): void {
     const old = Deno.readFileSync(target);
     if (Buffer.compare(old, bytes) === 0) return;
     // Opened first, so that a file which is marked read-only is not replaced either.
+    Deno.openSync(target, { write: true }).close();
+    if ((info.nlink ?? 1) === 1 && replace(target, bytes, info)) return;
     using file = Deno.openSync(target, { write: true });
-    if ((info.nlink ?? 1) > 1 || !replace(target, bytes, info)) overwrite(file, bytes, old);
+    overwrite(file, bytes, old);
   } catch (cause) {
     const reason = explain(cause).replace(/ \(os error \d+\).*/s, "");
     throw new TincanError(`cannot write ${path}: ${reason}`, { cause });
@@ -42,11 +46,12 @@ function replace(path: string, bytes: Uint8Array, { uid, gid, mode }: Deno.FileI
   let draft: string | undefined;
   try {
     draft = Deno.makeTempFileSync({ dir: dirname(path), prefix: ".draft-" });
+    if (IS_WINDOWS) copyAccessList(path, draft);
     Deno.writeFileSync(draft, bytes);
     syncPath(draft);
     if (uid !== null) Deno.chownSync(draft, uid, gid);
     if (mode !== null) Deno.chmodSync(draft, mode & 0o7777);
-    Deno.renameSync(draft, path);
+    rename(draft, path);
   } catch (error) {
     if (draft) removeIfPresent(draft);
     if (CANNOT_REPLACE.includes((error as { code?: string }).code ?? "")) return false;

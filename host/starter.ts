@@ -8,7 +8,7 @@ import { ifPresent } from "./files.ts";
 import { awaitedChildren, isAlive, type ProcessInfo, processInfo } from "./processes.ts";
 
 const CHECK_MS = 250;
-const SHELL = /^-?(a|ba|da|k|mk|z|c|tc|fi)?sh$/;
+const SHELL = /^(-?(a|ba|da|k|mk|z|c|tc|fi|pw)?sh|cmd|powershell)$/;
 /** An `&` that is not part of `&&` or a redirection, or a program that detaches another. */
 const MAY_DETACH = /(?<![&<>|])&(?![&>])|\b(nohup|setsid)\b/;
 
@@ -89,7 +89,7 @@ function printsToReader(): boolean {
   return Boolean(output?.isFifo || output?.isSocket) || Deno.stdout.isTerminal();
 }
 
-function isShell({ words: [program = ""] }: ProcessInfo): boolean {
+export function isShell({ words: [program = ""] }: ProcessInfo): boolean {
   return SHELL.test(basename(program));
 }
 

@@ -50,6 +50,8 @@ export function hasLiveSession(dir: string, context: AgentContext): boolean {
 /** How one open session takes its turns. It locks each message that it is told of, for its head start. */
 export class Turns {
   readonly #live: Deno.FsFile;
+  /** Windows counts locks, and refuses to free one that is not held. */
+  #hasVolunteered = false;
   /** By the message's id. */
   readonly #told = new Map<string, Disposable>();
 
@@ -59,12 +61,14 @@ export class Turns {
 
   /** Asks listeners to wait. It blocks only for the instant in which one of them tests the lock. */
   volunteer(): void {
-    this.#live.lockSync(false);
+    if (!this.#hasVolunteered) this.#live.lockSync(false);
+    this.#hasVolunteered = true;
   }
 
   /** Lets everyone else go ahead at once. */
   standAside(): void {
-    this.#live.unlockSync();
+    if (this.#hasVolunteered) this.#live.unlockSync();
+    this.#hasVolunteered = false;
     this.#unlockAll();
   }
 

@@ -4,6 +4,7 @@ import { env } from "../../host/paths.ts";
 import type { Found, SessionApp } from "./live_session.ts";
 import { appOfClient, appsWith } from "./lookup.ts";
 import { textOf } from "./records.ts";
+import { refuseOnWindows } from "../../host/unix_only.ts";
 
 export interface DiscoverOptions {
   only?: SessionApp;
@@ -13,6 +14,7 @@ export interface DiscoverOptions {
 
 /** Trouble with one app never hides the sessions of another. */
 export async function discover({ only, tidy = false }: DiscoverOptions = {}): Promise<Found> {
+  refuseOnWindows("reaching an open session");
   const apps = only ? [only] : appsWith("sessions");
   const found = await Promise.all(apps.map((app) => sessionsOf(app, tidy)));
   return {

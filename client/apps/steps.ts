@@ -2,6 +2,11 @@
 import { readTextIfPresent } from "../../host/files.ts";
 import { shellLine } from "../../host/programs.ts";
 import type { KindGuide, Step, WrittenFile } from "./app.ts";
+import { IS_WINDOWS } from "../../host/build.ts";
+import { unixOnly } from "../../host/unix_only.ts";
+import { ancestors } from "../../host/processes.ts";
+import { TincanError } from "../../protocol/errors.ts";
+import type { PushSupport } from "./live_session.ts";
 
 export const FRESH_SESSION = "Each wake is a new session, so empty the inbox every time.";
 
@@ -28,7 +33,32 @@ export function suggestAllowTools(remark: string): Step {
 
 /** For an app with live sessions. `headless` wakes it when none is open. */
 export function sessionWakeSteps(joined: boolean, headless: Step): Step[] {
-  return joined ? [{ tell: "An open session is told of its mail by itself." }, headless] : [];
+  const tell = NO_PUSH ? `${NO_PUSH}.` : "An open session is told of its mail by itself.";
+  return joined ? [{ tell }, headless] : [];
+}
+
+/** What to type to have a listener with these options. Windows has no services of tincan's. */
+export function listenerLine(options: string[]): string {
+  return `tincan ${IS_WINDOWS ? "" : "service install "}listen ${shellLine(options)}`;
+}
+
+const NO_PUSH = unixOnly("Putting mail into an open session");
+
+/** For an app that takes mail through a socket. On Windows its sessions call check_inbox. */
+export function throughSocket(push: PushSupport): PushSupport {
+  if (!NO_PUSH) return push;
+  return {
+    isInside: ({ pid }) => ancestors().some((one) => one.pid === pid),
+    async follow() {
+      const pid = (await import("../hooks/folder.ts")).appProcess();
+      return {
+        status: () => Promise.resolve({ state: "open", reason: NO_PUSH, pid }),
+        push: () => Promise.reject(new TincanError(NO_PUSH, { code: "push_refused" })),
+        hasRead: () => Promise.resolve(false),
+        [Symbol.asyncDispose]: () => Promise.resolve(),
+      };
+    },
+  };
 }
 
 export function cannotBeWoken(): Step[] {

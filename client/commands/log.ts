@@ -12,7 +12,7 @@ import { integerFlag } from "../../host/cli/arguments.ts";
 import { defineCommand, type Invocation, type Options } from "../../host/cli/command.ts";
 import { print, stdoutPaint, warn } from "../../host/cli/terminal.ts";
 import { exists, ifPresent, readTextIfPresent } from "../../host/files.ts";
-import { env, findRoom, ROOM_DATABASE } from "../../host/paths.ts";
+import { env, findRoom, homeDirIfSet, ROOM_DATABASE } from "../../host/paths.ts";
 import { ADMIN_OPTIONS, openViews } from "../admin_connection.ts";
 import { tincanHome } from "../apps/records.ts";
 import { outputPathOf } from "../home/run_files.ts";
@@ -175,7 +175,7 @@ function sourcesOf(invocation: Invocation<typeof OPTIONS>, about: string | undef
   const roomIn = (dir: string) => async (): Promise<MailboxClient | undefined> =>
     exists(join(dir, ROOM_DATABASE)) ? await openRoom(dir) : undefined;
   const sources: Source[] = [];
-  if (flags.here || (isEverywhere && (env("HOME") ?? env("TINCAN_HOME")))) {
+  if (flags.here || (isEverywhere && (homeDirIfSet() ?? env("TINCAN_HOME")))) {
     const atHome = subjectAtHome(about);
     const home = mailboxSource("home", atHome, roomIn(homeMailboxDir()));
     sources.push(home, peerSource(atHome, roomIn(homeMailboxDir())));

@@ -10,6 +10,7 @@ import {
   makePrivateDir,
   namesInDir,
   readTextIfPresent,
+  rename,
   writeAll,
 } from "../../host/files.ts";
 import { isObject } from "../../host/json_file.ts";
@@ -91,9 +92,9 @@ export async function appendToLog(dir: string, record: object): Promise<void> {
   const archive = join(dir, ARCHIVE);
   if (sizeOf(log) > ROTATE_BYTES) {
     if (exists(archive)) {
-      Deno.renameSync(archive, join(dir, `messages.archive.${Date.now()}.jsonl`));
+      rename(archive, join(dir, `messages.archive.${Date.now()}.jsonl`));
     }
-    Deno.renameSync(log, archive);
+    rename(log, archive);
   }
   const isEmpty = sizeOf(log) === 0;
   const tail = tailOf(isEmpty ? archive : log);

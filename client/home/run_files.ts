@@ -5,6 +5,7 @@ import { PrivateSettings } from "../../host/json_file.ts";
 import { env } from "../../host/paths.ts";
 import { shellWord } from "../../host/programs.ts";
 import { tincanHome } from "../apps/records.ts";
+import { IS_WINDOWS } from "../../host/build.ts";
 
 export const runsDir = (): string => tincanHome("runs");
 export const outputPathOf = (runId: string): string => join(runsDir(), `${runId}.log`);
@@ -32,8 +33,12 @@ export function missingCredentialsText(who: string): string | undefined {
   const missing = Object.keys(Deno.env.toObject())
     .filter((name) => env(name) && isCredential(name) && !(name in saved)).sort();
   if (missing.length === 0) return undefined;
+  const lack = `${who} lack this shell's ${missing.join(", ")}. To give them to every run:\n`;
+  if (IS_WINDOWS) {
+    const lines = missing.map((name) => `"${name}='$env:${name}'"`).join(", ");
+    return `${lack}  ${lines} | Add-Content -Encoding UTF8 ${shellWord(credentialsPath())}`;
+  }
   const lines = missing.map((name) => `"${name}='$${name}'"`).join(" ");
-  return `${who} lack this shell's ${missing.join(", ")}. To give them to every run:\n` +
-    `  (umask 077; mkdir -p ${shellWord(tincanHome())}; ` +
+  return `${lack}  (umask 077; mkdir -p ${shellWord(tincanHome())}; ` +
     `printf '%s\\n' ${lines} >> ${shellWord(credentialsPath())})`;
 }

@@ -12,9 +12,10 @@ import {
   openLockFile,
   readTextIfPresent,
   removeIfPresent,
+  rename,
   writePrivateFile,
 } from "../../host/files.ts";
-import { env } from "../../host/paths.ts";
+import { env, homeDirIfSet, usualSpelling } from "../../host/paths.ts";
 import { DAY } from "../../protocol/duration.ts";
 import { joinAddress, splitAddress, workspaceName } from "../../protocol/names.ts";
 import type { SessionStatus } from "../apps/live_session.ts";
@@ -30,7 +31,7 @@ export const sessionsDir = (): string => tincanHome("sessions");
 
 /** Whether home has ever had a session or a workspace. Until then there is nothing to look for in it. */
 export function hasHome(): boolean {
-  return Boolean(env("HOME") ?? env("TINCAN_HOME")) && exists(sessionsDir());
+  return Boolean(homeDirIfSet() ?? env("TINCAN_HOME")) && exists(sessionsDir());
 }
 
 export interface SessionRecord {
@@ -142,8 +143,9 @@ export function nameSession(session: Place, name: string | undefined): void {
 }
 
 /** The git worktree that a folder is in, or else the folder itself. */
-export function worktreeOf(start: string): string {
-  const home = ifPresent(() => Deno.realPathSync(env("HOME") ?? "/"));
+export function worktreeOf(folder: string): string {
+  const start = usualSpelling(folder);
+  const home = ifPresent(() => Deno.realPathSync(homeDirIfSet() ?? "/"));
   // The home folder may be a repository of dotfiles, which is nobody's project.
   for (let dir = start; dir !== home && dir !== dirname(dir); dir = dirname(dir)) {
     if (exists(join(dir, ".git"))) return dir;
@@ -209,7 +211,7 @@ export class Membership implements Disposable {
     const draft = join(sessionsDir(), `.${this.record.session}`);
     // Not flushed to the disk: after a power cut no session is open anyway.
     Deno.writeTextFileSync(draft, JSON.stringify(this.record), { mode: 0o600 });
-    Deno.renameSync(draft, pathOf(this.record, "json"));
+    rename(draft, pathOf(this.record, "json"));
   }
 
   [Symbol.dispose](): void {

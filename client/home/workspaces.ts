@@ -4,7 +4,7 @@ import { joinAddress, splitAddress, workspaceName } from "../../protocol/names.t
 import type { Failing } from "../../protocol/runs.ts";
 import { warn } from "../../host/cli/terminal.ts";
 import { exists, ifPresent, namesInDir, readTextIfPresent } from "../../host/files.ts";
-import { env } from "../../host/paths.ts";
+import { env, homeDirIfSet } from "../../host/paths.ts";
 import { tincanHome } from "../apps/records.ts";
 import { ACCESS_LEVELS, type RunSettings } from "../apps/run_support.ts";
 import { defaultConfigPath, mainConfigPath, ownConfigPath, readConfig } from "../config.ts";
@@ -42,7 +42,7 @@ export function workspaceFile({ agent, name }: Named, extension: string): string
 
 /** Oldest first. */
 export function workspaces(): Workspace[] {
-  if (!(env("HOME") ?? env("TINCAN_HOME"))) return [];
+  if (!(homeDirIfSet() ?? env("TINCAN_HOME"))) return [];
   return namesInDir(workspacesDir()).filter((name) => /^[^.].*\.json$/.test(name))
     .flatMap((name) => readWorkspace(join(workspacesDir(), name)) ?? [])
     .sort((a, b) => a.added_at.localeCompare(b.added_at));

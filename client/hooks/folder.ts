@@ -4,11 +4,13 @@
  * a lock in it, and a folder whose lock is free is never read.
  */
 import { join } from "node:path";
-import { ifPresent, readTextIfPresent } from "../../host/files.ts";
-import { ancestors } from "../../host/processes.ts";
+import { ifPresent, readTextIfPresent, rename } from "../../host/files.ts";
+import { ancestors, type ProcessInfo } from "../../host/processes.ts";
 import type { Pause } from "../apps/live_session.ts";
 import { filesIn, tincanHome } from "../apps/records.ts";
 import { jsonIn } from "../http/failures.ts";
+import { IS_WINDOWS } from "../../host/build.ts";
+import { isShell } from "../../host/starter.ts";
 
 /** What the hooks have seen of a session. Only they write it. */
 export interface HookState {
@@ -31,9 +33,10 @@ export const hooksDir = (): string => tincanHome("hooks");
 
 /** The process that started this one, not counting a shell that only runs the command line. */
 export function appProcess(): number {
-  const app = ancestors().find(({ words: [program, option] }) =>
-    !(/(^|\/)(ba|da|z)?sh$/.test(program ?? "") && /^-(-|\w*c$)/.test(option ?? ""))
-  );
+  const runsLine = ({ words: [program, option] }: ProcessInfo): boolean =>
+    /(^|\/)(ba|da|z)?sh$/.test(program ?? "") && /^-(-|\w*c$)/.test(option ?? "");
+  // Windows does not tell a shell's options.
+  const app = ancestors().find((one) => !(IS_WINDOWS ? isShell(one) : runsLine(one)));
   return app?.pid ?? Deno.ppid;
 }
 
@@ -84,7 +87,7 @@ export class HookFolder {
   write(name: string, text: string): void {
     const draft = this.path(`.${name}`);
     Deno.writeTextFileSync(draft, text, { mode: 0o600 });
-    Deno.renameSync(draft, this.path(name));
+    rename(draft, this.path(name));
   }
 
   remove(): void {

@@ -2,7 +2,13 @@
 import { join } from "node:path";
 import { explain } from "../../protocol/errors.ts";
 import { warn } from "../../host/cli/terminal.ts";
-import { createLocked, exists, removeIfPresent } from "../../host/files.ts";
+import {
+  createLocked,
+  exists,
+  makePrivateDir,
+  openLockFile,
+  removeIfPresent,
+} from "../../host/files.ts";
 import type { OwnSession, Pause, SessionStatus } from "../apps/live_session.ts";
 import { appProcess, HookFolder, hooksDir } from "./folder.ts";
 
@@ -17,13 +23,13 @@ export class HookedSession implements OwnSession {
 
   /** With `conversation`, the hooks of the app's other conversations pass it by. */
   constructor(app: string, private readonly conversation?: string) {
-    // Made under a hidden name, so that no other server takes it for a dead one's.
-    const name = `${app}+${this.#pid}+${crypto.randomUUID()}`;
-    const draft = new HookFolder(join(hooksDir(), `.${name}`));
-    this.#lock = createLocked(draft.path("server.lock"));
-    if (conversation) draft.write("conversation", conversation);
-    this.#folder = new HookFolder(join(hooksDir(), name));
-    Deno.renameSync(draft.dir, this.#folder.dir);
+    // Servers take turns, so that none takes a half-made folder for a dead one's.
+    using turn = openLockFile(join(hooksDir(), ".joining"));
+    turn.lockSync(true);
+    this.#folder = new HookFolder(join(hooksDir(), `${app}+${this.#pid}+${crypto.randomUUID()}`));
+    makePrivateDir(this.#folder.dir);
+    if (conversation) this.#folder.write("conversation", conversation);
+    this.#lock = createLocked(this.#folder.path("server.lock"));
     for (const folder of HookFolder.all()) if (!folder.isServed()) folder.remove();
   }
 

@@ -4,8 +4,8 @@ import { basename, isAbsolute, resolve } from "node:path";
 import { explain } from "../../protocol/errors.ts";
 import { normalizeName } from "../../protocol/names.ts";
 import { isObject } from "../../host/json_file.ts";
-import { env, expandPath } from "../../host/paths.ts";
-import { findProgram, isExecutable } from "../../host/programs.ts";
+import { env, expandPath, isPath } from "../../host/paths.ts";
+import { findProgram, programAt } from "../../host/programs.ts";
 import { selfPath } from "../../host/self.ts";
 import type { App, EntryPlace, Fields, Problem, ReadSetting, Switch } from "../apps/app.ts";
 import { tincanHome } from "../apps/records.ts";
@@ -195,8 +195,8 @@ function homeProblem(entry: Entry, all: Entry[]): string | undefined {
 }
 
 function programOf({ command }: Entry): string | undefined {
-  if (!command.includes("/")) return findProgram(command);
-  return isAbsolute(command) && isExecutable(command) ? command : undefined;
+  if (!isPath(command)) return findProgram(command);
+  return isAbsolute(command) ? programAt(command) : undefined;
 }
 
 function commandProblem(entry: Entry): string | undefined {
@@ -206,7 +206,7 @@ function commandProblem(entry: Entry): string | undefined {
     return 'has "mcp" in its command; it belongs in args';
   }
   if (!program && !hasVariable(command)) {
-    if (!command.includes("/")) return `runs ${command.split(/\s/)[0]}, which is not on PATH`;
+    if (!isPath(command)) return `runs ${command.split(/\s/)[0]}, which is not on PATH`;
     if (!isAbsolute(command)) return `runs ${command}, but apps need an absolute path, without ~`;
     return `runs ${command}, which ${existsSync(command) ? "is not executable" : "does not exist"}`;
   }

@@ -2,7 +2,7 @@
 import { dirname } from "node:path";
 import { isExpected } from "../../protocol/errors.ts";
 import { exists } from "../../host/files.ts";
-import { homeDir } from "../../host/paths.ts";
+import { homeDir, isBelow } from "../../host/paths.ts";
 import { findProgram } from "../../host/programs.ts";
 import type { App } from "../apps/app.ts";
 import { APPS } from "../apps/lookup.ts";
@@ -24,5 +24,5 @@ export function isInstalled(app: App): boolean {
 function isOwnFolder(folder: string): boolean {
   if (folder === homeDir() || !exists(folder)) return false;
   const folders = APPS.flatMap(({ config }) => config.userFiles()).map((file) => dirname(file));
-  return !folders.some((other) => other.startsWith(`${folder}/`) && exists(other));
+  return !folders.some((other) => isBelow(other, folder) && exists(other));
 }

@@ -22,6 +22,8 @@ import type { Place } from "./key_path.ts";
 import { MCP_SERVER_NAME as NAME, type McpEntry } from "./mcp_entry.ts";
 import { listenerService } from "./listener_service.ts";
 import { noteIfEmpty } from "./take_back.ts";
+import { IS_WINDOWS } from "../../host/build.ts";
+import { listenerLine } from "../apps/steps.ts";
 
 export interface ApplyOptions {
   /** Only say what would be done. */
@@ -171,9 +173,10 @@ async function offerListener(
   { agent }: SetupOptions,
   { dryRun, isOneOfMany, profile, say }: ApplyOptions,
 ): Promise<void> {
-  const install = `tincan service install listen ${shellLine(option)}`;
-  if (isOneOfMany) await say(`To answer with no session open: ${install} --agent ${agent}`);
-  else await say(dryRun ? `$ ${install}` : await ensureListener(profile, option));
+  const install = listenerLine(option);
+  if (isOneOfMany || IS_WINDOWS) {
+    await say(`To answer with no session open: ${install} --agent ${agent}`);
+  } else await say(dryRun ? `$ ${install}` : await ensureListener(profile, option));
 }
 
 function edit(step: Edit): void {

@@ -7,6 +7,7 @@ import { serviceFor, writeService } from "../../client/service/service_command.t
 import { browserPaths } from "../../web/browser/bridge.ts";
 import { browserSteps, installBridge } from "../../web/browser/install.ts";
 import { PLANNER_OPTION, usesCodex } from "./serve.ts";
+import { refuseOnWindows } from "../../host/unix_only.ts";
 
 export const historyInstallCommand = defineCommand({
   usage: "",
@@ -21,6 +22,7 @@ export const historyInstallCommand = defineCommand({
   },
   examples: ["tincan history install", "tincan history install --no-service"],
   async run({ flags }) {
+    refuseOnWindows("the browser bridge");
     const args = ["history", "serve", ...usesCodex(flags) ? ["--planner", "codex"] : []];
     const service = flags["no-service"] ? undefined : serviceFor("history", args, flags);
     const browserDirs = flags["browser-dir"].map(expandPath);

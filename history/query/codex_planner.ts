@@ -3,7 +3,7 @@ import { MINUTE } from "../../protocol/duration.ts";
 import { TincanError } from "../../protocol/errors.ts";
 import { tempFolder } from "../../host/files.ts";
 import { readJsonObject } from "../../host/json_file.ts";
-import { findProgram, runProgram } from "../../host/programs.ts";
+import { findProgram, runProgram, WINDOWS_VARIABLES } from "../../host/programs.ts";
 import { SOURCE_NAMES } from "../sources.ts";
 import { takePeriod } from "./period.ts";
 import { checkQuery, MAX_COUNT, MODES, type Query, WEIGHTS } from "./query.ts";
@@ -58,13 +58,14 @@ export async function planWithCodex(question: string): Promise<Query> {
   const answerPath = join(cwd, "query.json");
   Deno.writeTextFileSync(schemaPath, JSON.stringify(SCHEMA));
 
-  const withheld = Object.keys(Deno.env.toObject()).filter((name) => !PASSED_ON.test(name));
-  const env = ["/usr/bin/env", ...withheld.flatMap((name) => ["-u", name])];
+  const passed = Object.entries(Deno.env.toObject())
+    .filter(([name]) => PASSED_ON.test(name) || WINDOWS_VARIABLES.test(name));
+  const input = `${INSTRUCTIONS}\n${JSON.stringify(question)}`;
   const output = ["--output-schema", schemaPath, "--output-last-message", answerPath];
   const disabled = FEATURES_OFF.flatMap((feature) => ["--disable", feature]);
   const { success } = await runProgram(
-    [...env, findCodex(), "exec", ...ISOLATION, ...disabled, ...output, "-"],
-    { cwd, input: `${INSTRUCTIONS}\n${JSON.stringify(question)}`, timeoutMs: MINUTE },
+    [findCodex(), "exec", ...ISOLATION, ...disabled, ...output, "-"],
+    { cwd, input, env: Object.fromEntries(passed), clearEnv: true, timeoutMs: MINUTE },
   );
   if (!success) {
     throw new TincanError("codex exec failed", {

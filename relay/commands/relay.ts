@@ -22,6 +22,7 @@ import {
   stateDirOf,
   UNUSED_KEY,
 } from "./relay_flags.ts";
+import { refuseOnWindows } from "../../host/unix_only.ts";
 
 export const relayCommand = defineCommand({
   usage: "",
@@ -31,6 +32,7 @@ export const relayCommand = defineCommand({
   options: RELAY_OPTIONS,
   examples: ["tincan relay --admin my-laptop", "tincan relay --local"],
   async run({ flags }) {
+    refuseOnWindows("the relay");
     const dir = stateDirOf(flags);
     const settings = relaySettings(flags);
     const log = stderrLog(flags);

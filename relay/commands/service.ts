@@ -24,6 +24,7 @@ import { missingCredentialsText } from "../../client/home/run_files.ts";
 import { checkedListenerService, listenerName } from "../../wake/listen/listener_service.ts";
 import { relayCommand } from "./relay.ts";
 import { type RelayFlags, relaySettings, UNUSED_KEY } from "./relay_flags.ts";
+import { refuseOnWindows } from "../../host/unix_only.ts";
 
 const SYSTEM_OPTION = {
   system: { help: "the system-wide relay, which runs as its own user (needs sudo)" },
@@ -85,6 +86,7 @@ export const serviceInstallCommand = defineCommand({
     "tincan service install listen --run codex --agent codex",
   ],
   async run({ args, flags }) {
+    refuseOnWindows("a service", "systemd or launchd");
     const manager = serviceManager(flags);
     const account = flags.system ? manager.account : undefined;
     const [kind, ...argv] = args;

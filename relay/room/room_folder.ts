@@ -1,6 +1,13 @@
 import { dirname, join } from "node:path";
 import { explain, TincanError } from "../../protocol/errors.ts";
-import { exists, makePrivateDir, readTextIfPresent, writePrivateFile } from "../../host/files.ts";
+import {
+  accessOf,
+  closeDirToOthers,
+  exists,
+  makePrivateDir,
+  readTextIfPresent,
+  writePrivateFile,
+} from "../../host/files.ts";
 import { ROOM_DATABASE, ROOM_DIR } from "../../host/paths.ts";
 import { runProgram, shellWord } from "../../host/programs.ts";
 
@@ -11,9 +18,11 @@ import { runProgram, shellWord } from "../../host/programs.ts";
 export async function prepareRoomFolder(dir: string): Promise<void> {
   try {
     if (!exists(dir)) makePrivateDir(dir);
-    const { isDirectory, uid, mode, ino, birthtime } = Deno.lstatSync(dir);
+    const info = Deno.lstatSync(dir);
+    const { isDirectory, ino, birthtime } = info;
     if (!isDirectory) throw foreign(dir, "is a link or a file");
-    if (uid !== Deno.uid()) throw foreign(dir, "belongs to another user");
+    const { isOwn, isShared, inherits } = accessOf(dir, info);
+    if (!isOwn) throw foreign(dir, "belongs to another user");
     // Nobody elsewhere can know these, so the slower checks are needed only once.
     const [stampPath, stamp] = [join(dir, "checked"), `${ino} ${birthtime?.getTime()}\n`];
     if (
@@ -25,10 +34,10 @@ export async function prepareRoomFolder(dir: string): Promise<void> {
 
     if (await isTracked(dir)) throw foreign(dir, "is tracked by git, so it came with the clone");
     const isLinked = [...Deno.readDirSync(dir)].some(({ isSymlink }) => isSymlink);
-    if (isLinked || (mode! & 0o077 && exists(join(dir, ROOM_DATABASE)))) {
+    if (isLinked || ((isShared || inherits) && exists(join(dir, ROOM_DATABASE)))) {
       throw foreign(dir, "is not private, so it was not made here");
     }
-    Deno.chmodSync(dir, 0o700);
+    closeDirToOthers(dir);
     writePrivateFile(join(dir, ".gitignore"), "*\n");
     Deno.writeTextFileSync(join(dir, "bell"), "", { mode: 0o600 });
     writePrivateFile(stampPath, stamp);
@@ -41,13 +50,13 @@ export async function prepareRoomFolder(dir: string): Promise<void> {
 export function prepareHomeFolder(dir: string): void {
   try {
     if (!exists(dir)) makePrivateDir(dir);
-    const { uid, mode } = Deno.statSync(dir);
-    if (uid !== Deno.uid()) {
+    const { isOwn, isShared } = accessOf(dir, Deno.statSync(dir));
+    if (!isOwn) {
       throw new TincanError(`refusing the home mailbox ${dir}, which belongs to another user`, {
         hint: "run this as that user, or set TINCAN_HOME to a folder of your own",
       });
     }
-    if (mode! & 0o077) Deno.chmodSync(dir, 0o700);
+    if (isShared) closeDirToOthers(dir);
     touchBell(dir);
     if (!exists(join(dir, ".gitignore"))) writePrivateFile(join(dir, ".gitignore"), "*\n");
   } catch (error) {
@@ -62,7 +71,11 @@ function touchBell(dir: string): void {
 
 /** Any other error is given back as it is. */
 function sandboxFailure(error: unknown, what: string, dir: string): unknown {
-  if (!/Read-only file system|Permission denied|not permitted/.test(explain(error))) return error;
+  if (
+    !/Read-only file system|Permission denied|Access (is )?denied|not permitted/.test(
+      explain(error),
+    )
+  ) return error;
   const folder = shellWord(dir);
   return new TincanError(`cannot write in ${what} ${dir}, probably because of a sandbox`, {
     hint: `have the user run \`mkdir -p ${folder}\` and restart this app with --add-dir ${folder}`,

@@ -6,7 +6,7 @@ import { defineCommand } from "../../host/cli/command.ts";
 import { stderrLog } from "../../host/log.ts";
 import { env } from "../../host/paths.ts";
 import { processInfo } from "../../host/processes.ts";
-import { checkInstalled } from "../../host/programs.ts";
+import { checkInstalled, inShell } from "../../host/programs.ts";
 import { stopSignal } from "../../host/signals.ts";
 import type { Preset } from "../../client/apps/app.ts";
 import { loadPreset, PRESET_NAMES, runSupportOf } from "../../client/apps/lookup.ts";
@@ -159,7 +159,7 @@ export async function chooseProgram(
       hint: "for example: tincan listen --run codex. An agent with workspaces needs none",
     });
   }
-  const shell = { launch: () => ({ command: ["/bin/sh", "-c", flags.exec!] }), programs: [] };
+  const shell = { launch: () => ({ command: inShell(flags.exec!) }), programs: [] };
   const preset: Preset | undefined = flags.run ? await loadPreset(flags.run) : shell;
   const app = normalizeName(flags.run ?? "command");
   if (preset) {

@@ -1,5 +1,5 @@
 /** The commands for the folders in which an ask starts a run. */
-import { basename } from "node:path";
+import { basename, delimiter } from "node:path";
 import { formatDuration, HOUR, SECOND } from "../../protocol/duration.ts";
 import { suggest, TincanError } from "../../protocol/errors.ts";
 import { MAX_WORKSPACES } from "../../protocol/limits.ts";
@@ -14,7 +14,7 @@ import { choiceFlag, durationFlag } from "../../host/cli/arguments.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { escapeLine, escapeText, report, table } from "../../host/cli/terminal.ts";
 import { ifPresent, makePrivateDir, removeIfPresent, writePrivateFile } from "../../host/files.ts";
-import { expandPath, shortPath } from "../../host/paths.ts";
+import { expandPath, isPath, shortPath } from "../../host/paths.ts";
 import { pathDirs } from "../../host/programs.ts";
 import { homeNameOf, RUNNABLE_APPS, runnableApp, runSupportOf } from "../../client/apps/lookup.ts";
 import { ACCESS_LEVELS } from "../../client/apps/run_support.ts";
@@ -36,6 +36,7 @@ import {
 import { loadProfile } from "../../client/profile.ts";
 import { checkRunnable } from "../runs/runnable.ts";
 import { pruneThreads } from "../runs/threads.ts";
+import { listenerLine } from "../../client/apps/steps.ts";
 
 const DEFAULT_TIME_LIMIT_MS = 2 * HOUR;
 
@@ -63,7 +64,7 @@ export const workspaceAddCommand = defineCommand({
     }
     const app = runnableApp(flags.app);
     // A run starts in another folder than this one.
-    if (app.id === "acp" && args[0]?.includes("/")) args[0] = expandPath(args[0]);
+    if (app.id === "acp" && args[0] && isPath(args[0])) args[0] = expandPath(args[0]);
     const kept = Object.entries(Deno.env.toObject())
       .filter(([name]) => app.variables?.test(name) && !SECRET_NAME.test(name));
     const workspace: Workspace = {
@@ -76,7 +77,7 @@ export const workspaceAddCommand = defineCommand({
       worktree: flags.worktree,
       time_limit_ms: durationFlag(flags, "time-limit", { min: SECOND }) ?? DEFAULT_TIME_LIMIT_MS,
       asks_owner: flags["ask-owner"],
-      env: { PATH: pathDirs().join(":"), ...Object.fromEntries(kept) },
+      env: { PATH: pathDirs().join(delimiter), ...Object.fromEntries(kept) },
       added_at: new Date().toISOString(),
     };
     const named = chosenAgent(flags) && chosenAgent(flags) !== OWNER_NAME && loadProfile(flags);
@@ -150,7 +151,7 @@ function teamText(workspace: Workspace): string | undefined {
   if (!address) return "The team cannot ask it: there, another workspace has that name.";
   const { agent } = splitAddress(address);
   return `The team can ask it as ${address} while ${agent} has a listener. ` +
-    `If it has none: tincan service install listen --agent ${agent}`;
+    `If it has none: ${listenerLine(["--agent", agent])}`;
 }
 
 function shown(workspace: Workspace): Record<string, unknown> {

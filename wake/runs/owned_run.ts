@@ -11,7 +11,7 @@ import {
   createLocked,
   filesUnder,
   lockIfFree,
-  readTextIfPresent,
+  readLocked,
   removeIfPresent,
   writePrivateFile,
 } from "../../host/files.ts";
@@ -234,7 +234,7 @@ export async function settleOrphans(
   const waiting = { until: Infinity, signal };
   for (const path of filesUnder(join(runsDir(), "live"))) {
     using lock = lockIfFree(path);
-    const live = lock && jsonIn<LiveRun>(readTextIfPresent(path) ?? "");
+    const live = lock && jsonIn<LiveRun>(readLocked(lock));
     if (live?.mailbox !== mailboxOf(context)) continue;
     const { pid, session, workspace } = live;
     // After a reboot that number is some other program's.

@@ -2,7 +2,7 @@
 import { explain } from "../../protocol/errors.ts";
 import { MAX_RUN_TEXT } from "../../protocol/runs.ts";
 import { within } from "../../host/async.ts";
-import { shellLine, shellWord } from "../../host/programs.ts";
+import { shellLine, shellLineIn } from "../../host/programs.ts";
 import type { AppProcess, RunSupport, Turn, TurnEnd } from "../../client/apps/run_support.ts";
 import { savedCredentials } from "../../client/home/run_files.ts";
 import { RunOutput } from "./output.ts";
@@ -57,5 +57,5 @@ export function runEnvironment(support?: RunSupport): Record<string, string> {
 }
 
 export function resumeLine(dir: string, command: string[]): string {
-  return `cd ${shellWord(dir)} && ${shellLine(command)}`.slice(0, MAX_RUN_TEXT);
+  return shellLineIn(dir, shellLine(command)).slice(0, MAX_RUN_TEXT);
 }

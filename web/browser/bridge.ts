@@ -17,6 +17,7 @@ import type {
   SiteOperations,
   Verb,
 } from "./operations.ts";
+import { refuseOnWindows } from "../../host/unix_only.ts";
 
 /** The host gives up on the extension sooner. This is for a host that has itself hung. */
 const CALL_MS = 5 * MINUTE;
@@ -24,9 +25,7 @@ const HELLO_MS = 5 * SECOND;
 
 /** A service's way to the owner's browser, through the native host's socket. */
 export class Bridge {
-  constructor(
-    private readonly transport: Transport = dial({ relay: `unix://${browserPaths().socket}` }),
-  ) {}
+  constructor(private transport?: Transport) {}
 
   /** Throws a `TincanError` whose code is the `FailureCode`. */
   async call<V extends Verb>(
@@ -48,6 +47,8 @@ export class Bridge {
   }
 
   async #ask(path: string, init: RequestInit, ms: number): Promise<Outcome> {
+    refuseOnWindows("the browser bridge");
+    this.transport ??= dial({ relay: `unix://${browserPaths().socket}` });
     try {
       const response = await this.transport(path, { ...init, signal: AbortSignal.timeout(ms) });
       if (!response.ok) {

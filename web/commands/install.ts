@@ -4,6 +4,7 @@ import { serviceFor, writeService } from "../../client/service/service_command.t
 import { browserPaths } from "../browser/bridge.ts";
 import { browserSteps, installBridge, readInstalled } from "../browser/install.ts";
 import { chosenSite, SITE_OPTION } from "./serve.ts";
+import { refuseOnWindows } from "../../host/unix_only.ts";
 
 export const webInstallCommand = defineCommand({
   usage: "",
@@ -13,6 +14,7 @@ export const webInstallCommand = defineCommand({
   options: SITE_OPTION,
   examples: ["tincan web install --site chatgpt", "tincan web install --site claude-ai"],
   async run({ flags }) {
+    refuseOnWindows("the browser bridge");
     const { name, agent } = chosenSite(flags);
     const service = serviceFor(agent, ["web", "serve", "--site", name], flags);
     const paths = browserPaths();

@@ -8,6 +8,7 @@ import { type BrowserPaths, browserPaths } from "../browser/bridge.ts";
 import { hashesOnDisk, keepCurrent, writeExtension } from "../browser/extension_files.ts";
 import { readInstalled } from "../browser/install.ts";
 import { bridgeHandler, ExtensionPort } from "../browser/native_host.ts";
+import { refuseOnWindows } from "../../host/unix_only.ts";
 
 export const nativeHostCommand = defineCommand({
   usage: "[origin]",
@@ -20,6 +21,7 @@ export const nativeHostCommand = defineCommand({
   },
   examples: ["tincan history native-host --refresh"],
   async run({ flags }) {
+    refuseOnWindows("the browser bridge");
     const paths = browserPaths(flags.dir);
     if (flags.refresh) {
       const installed = readInstalled(paths);

@@ -8,6 +8,7 @@ import { Bridge } from "../browser/bridge.ts";
 import { WebResponder } from "../web_responder.ts";
 import type { Site } from "../../extension/site.ts";
 import { SITES } from "../../extension/sites.ts";
+import { refuseOnWindows } from "../../host/unix_only.ts";
 
 const NAMES = SITES.map(({ name }) => name);
 
@@ -29,6 +30,7 @@ export const webServeCommand = defineCommand({
   options: { ...SITE_OPTION, ...SERVE_OPTIONS },
   examples: ["tincan web serve --site chatgpt"],
   async run(invocation) {
+    refuseOnWindows("the browser bridge");
     const site = chosenSite(invocation.flags);
     const parts = { site, bridge: new Bridge(), clock, warn };
     await runService(site.agent, invocation, (files) => new WebResponder({ ...parts, files }));

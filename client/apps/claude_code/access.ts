@@ -12,6 +12,7 @@ import type { Fields } from "../app.ts";
 import { gitLines, lockedGitPaths } from "../headless.ts";
 import type { Access, RunSettings, Turn } from "../run_support.ts";
 import { folderRule } from "./paths.ts";
+import { IS_WINDOWS } from "../../../host/build.ts";
 
 /** What `commit` may run where there is no sandbox. */
 const GIT_COMMANDS = "add rm mv restore switch checkout branch stash commit merge fetch pull push"
@@ -56,7 +57,7 @@ export function allows(access: Access): string {
         "sandbox that can read most of your files (and ~/.ssh, if a remote uses SSH) and reaches " +
         "only the remotes' hosts; it cannot change git's hooks or settings.";
   }
-  const fix = "(its sandbox needs bubblewrap and socat)";
+  const fix = `(its sandbox needs ${IS_WINDOWS ? "WSL" : "bubblewrap and socat"})`;
   return access === "edit"
     ? `Claude Code can change files in this folder; it cannot commit, push or run tests ${fix}.`
     : "Claude Code can change files in this folder, commit, fetch, push and run the usual test " +

@@ -1,6 +1,6 @@
 import { basename, join } from "node:path";
 import type { App, EntryPlace, ReadSetting, SetupOptions, Step, Switch } from "../app.ts";
-import { sessionWakeSteps, suggestAllowTools } from "../steps.ts";
+import { listenerLine, sessionWakeSteps, suggestAllowTools, throughSocket } from "../steps.ts";
 import { claudeDir, folderRule, mainFile, ownSocket, pidOfSocket, settingsFile } from "./paths.ts";
 
 export const claudeCode = {
@@ -28,7 +28,7 @@ export const claudeCode = {
     ...permissionSteps(options, read),
     ...sessionWakeSteps(options.joined, {
       tell: "To answer with no session open: " +
-        `tincan service install listen --run claude --agent ${options.agent}`,
+        listenerLine(["--run", "claude", "--agent", options.agent]),
     }),
   ],
   clientName: /^claude-code$/,
@@ -40,10 +40,10 @@ export const claudeCode = {
     variable: "CLAUDE_CODE_MESSAGING_SOCKET",
     load: async () => (await import("./sessions.ts")).adapter,
   },
-  push: {
+  push: throughSocket({
     isInside: ({ pid }) => pid !== undefined && pid === pidOfSocket(ownSocket() ?? ""),
     follow: async () => new (await import("./own_session.ts")).OwnClaudeSession(),
-  },
+  }),
   run: async () => (await import("./turn.ts")).runSupport,
   presets: {
     claude: async () => (await import("./run.ts")).headless,

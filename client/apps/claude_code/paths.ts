@@ -1,5 +1,6 @@
 import { basename, join } from "node:path";
 import { env, expandPath, homeDir } from "../../../host/paths.ts";
+import { IS_WINDOWS } from "../../../host/build.ts";
 
 export const claudeDir = (): string => env("CLAUDE_CONFIG_DIR") ?? join(homeDir(), ".claude");
 
@@ -23,5 +24,9 @@ export const pidOfSocket = (socket: string): number => parseInt(basename(socket)
 
 /** A permission rule for all that is in a folder. An absolute path starts with two slashes. */
 export function folderRule(tool: "Read" | "Edit", dir: string): string {
-  return `${tool}(/${dir.replace(/[*?[\]\\]/g, "\\$&")}/**)`;
+  // On Windows it matches `C:\Users` as `/c/Users`.
+  const path = IS_WINDOWS
+    ? dir.replace(/^(\w):/, (_, drive) => `/${drive.toLowerCase()}`).replaceAll("\\", "/")
+    : dir;
+  return `${tool}(/${path.replace(/[*?[\]\\]/g, "\\$&")}/**)`;
 }

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { env, homeDir } from "../../../host/paths.ts";
 import type { App } from "../app.ts";
-import { sessionWakeSteps } from "../steps.ts";
+import { sessionWakeSteps, throughSocket } from "../steps.ts";
 import { codexHome, PROCESS_CAPABILITY } from "./paths.ts";
 
 export const codex = {
@@ -39,7 +39,7 @@ export const codex = {
     metaField: "threadId",
     load: async () => (await import("./sessions.ts")).adapter,
   },
-  push: {
+  push: throughSocket({
     capabilities: () => ({
       // Otherwise, once Codex knows the tools, it starts a thread's server only when one is called.
       "codex/tool-catalog-cache": { cacheable: false },
@@ -50,7 +50,7 @@ export const codex = {
     isInside: ({ id }) =>
       id !== undefined && [env("CODEX_THREAD_ID"), env("CODEX_SESSION_ID")].includes(id),
     follow: async (meta) => new (await import("./own_session.ts")).OwnCodexThread(meta),
-  },
+  }),
   run: async () => (await import("./turn.ts")).runSupport,
   presets: { codex: async () => (await import("./run.ts")).headless },
   kind: {

@@ -1,5 +1,5 @@
 /** How `listen --run` starts Codex. */
-import { isAbsolute, join } from "node:path";
+import { delimiter, isAbsolute, join } from "node:path";
 import { ifPresent } from "../../../host/files.ts";
 import { env, homeDir } from "../../../host/paths.ts";
 import type { Preset } from "../app.ts";
@@ -39,7 +39,8 @@ function realFolder(path: string): string | undefined {
   return real && Deno.statSync(real).isDirectory ? real : undefined;
 }
 
-const pathsIn = (list: string): string[] => list.split(":").map((p) => p.trim()).filter(Boolean);
+const pathsIn = (list: string): string[] =>
+  list.split(delimiter).map((p) => p.trim()).filter(Boolean);
 
 /**
  * The extra folders that Codex may write in: those of TINCAN_CODEX_WRITE_ROOTS that are under an
@@ -51,7 +52,7 @@ function writeRoots(warn: (text: string) => void): string[] {
     .flatMap((root) => realFolder(root) ?? []);
   return pathsIn(env("TINCAN_CODEX_WRITE_ROOTS") ?? "").flatMap((wanted) => {
     const real = realFolder(wanted);
-    if (real && allowed.some((root) => `${real}/`.startsWith(join(root, "/")))) return real;
+    if (real && allowed.some((root) => join(real, "/").startsWith(join(root, "/")))) return real;
     const why = real
       ? "is outside the allowed roots; TINCAN_CODEX_ALLOWED_ROOTS sets them"
       : "is not the absolute path of a folder";

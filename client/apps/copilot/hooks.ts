@@ -3,6 +3,7 @@ import type { ReadSetting, SetupOptions } from "../app.ts";
 import { textOf } from "../records.ts";
 import { HOOK_TIME_LIMIT_SECONDS, hookCommand } from "../../hooks/command.ts";
 import type { HookSupport } from "../../hooks/support.ts";
+import { IS_WINDOWS } from "../../../host/build.ts";
 
 const WAITING_FOR = new Map<unknown, string>([
   ["permission_prompt", "permission"],
@@ -30,8 +31,10 @@ export const hooks: HookSupport = {
 
 export function hooksText(options: SetupOptions, read: ReadSetting): string {
   const entries = Object.keys(hooks.events).map((event) => {
-    const bash = hookCommand("copilot", event, options, read);
-    return [event, [{ type: "command", bash, timeoutSec: HOOK_TIME_LIMIT_SECONDS }]];
+    const line = {
+      [IS_WINDOWS ? "powershell" : "bash"]: hookCommand("copilot", event, options, read),
+    };
+    return [event, [{ type: "command", ...line, timeoutSec: HOOK_TIME_LIMIT_SECONDS }]];
   });
   return `${JSON.stringify({ version: 1, hooks: Object.fromEntries(entries) }, null, 2)}\n`;
 }

@@ -9,9 +9,12 @@ import { holds } from "../acp/bounds.ts";
 import { acpSupport, type Variables } from "../acp/run.ts";
 import { TINCAN_TOOLS } from "../acp/tool_calls.ts";
 import { geminiDir } from "./paths.ts";
+import { IS_WINDOWS } from "../../../host/build.ts";
 
 const SYSTEM_DIR = Deno.build.os === "darwin"
   ? "/Library/Application Support/GeminiCli"
+  : IS_WINDOWS
+  ? "C:\\ProgramData\\gemini-cli"
   : "/etc/gemini-cli";
 
 /** Later rules win. It keeps its own reading tools inside the folders that it is given. */

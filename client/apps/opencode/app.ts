@@ -2,8 +2,9 @@ import { join } from "node:path";
 import { exists } from "../../../host/files.ts";
 import { env } from "../../../host/paths.ts";
 import type { App } from "../app.ts";
-import { listenerRunning, sessionWakeSteps } from "../steps.ts";
+import { listenerRunning, sessionWakeSteps, throughSocket } from "../steps.ts";
 import { opencodeDir } from "./paths.ts";
+import { IS_WINDOWS } from "../../../host/build.ts";
 
 const FILE_NAMES = ["opencode.jsonc", "opencode.json"];
 
@@ -32,7 +33,8 @@ export const opencode = {
   },
   async setup({ joined }) {
     const { pluginFile } = await import("./plugin_file.ts");
-    return [pluginFile(), ...sessionWakeSteps(joined, listenerRunning("opencode", "run"))];
+    const waking = sessionWakeSteps(joined, listenerRunning("opencode", "run"));
+    return IS_WINDOWS ? waking : [pluginFile(), ...waking];
   },
   addOn: { kind: "plugin", file: async () => (await import("./plugin_file.ts")).pluginFile() },
   history: { pattern: "opencode" },
@@ -44,9 +46,9 @@ export const opencode = {
     variable: "OPENCODE_PID",
     load: async () => (await import("./sessions.ts")).adapter,
   },
-  push: {
+  push: throughSocket({
     isInside: ({ pid }) => pid === Number(env("OPENCODE_PID")),
     follow: async () => new (await import("./own_session.ts")).OwnOpencodeSession(),
-  },
+  }),
   run: async () => (await import("./run.ts")).run,
 } as const satisfies App;

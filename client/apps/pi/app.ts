@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { env, expandPath } from "../../../host/paths.ts";
 import type { App, WrittenFile } from "../app.ts";
-import { listenerRunning } from "../steps.ts";
+import { listenerRunning, throughSocket } from "../steps.ts";
+import { IS_WINDOWS } from "../../../host/build.ts";
 
 const inPiDir = (name: string): string =>
   join(expandPath(env("PI_CODING_AGENT_DIR") ?? "~/.pi/agent"), name);
@@ -24,11 +25,11 @@ export const pi = {
     // Otherwise the model can call the tools only from a script.
     defaults: { exposure: "direct" },
   },
-  setup: async () => [await extensionFile(), listenerRunning("pi", "-p")],
+  setup: async () => [...IS_WINDOWS ? [] : [await extensionFile()], listenerRunning("pi", "-p")],
   addOn: { kind: "extension", file: extensionFile },
   resultLimit: 20_000,
-  push: {
+  push: throughSocket({
     isInside: ({ id }) => id !== undefined && id === env("PI_SESSION_ID"),
     follow: async () => new (await import("./own_session.ts")).PiSession(),
-  },
+  }),
 } as const satisfies App;

@@ -1,7 +1,8 @@
 import { env } from "../../../host/paths.ts";
 import type { App, Step } from "../app.ts";
-import { listenerRunning, suggestAllowTools } from "../steps.ts";
+import { listenerRunning, suggestAllowTools, throughSocket } from "../steps.ts";
 import { inQwenDir, PROJECT_SETTINGS } from "./paths.ts";
+import { IS_WINDOWS } from "../../../host/build.ts";
 
 export const qwen = {
   id: "qwen",
@@ -24,8 +25,8 @@ export const qwen = {
     const { hooksStep } = await import("./hooks.ts");
     const { closedGate } = await import("./settings.ts");
     const { allowTools, place: { file, keyPath } } = options;
-    const steps: Step[] = [hooksStep(options, read)];
-    const gate = closedGate(read);
+    const steps: Step[] = IS_WINDOWS ? [] : [hooksStep(options, read)];
+    const gate = IS_WINDOWS ? "it needs a Unix socket, as in WSL" : closedGate(read);
     if (gate) steps.push({ tell: `Its mail will wait for check_inbox, because ${gate}.` });
     const isTrusted = allowTools || read({ file, keyPath: [...keyPath, "trust"] }) === true;
     if (!isTrusted) steps.push(suggestAllowTools("an unattended run needs it"));
@@ -33,9 +34,9 @@ export const qwen = {
   },
   clientName: /^qwen-cli-mcp-client/,
   hooks: async () => (await import("./hooks.ts")).hooks,
-  push: {
+  push: throughSocket({
     isInside: ({ id }) => id !== undefined && id === env("QWEN_CODE_SESSION_ID"),
     follow: async () => new (await import("./own_session.ts")).QwenSession(),
-  },
+  }),
   run: async () => (await import("./run.ts")).run,
 } as const satisfies App;

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { env, expandPath } from "../../../host/paths.ts";
+import { IS_WINDOWS } from "../../../host/build.ts";
 
 export function inQwenDir(...parts: string[]): string {
   return join(expandPath(env("QWEN_HOME") ?? "~/.qwen"), ...parts);
@@ -11,6 +12,8 @@ export const PROJECT_SETTINGS = ".qwen/settings.json";
 export function settingsFiles(): Record<"system" | "project" | "user" | "defaults", string> {
   const systemDir = Deno.build.os === "darwin"
     ? "/Library/Application Support/QwenCode"
+    : IS_WINDOWS
+    ? "C:\\ProgramData\\qwen-code"
     : "/etc/qwen-code";
   return {
     system: env("QWEN_CODE_SYSTEM_SETTINGS_PATH") ?? join(systemDir, "settings.json"),

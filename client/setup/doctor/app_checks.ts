@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { shellLine } from "../../../host/programs.ts";
+import { shellLineIn } from "../../../host/programs.ts";
 import { APPS, appsWith } from "../../apps/lookup.ts";
 import { fileState } from "../../apps/steps.ts";
 import { defaultConfigPath } from "../../config.ts";
@@ -9,6 +9,7 @@ import { MCP_SERVER_NAME, mcpEntry } from "../mcp_entry.ts";
 import { rejectedFiles } from "../strict_syntax.ts";
 import { ago } from "../../text/phrases.ts";
 import { type Check, tincanAs } from "./check.ts";
+import { IS_WINDOWS } from "../../../host/build.ts";
 
 /** One check for each entry that is right, and one for each problem of those that are not. */
 export function entryChecks(
@@ -58,7 +59,8 @@ export function useChecks(entries: Entry[], configPath: string, isAlone: boolean
 /** An app can send, but may never receive, if what tincan installs in it is missing or old. */
 export async function installationChecks(entries: Entry[]): Promise<Check[]> {
   const checks: Check[] = [];
-  for (const app of appsWith("addOn")) {
+  // Each of them listens on a Unix socket.
+  for (const app of IS_WINDOWS ? [] : appsWith("addOn")) {
     const entry = entries.find((entry) =>
       entry.app === app && entry.args.some((arg) => /^--(app|wake|peers)\b/.test(arg))
     );
@@ -80,9 +82,9 @@ function repair(entry: Entry, doctorsConfig: string): string {
     return `# In that file, replace every tincan entry with this one: ${right}`;
   }
   const setup = `${tincanAs(configPath)} setup ${entry.app.id}`;
-  return entry.project && existsSync(entry.project)
-    ? `(${shellLine(["cd", entry.project])} && ${setup})`
-    : setup;
+  if (!entry.project || !existsSync(entry.project)) return setup;
+  const there = shellLineIn(entry.project, setup);
+  return IS_WINDOWS ? there : `(${there})`;
 }
 
 /** Whether an app has really been using the server, whatever its settings say. */

@@ -1,4 +1,4 @@
-import { shellWord } from "../../../host/programs.ts";
+import { shellVariables } from "../../../host/programs.ts";
 import { selfAsTyped } from "../../../host/self.ts";
 import { defaultConfigPath } from "../../config.ts";
 
@@ -14,7 +14,7 @@ export interface Check {
 export function tincanAs(configPath: string): string {
   const config = configPath === defaultConfigPath()
     ? ""
-    : `TINCAN_CONFIG=${shellWord(configPath)} `;
+    : shellVariables({ TINCAN_CONFIG: configPath });
   return config + selfAsTyped();
 }
 

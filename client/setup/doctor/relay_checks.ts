@@ -7,10 +7,10 @@ import { joinAddress, OWNER_NAME } from "../../../protocol/names.ts";
 import { isOlder } from "../../../protocol/releases.ts";
 import { isPushWake, type RosterEntry, type SettingsFault } from "../../../protocol/wire.ts";
 import { VERSION } from "../../../host/build.ts";
-import { exists, ifPresent } from "../../../host/files.ts";
+import { accessOf, exists, ifPresent } from "../../../host/files.ts";
 import { ADMIN_SOCKET, defaultStateDir } from "../../../host/paths.ts";
-import { shellWord } from "../../../host/programs.ts";
 import { addBuildsCommand } from "../../../host/releases.ts";
+import { makePrivateLine } from "../../../host/programs.ts";
 import { selfPath } from "../../../host/self.ts";
 import { socketAddress, socketPathOf } from "../../address.ts";
 import { AdminClient } from "../../http/admin_client.ts";
@@ -98,12 +98,12 @@ function relayFix(error: unknown, address: RelayAddress, tincan: string): string
 }
 
 function configCheck({ path, agent }: Profile): Check {
-  const isExposed = (ifPresent(() => Deno.statSync(path).mode) ?? 0) & 0o077;
+  const isExposed = ifPresent(() => accessOf(path, Deno.statSync(path)))?.isShared;
   if (!isExposed) {
     return { name: "config", status: "ok", detail: `${agent ?? "this agent"}, in ${path}` };
   }
   const detail = `other users can read ${path}, which holds the relay's key`;
-  return { name: "config", status: "warn", detail, fix: `chmod 600 ${shellWord(path)}` };
+  return { name: "config", status: "warn", detail, fix: makePrivateLine(path) };
 }
 
 function movesCheck({ config }: Profile, tincan: string): Check {

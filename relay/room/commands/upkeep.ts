@@ -8,7 +8,13 @@ import { choiceFlag, durationFlag } from "../../../host/cli/arguments.ts";
 import { defineCommand } from "../../../host/cli/command.ts";
 import { escapeText, report, table } from "../../../host/cli/terminal.ts";
 import { exists } from "../../../host/files.ts";
-import { defaultStateDir, env, findRoom, ROOM_DATABASE } from "../../../host/paths.ts";
+import {
+  defaultStateDir,
+  env,
+  findRoom,
+  homeDirIfSet,
+  ROOM_DATABASE,
+} from "../../../host/paths.ts";
 import { HttpClient } from "../../../client/http/http_client.ts";
 import { connect, connectAs } from "../../../client/open_agent.ts";
 import { loadProfile, namedRelay } from "../../../client/profile.ts";
@@ -92,7 +98,7 @@ type TeamFlags = Record<"agent" | "socket", string | undefined>;
 
 function teamConnection({ agent, socket }: TeamFlags): Connection | undefined {
   if (socket) return connect({ relay: socketAddress(socket) });
-  if (!env("HOME") && !env("TINCAN_CONFIG")) return undefined;
+  if (!homeDirIfSet() && !env("TINCAN_CONFIG")) return undefined;
   const profile = loadProfile({ agent });
   return profile.config.relay || namedRelay({ agent }) ? connectAs({ agent }, profile) : undefined;
 }
@@ -115,7 +121,7 @@ interface DiskUse {
 
 /** Of this account's folders, and of the team's relay if that takes the caller for an admin. */
 async function diskOf(room: string, team: Connection | undefined | false): Promise<DiskUse[]> {
-  const own = env("HOME") &&
+  const own = homeDirIfSet() &&
     { home: tincanHome(), agents: dirname(defaultConfigPath()), relay: defaultStateDir() };
   const dirs = Object.entries({ room, ...own }).filter(([, dir]) => exists(dir));
   const looks = [

@@ -99,6 +99,16 @@ const TOOLS = {
     steps: (v) => [npm(`openclaw@${v}`)],
     bin: "node_modules/.bin/openclaw",
   },
+  wine: {
+    version: "10.0",
+    steps: () => [["sh", `${ROOT}tests/real/support/unpack_wine.sh`]],
+    bin: "root/usr",
+  },
+  denoExe: {
+    version: Deno.version.deno,
+    steps: (v) => [npm(`@deno/win32-x64@${v}`, "--force", "--ignore-scripts")],
+    bin: "node_modules/@deno/win32-x64/deno.exe",
+  },
   // Only the benchmark uses it. Its wheel holds a native program, which needs no Python to run.
   hcom: {
     version: "0.7.31",

@@ -328,14 +328,19 @@ Deno.test("an own node keeps the host's loopback out of reach, until the policy 
   own = await host.startRelay(another, { env: { TS_AUTHKEY: "tskey-dummy" } });
   await eventually(async () => await curl(desk, `${own.url}:5432`) === "private");
   const byAlias = () => curl(desk, "-H", "Host: relay.example.com", `${own.url}/v1/whoami`);
-  assert.match(await byAlias(), /desk is not/);
+  assert.match(await byAlias(), /desk: not a joined agent/);
 
   // Its key expires while it runs.
   await changeTailnet({ Login: { Link: true } });
   const second = "tailscale --socket=$HOME/second/node/ts.sock";
-  await host.sh(`${second} debug set-expire --in=1ms`);
+  const { ID } = JSON.parse(await host.sh(`${second} status --json`)).Self;
+  await changeTailnet({ ID, Patch: { KeyExpiry: "2020-01-01T00:00:00Z" } });
   const [, AuthURL] = await own.says(/login_needed.*open (\S+)/);
   await changeTailnet({ AuthURL });
-  await eventually(async () => /"Running"/.test(await host.sh(`${second} status --json`)));
+  // Unlike a real coordination server, this one does not renew the date by itself.
+  await eventually(async () => {
+    await changeTailnet({ ID, Patch: { KeyExpiry: "2100-01-01T00:00:00Z" } });
+    return /"Running"/.test(await host.sh(`${second} status --json`));
+  });
   assert.equal((await own.stop()).code, 0);
 });

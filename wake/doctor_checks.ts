@@ -11,8 +11,12 @@ import {
 import { type Check, FAILING_RUNS_FIX } from "../client/setup/doctor/check.ts";
 import { checkRunnable } from "./runs/runnable.ts";
 
-export function workspaceChecks(): Promise<Check[]> {
-  return Promise.all(workspaces().map(check));
+export async function workspaceChecks(): Promise<Check[]> {
+  // A home that cannot be read has its own check.
+  const added = await Promise.try(workspaces).catch((error) =>
+    isExpected(error) ? [] : Promise.reject(error)
+  );
+  return await Promise.all(added.map(check));
 }
 
 async function check(workspace: Workspace): Promise<Check> {

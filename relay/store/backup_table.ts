@@ -38,7 +38,7 @@ export class BackupTable {
 
   contents(): Contents {
     return this.db.get(
-      `SELECT (SELECT count(*) FROM agents WHERE removed_at IS NULL) AS agents,
+      `SELECT (SELECT count(*) FROM agents WHERE removed_at IS NULL AND name NOT LIKE '@%') AS agents,
          (SELECT count(*) FROM requests) AS requests,
          (SELECT count(*) FROM attachments WHERE deleted = 0) AS attachments,
          (SELECT at FROM audit ORDER BY seq DESC LIMIT 1) AS last_event_at`,

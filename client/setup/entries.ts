@@ -6,7 +6,7 @@ import { normalizeName } from "../../protocol/names.ts";
 import { isObject } from "../../host/json_file.ts";
 import { env, expandPath, isPath } from "../../host/paths.ts";
 import { findProgram, programAt } from "../../host/programs.ts";
-import { selfPath } from "../../host/self.ts";
+import { selfCommand, selfPath } from "../../host/self.ts";
 import type { App, EntryPlace, Fields, Problem, ReadSetting, Switch } from "../apps/app.ts";
 import { tincanHome } from "../apps/records.ts";
 import { defaultConfigPath, mainConfigPath, ownConfigPath, readConfig } from "../config.ts";
@@ -163,6 +163,12 @@ export function problemsOf(entry: Entry, all: Entry[]): Problem[] {
     const text = "runs another copy of tincan, which upgrades of this one will miss";
     problems.push({ status: "warn", text });
   }
+  if (bypassesLink(entry)) {
+    const text = `runs a file that a package's upgrade may delete, not its link ${
+      selfCommand()[0]
+    }`;
+    problems.push({ status: "warn", text });
+  }
   const atHome = homeProblem(entry, all);
   if (atHome) problems.push({ status: "warn", text: atHome });
   return problems;
@@ -235,6 +241,10 @@ function runsAnotherCopy(entry: Entry): boolean {
   const self = selfPath();
   const program = programOf(entry);
   return Boolean(self && program && Deno.realPathSync(program) !== self);
+}
+
+function bypassesLink({ command }: Entry): boolean {
+  return command === selfPath() && Deno.lstatSync(selfCommand()[0]!).isSymlink;
 }
 
 /** Two of one name are not duplicates: the project's takes the place of the user's. */

@@ -175,11 +175,13 @@ Deno.test("entries and services name the link on PATH, and an upgrade replaces i
   const [link, target] = [`${agent.home}/.local/bin/tincan`, `${agent.home}/1.0.0/tincan`];
   Deno.mkdirSync(`${agent.home}/1.0.0`);
   Deno.renameSync(link, target);
+  await succeed(agent.sh(`${target} setup cursor`));
   Deno.symlinkSync(target, link);
-  for (const command of ["setup cursor --print", "service install listen --exec true --print"]) {
-    const text = await succeed(agent.sh(`${target} ${command}`));
-    assert.deepEqual([text.includes(link), text.includes(target)], [true, false], text);
-  }
+  assert.match(await succeed(agent.sh("tincan doctor")), /upgrade may delete, not its link/);
+  await succeed(agent.sh("tincan setup cursor"));
+  assert.ok(Deno.readTextFileSync(`${agent.home}/.cursor/mcp.json`).includes(link));
+  const unit = await succeed(agent.sh(`${target} service install listen --exec true --print`));
+  assert.deepEqual([unit.includes(link), unit.includes(target)], [true, false], unit);
   await succeed(host.owner.spawn(["cp", "-rT", NEW, `${host.owner.stateDir}/dist`]));
   await succeed(agent.sh("tincan upgrade"));
   assert.equal(Deno.readLinkSync(link), target);

@@ -55,7 +55,7 @@ Deno.test("the onboard tool gives the same kit, less what its app has no room fo
   assert.deepEqual(JSON.parse(await roomy.text("onboard")), await user.json(["onboard"]));
   await using codex = await connectMcp(user, [], "codex-mcp-client");
   assert.match(JSON.parse(await codex.text("onboard")).left_out[0], /section "recipes"/);
-  assert.equal(JSON.parse(await codex.text("onboard", { section: "recipes" })).recipes.length, 14);
+  assert.equal(JSON.parse(await codex.text("onboard", { section: "recipes" })).recipes.length, 16);
 });
 
 Deno.test("bash completes commands, second words and options", async () => {

@@ -30,7 +30,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     answer: ["answer a question about your request", async () => (await import("./client/commands/asking.ts")).answerCommand],
     cancel: ["withdraw a request", async () => (await import("./client/commands/asking.ts")).cancelCommand],
     "attachment get": ["download an attachment", async () => (await import("./client/commands/attachment_get.ts")).attachmentGetCommand],
-    mcp: ["serve these as tools to an AI app", async () => (await import("./mcp/commands/mcp.ts")).mcpCommand],
+    mcp: ["serve these as tools to an AI app", loadMcp],
     wait: ["exit when mail comes", async () => (await import("./wake/commands/wait.ts")).waitCommand],
     listen: ["start a command when mail comes", async () => (await import("./wake/commands/listen.ts")).listenCommand],
     agents: ["list the team", async () => (await import("./client/commands/looking.ts")).agentsCommand],
@@ -137,6 +137,11 @@ async function loadDoctor(): Loaded {
   const { workspaceChecks } = await import("./wake/doctor_checks.ts");
   const { alertChecks } = await import("./relay/commands/alerts.ts");
   return doctorCommand([alertChecks, mcpSelfTest, workspaceChecks, browserChecks]);
+}
+
+async function loadMcp(): Loaded {
+  await import("./mcp/stdio/no_jit.ts");
+  return (await import("./mcp/commands/mcp.ts")).mcpCommand;
 }
 
 async function loadUninstall(): Loaded {

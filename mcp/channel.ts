@@ -4,7 +4,7 @@ import { idsIn, wakeText, watchMail } from "../wake/watch_mail.ts";
 import { keepWatching, type Watching } from "./keep_watching.ts";
 import { ToolServer } from "./tool_server.ts";
 
-export const CHANNEL_CAPABILITY = { experimental: { "claude/channel": {} } };
+export const CHANNEL_CAPABILITY = { "claude/channel": {} };
 
 /** A session without channels drops a notice silently, so one is never known to have arrived. */
 const REPEAT_MS = 10 * MINUTE;
@@ -20,7 +20,7 @@ export function announceMail(mcp: ToolServer, options: Watching): Promise<void> 
   };
   return keepWatching("the channel", options, async (context) => {
     for await (const mail of watchMail(context, watching)) {
-      await mcp.server.notification({
+      await mcp.notify({
         method: "notifications/claude/channel",
         params: notice(mail),
       });

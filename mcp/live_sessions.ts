@@ -31,7 +31,7 @@ export function joinLiveSessions(
   peers: boolean,
   connecting: Connecting,
 ): LiveParts {
-  const host = (): Host | undefined => hostOf(mcp.server.getClientVersion()?.name, meta);
+  const host = (): Host | undefined => hostOf(mcp.clientName, meta);
   const throughHome: MessengerOptions["throughHome"] = (from, peer) => {
     const sender = connecting.member ?? { agent: from.name.slice(0, 64) };
     return routeThroughHome(connecting.openRoom, sender, peer);

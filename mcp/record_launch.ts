@@ -1,10 +1,11 @@
-import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types";
+import { type JSONRPCMessage, PROTOCOL_VERSION_META_KEY } from "@modelcontextprotocol/server";
 import { explain } from "../protocol/errors.ts";
 import { VERSION } from "../host/build.ts";
 import { warn } from "../host/cli/terminal.ts";
 import { isObject } from "../host/json_file.ts";
 import { type Launch, saveLaunch } from "../client/setup/launch_records.ts";
 import type { StdioTransport } from "./stdio/stdio_transport.ts";
+import { clientNameIn } from "./tool_server.ts";
 
 const MILESTONES = new Map<string, "initialized" | "listed_tools" | "called_tool">([
   ["initialize", "initialized"],
@@ -37,8 +38,11 @@ export function recordLaunch(transport: StdioTransport, configPath: () => string
     if (!milestone || launch[milestone]) return;
     launch[milestone] = true;
     launch.framing = transport.decoder.framing;
-    const app = message.params?.clientInfo;
-    if (isObject(app) && typeof app.name === "string") launch.app = app.name.slice(0, 64);
+    const { clientInfo, _meta } = message.params ?? {};
+    // Revision 2026-07-28 has no handshake to wait for.
+    if (_meta?.[PROTOCOL_VERSION_META_KEY]) launch.initialized = true;
+    const app = isObject(clientInfo) ? clientInfo.name : clientNameIn(_meta);
+    if (typeof app === "string") launch.app = app.slice(0, 64);
     save();
   };
   save();

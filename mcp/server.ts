@@ -1,4 +1,4 @@
-import type { CallToolResult, RequestId } from "@modelcontextprotocol/sdk/types";
+import type { CallToolResult, RequestId } from "@modelcontextprotocol/server";
 import { explain, TincanError } from "../protocol/errors.ts";
 import { VERSION } from "../host/build.ts";
 import { escapeText } from "../host/cli/terminal.ts";
@@ -85,7 +85,7 @@ export function createServer(host: ServerHost, options: ServerOptions = {}): Age
     const { description, input: inputSchema, annotations } = tool;
     const _meta = tool.core && { "anthropic/alwaysLoad": true };
     mcp.registerTool(tool.name, { description, inputSchema, annotations, _meta }, (args, extra) => {
-      const limit = resultLimit(mcp.server.getClientVersion()?.name);
+      const limit = resultLimit(mcp.clientName);
       const { result, finished } = start(tool, args, host, {
         ...host.exchange(extra.requestId),
         limit,

@@ -1,6 +1,6 @@
 /** Arguments that several tools share. */
 import { join, resolve } from "node:path";
-import type { CallToolResult, ToolAnnotations } from "@modelcontextprotocol/sdk/types";
+import type { CallToolResult, ToolAnnotations } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { SECOND } from "../protocol/duration.ts";
 import { TincanError } from "../protocol/errors.ts";

@@ -1,49 +1,88 @@
-// The SDK's export map gives Deno its types only for a path without ".js".
-// @ts-types="@modelcontextprotocol/sdk/server"
-import { Server } from "@modelcontextprotocol/sdk/server/index.js";
-// @ts-types="@modelcontextprotocol/sdk/types"
 import {
-  CallToolRequestSchema,
   type CallToolResult,
-  ErrorCode,
-  ListToolsRequestSchema,
-  McpError,
+  CLIENT_INFO_META_KEY,
+  type Notification,
+  ProtocolError,
+  ProtocolErrorCode,
   type RequestId,
+  Server,
+  type ServerCapabilities,
+  type ServerContext,
   type Tool as Listing,
-} from "@modelcontextprotocol/sdk/types.js";
+} from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { explain } from "../protocol/errors.ts";
+import { isObject } from "../host/json_file.ts";
 
 type Description<Input> = Omit<Listing, "name" | "inputSchema"> & { inputSchema: Input };
 type Handler<Args> = (args: Args, call: { requestId: RequestId }) => Promise<CallToolResult>;
 
 /**
- * The SDK's server with a list of tools. Its own list declares JSON Schema's draft-07, which some
+ * The SDK's server with a list of tools. Its own list declares a JSON Schema draft, which some
  * apps refuse, and turns down a number, flag or list that a model has sent as a string.
  */
 export class ToolServer {
-  readonly server: Server;
+  /** The experimental capabilities to declare. Add to them before serving. */
+  readonly experimental: NonNullable<ServerCapabilities["experimental"]> = {};
   readonly #tools = new Map<string, Description<z.ZodObject> & { run: Handler<never> }>();
+  readonly #started = Promise.withResolvers<void>();
+  #server?: Server;
+  #nameInRequest?: string;
 
-  constructor(info: { name: string; version: string }, instructions: string) {
-    this.server = new Server(info, { instructions, capabilities: { tools: {} } });
-    this.server.setRequestHandler(ListToolsRequestSchema, () => ({
-      tools: [...this.#tools].map(([name, { run: _, inputSchema, ...about }]) => (
-        { name, ...about, inputSchema: jsonSchemaOf(inputSchema) }
-      )),
-    }));
-    this.server.setRequestHandler(CallToolRequestSchema, async ({ params }, call) => {
+  constructor(
+    private readonly info: { name: string; version: string },
+    private readonly instructions: string,
+  ) {}
+
+  /** Resolves when the app has initialized or, with no handshake, first turns to the tools. */
+  get started(): Promise<void> {
+    return this.#started.promise;
+  }
+
+  get clientName(): string | undefined {
+    return this.#nameInRequest ?? this.#server?.getClientVersion()?.name;
+  }
+
+  /** Each serves one revision, so an app that probes and then initializes goes through two. */
+  newServer(): Server {
+    const { info, instructions, experimental } = this;
+    const capabilities = { tools: {}, ...Object.keys(experimental).length > 0 && { experimental } };
+    const server = this.#server = new Server(info, { instructions, capabilities });
+    server.oninitialized = this.#started.resolve;
+    server.setRequestHandler("tools/list", (_, context) => {
+      this.#meet(context);
+      return {
+        tools: [...this.#tools].map(([name, { run: _, inputSchema, ...about }]) => (
+          { name, ...about, inputSchema: jsonSchemaOf(inputSchema) }
+        )),
+      };
+    });
+    server.setRequestHandler("tools/call", async ({ params }, context) => {
+      this.#meet(context);
       const tool = this.#tools.get(params.name);
-      if (!tool) throw new McpError(ErrorCode.InvalidParams, `Tool ${params.name} not found`);
+      if (!tool) {
+        throw new ProtocolError(ProtocolErrorCode.InvalidParams, `Tool ${params.name} not found`);
+      }
       try {
-        return await tool.run(
-          argumentsFor(tool.inputSchema, params.arguments ?? {}) as never,
-          call,
-        );
+        const args = argumentsFor(tool.inputSchema, params.arguments ?? {});
+        return await tool.run(args as never, { requestId: context.mcpReq.id });
       } catch (error) {
         return { content: [{ type: "text", text: explain(error) }], isError: true };
       }
     });
+    return server;
+  }
+
+  /** Only once `started`. */
+  notify(notification: Notification): Promise<void> {
+    return this.#server!.notification(notification);
+  }
+
+  /** From revision 2026-07-28, each request's envelope says what the handshake used to. */
+  #meet({ mcpReq: { envelope } }: ServerContext): void {
+    if (!envelope) return;
+    this.#nameInRequest = clientNameIn(envelope) ?? this.#nameInRequest;
+    this.#started.resolve();
   }
 
   registerTool<Input extends z.ZodObject>(
@@ -53,6 +92,12 @@ export class ToolServer {
   ): void {
     this.#tools.set(name, { ...description, run });
   }
+}
+
+/** The name that an app gives in a request's `_meta`, from revision 2026-07-28. */
+export function clientNameIn(meta: unknown): string | undefined {
+  const client = isObject(meta) && meta[CLIENT_INFO_META_KEY];
+  return isObject(client) && typeof client.name === "string" ? client.name : undefined;
 }
 
 function jsonSchemaOf(schema: z.ZodObject): Listing["inputSchema"] {

@@ -18,7 +18,7 @@ export interface SessionSupport {
 /** What an app must provide for home's mail to be put into its sessions. */
 export interface PushSupport {
   /** Experimental MCP capabilities that the server must declare to this app. */
-  capabilities?(): Record<string, object>;
+  capabilities?(): Record<string, Record<string, number | boolean>>;
   /**
    * Whether this process is a command that the session ran, judged by the variables that the app
    * sets for those. The status is the one that the session last reported.

@@ -1,3 +1,4 @@
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { explain, isExpected, TincanError } from "../../protocol/errors.ts";
 import { once, sleep, systemClock } from "../../host/async.ts";
 import { defineCommand } from "../../host/cli/command.ts";
@@ -7,13 +8,12 @@ import { env } from "../../host/paths.ts";
 import { newKey } from "../../host/random.ts";
 import { parentExit, stopSignal, whenAborted } from "../../host/signals.ts";
 import type { App } from "../../client/apps/app.ts";
-import { appNamed, APPS, sessionApps } from "../../client/apps/lookup.ts";
+import { appNamed, appOfClient, APPS, sessionApps } from "../../client/apps/lookup.ts";
 import type { AgentContext } from "../../client/context.ts";
 import { runSession } from "../../client/home/sessions.ts";
 import { keepCatchingUp } from "../../client/long_running.ts";
 import { openInOnePlace, withAgent } from "../../client/open_agent.ts";
 import { isInRoom, loadProfile, PLACE_OPTIONS } from "../../client/profile.ts";
-import { announceMail, CHANNEL_CAPABILITY } from "../channel.ts";
 import type { HomeMember, HomeOptions } from "../home_member.ts";
 import { recordLaunch } from "../record_launch.ts";
 import { createServer } from "../server.ts";
@@ -49,6 +49,7 @@ export const mcpCommand = defineCommand({
     const run = runSession();
     const wake = wantsWake && !run;
     const live = flags.peers || wake ? await import("../live_sessions.ts") : undefined;
+    const channel = flags.channel ? await import("../channel.ts") : undefined;
     const transport = new StdioTransport(Deno.stdin.readable, writeStdout);
     // The doctor looks after teams only, and a room's folder is not ours to write in unchecked.
     if (!isInRoom(flags)) recordLaunch(transport, () => loadProfile(flags).path);
@@ -81,16 +82,14 @@ export const mcpCommand = defineCommand({
       flags.peers,
       connecting,
     );
-    if (flags.channel) server.mcp.server.registerCapabilities(CHANNEL_CAPABILITY);
+    Object.assign(server.mcp.experimental, channel?.CHANNEL_CAPABILITY);
     // An entry with no --app may be in any app, and the others ignore what is not theirs.
     for (const { push } of app ? [app] : wake ? APPS : []) {
-      const experimental = push?.capabilities?.();
-      if (experimental) server.mcp.server.registerCapabilities({ experimental });
+      Object.assign(server.mcp.experimental, push?.capabilities?.());
     }
 
     const leaving = new AbortController();
-    server.mcp.server.oninitialized = async () => {
-      server.mcp.server.oninitialized = undefined;
+    server.mcp.started.then(async () => {
       if (flags.peers) liveSession?.advertise();
       const home = await member();
       const watching = {
@@ -101,10 +100,13 @@ export const mcpCommand = defineCommand({
         quiet: server.quiet,
       };
       home?.serve(watching);
-      if (flags.channel) announceMail(server.mcp, watching);
+      channel?.announceMail(server.mcp, watching);
       if (wake) liveSession?.wake(watching, home);
-    };
-    await server.mcp.server.connect(transport);
+    });
+    // The apps that we know can do either, and only after a handshake do they confirm mail at once.
+    // Nor does Claude Code register a channel without one.
+    transport.needsHandshake = (name) => flags.channel || appOfClient(name) !== undefined;
+    serveStdio(() => server.mcp.newServer(), { transport });
     // With no name there is nothing kept, and opening the agent would call the relay.
     keepCatchingUp(async () =>
       loadProfile(flags).agent ? await openInOnePlace(connecting) : undefined

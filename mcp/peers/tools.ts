@@ -1,5 +1,5 @@
 /** The tools for messages between live sessions. They need no relay. */
-import type { CallToolResult } from "@modelcontextprotocol/sdk/types";
+import type { CallToolResult } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { explain } from "../../protocol/errors.ts";
 import { systemClock } from "../../host/async.ts";
@@ -83,7 +83,7 @@ export function addPeerTools(
     annotations: { title: "Read the message log", readOnlyHint: true, openWorldHint: false },
   }, async ({ last_n = 20, ...query }) => {
     const messages = await readMessages(tincanHome(), { ...query, last: last_n });
-    return json(fitLog(messages, resultLimit(mcp.server.getClientVersion()?.name)));
+    return json(fitLog(messages, resultLimit(mcp.clientName)));
   });
 }
 

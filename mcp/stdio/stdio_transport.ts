@@ -1,19 +1,22 @@
 import { Buffer } from "node:buffer";
-import type { Transport } from "@modelcontextprotocol/sdk/shared/transport";
-// @ts-types="@modelcontextprotocol/sdk/types"
 import {
-  ErrorCode,
   type JSONRPCMessage,
-  JSONRPCMessageSchema,
+  parseJSONRPCMessage,
+  PROTOCOL_VERSION_META_KEY,
+  ProtocolErrorCode as ErrorCode,
   type RequestId,
-} from "@modelcontextprotocol/sdk/types.js";
+  SUBSCRIPTION_ID_META_KEY,
+  type Transport,
+} from "@modelcontextprotocol/server";
 import { isObject } from "../../host/json_file.ts";
 import type { Receipt } from "../receipts.ts";
 import type { Exchange } from "../server.ts";
+import { clientNameIn } from "../tool_server.ts";
 import { encodeFrame, type Frame, FrameDecoder } from "./frame_decoder.ts";
 
 interface OpenCall {
   cancel: AbortController;
+  mayPing: boolean;
   /** Resolves once the answer has been written, or never will be. */
   ended: PromiseWithResolvers<void>;
   /** Set if the server needs to know whether the app reads the answer. */
@@ -33,15 +36,18 @@ const PING_PREFIX = "tincan-read-";
  *
  * For that, a ping follows the answer. The app reads in order, so its reply to the ping, even an
  * error, shows that it got that far; and a cancellation that crossed the answer arrives first.
+ * Revision 2026-07-28 lets a server send no request, so there only the app's next call shows it.
  */
 export class StdioTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   onclose?: () => void;
   /** Sees each message first. */
   onreceive?: (message: JSONRPCMessage) => void;
+  /** Whether to turn down this app's offer of revision 2026-07-28, so that it initializes. */
+  needsHandshake?: (clientName: string | undefined) => boolean;
   readonly decoder = new FrameDecoder();
   readonly #calls = new Map<RequestId, OpenCall>();
-  /** By the id of the ping that followed each. */
+  /** By the id of the ping that followed each, or would have. */
   readonly #unconfirmed = new Map<string, UnconfirmedAnswer>();
   #pings = 0;
   #answersPings = false;
@@ -77,15 +83,19 @@ export class StdioTransport implements Transport {
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
+    if ("method" in message && message.method === "notifications/subscriptions/acknowledged") {
+      // The tools never change, so this is all that a subscription gets. Nothing waits for its end.
+      this.#cancel(message.params?._meta?.[SUBSCRIPTION_ID_META_KEY] as RequestId);
+    }
     if ("method" in message || message.id === undefined) return void await this.#emit(message);
     // A call that is no longer listed was cancelled, and must get no answer.
     const call = this.#calls.get(message.id);
     if (!call) return;
     this.#calls.delete(message.id);
-    const { receipt, cancel, ended } = call;
+    const { receipt, cancel, ended, mayPing } = call;
     if (receipt && !cancel.signal.aborted) {
       const ping = { jsonrpc: "2.0", id: `${PING_PREFIX}${++this.#pings}`, method: "ping" };
-      const written = this.#emit(message, ping);
+      const written = mayPing ? this.#emit(message, ping) : this.#emit(message);
       this.#unconfirmed.set(ping.id, {
         id: message.id,
         settle: (sign) =>
@@ -128,23 +138,30 @@ export class StdioTransport implements Transport {
       this.#answersPings = true;
       return this.#settle("read", (_, ping) => ping === pingId);
     }
-    const { data: message } = JSONRPCMessageSchema.safeParse(json);
-    if (!message) {
+    let message: JSONRPCMessage;
+    try {
+      message = parseJSONRPCMessage(json);
+    } catch {
       const id = isObject(json) && ["string", "number"].includes(typeof json.id) ? json.id : null;
       return this.#refuse(id, ErrorCode.InvalidRequest, "a frame is not one JSON-RPC 2.0 message");
     }
 
     this.onreceive?.(message);
     if ("method" in message && message.method === "notifications/cancelled") {
-      // The SDK ignores a cancellation of request 0, so it is not given any.
+      // A call may be cancelled after its answer, when the SDK has forgotten it.
       return this.#cancel(message.params?.requestId as RequestId);
     }
     if ("method" in message && "id" in message) {
+      const meta = message.params?._meta;
+      if (message.method === "server/discover" && this.needsHandshake?.(clientNameIn(meta))) {
+        return this.#refuse(message.id, ErrorCode.MethodNotFound, "send initialize instead");
+      }
       // An app that ignores pings has read its answers when it calls again, unless it sends ahead.
       const callsInTurn = message.method === "tools/call" && this.#calls.size === 0;
       if (callsInTurn && !this.#answersPings) this.#settle("read");
       this.#calls.set(message.id, {
         cancel: new AbortController(),
+        mayPing: meta?.[PROTOCOL_VERSION_META_KEY] === undefined,
         ended: Promise.withResolvers(),
       });
     }

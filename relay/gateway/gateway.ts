@@ -1,5 +1,8 @@
-// @ts-types="@modelcontextprotocol/sdk/server/webStandardStreamableHttp"
-import { WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js";
+import {
+  createMcpHandler,
+  isLegacyRequest,
+  WebStandardStreamableHTTPServerTransport,
+} from "@modelcontextprotocol/server";
 import { type Context, Hono, type MiddlewareHandler, type Next } from "hono";
 import { readAtMost, toText } from "../../protocol/bytes.ts";
 import { SECOND } from "../../protocol/duration.ts";
@@ -10,6 +13,7 @@ import type { AgentContext } from "../../client/context.ts";
 import { jsonIn } from "../../client/http/failures.ts";
 import type { Receipt } from "../../mcp/receipts.ts";
 import { createServer } from "../../mcp/server.ts";
+import type { ToolServer } from "../../mcp/tool_server.ts";
 import type { CallLimits } from "../caller.ts";
 import { addOAuthRoutes, type GatewayOptions, isLoopback } from "./oauth_routes.ts";
 
@@ -150,19 +154,26 @@ export async function serveTools(
     },
   };
   const { mcp } = createServer({ withAgent: (work) => work(context), exchange: () => exchange });
-  const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
-  await mcp.server.connect(transport);
-
   const key = keyOf(message.id);
   openCalls.set(key, cancel);
   try {
-    return await transport.handleRequest(request, { parsedBody: message });
+    return await answer(mcp, request, message);
   } finally {
     // The call can be cancelled until its receipt is settled.
     Promise.resolve(receipt).then(() => {
       if (openCalls.get(key) === cancel) openCalls.delete(key);
     });
   }
+}
+
+async function answer(mcp: ToolServer, request: Request, parsedBody: Message): Promise<Response> {
+  if (!await isLegacyRequest(request, parsedBody)) {
+    return await createMcpHandler(() => mcp.newServer()).fetch(request, { parsedBody });
+  }
+  // That handler would answer the earlier revisions with an event stream, not plain JSON.
+  const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
+  await mcp.newServer().connect(transport);
+  return await transport.handleRequest(request, { parsedBody });
 }
 
 async function receiptOf(

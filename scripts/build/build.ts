@@ -68,8 +68,13 @@ async function gitVersion(): Promise<string> {
 /** Writes the whole app into `dir`, as chunks that load on demand. It starts at start.js. */
 async function bundle(dir: string, stamp: BuildStamp): Promise<void> {
   // No --minify: it inlines a `using` variable that is read once, and so drops its disposal.
-  await mustRun([Deno.execPath(), "bundle", "-q", "--code-splitting", "--outdir", dir, "main.ts"]);
-  deferRequireShim(dir);
+  const options = ["--code-splitting", "--outdir", dir, ...UNUSED.map((id) => `--external=${id}`)];
+  await mustRun([Deno.execPath(), "bundle", "-q", ...options, "main.ts"]);
+  for (const { name } of Deno.readDirSync(dir)) {
+    if (!name.endsWith(".js")) continue;
+    const path = join(dir, name);
+    Deno.writeTextFileSync(path, dropUnused(deferRequireShim(Deno.readTextFileSync(path))));
+  }
   // The variable is deleted so that the programs which tincan starts do not inherit it.
   const start = `globalThis.TINCAN_BUILD = ${JSON.stringify(stamp)};
 TINCAN_BUILD.packedFile = Deno.env.get("TINCAN_PACKED_FILE");
@@ -86,16 +91,24 @@ await import("./main.js");
 }
 
 /** The bundler's `require` shim loads node:module for every command, though few ever call it. */
-function deferRequireShim(dir: string): void {
+function deferRequireShim(code: string): string {
   const eager = /import \{ createRequire as (\w+) \} from "node:module";/;
   const lazy =
     'const $1 = (url) => (id) => process.getBuiltinModule("module").createRequire(url)(id);';
-  for (const { name } of Deno.readDirSync(dir)) {
-    const path = join(dir, name);
-    if (name.endsWith(".js")) {
-      Deno.writeTextFileSync(path, Deno.readTextFileSync(path).replace(eager, lazy));
-    }
-  }
+  return code.replace(eager, lazy);
+}
+
+/**
+ * What the MCP SDK imports for features that we leave off: Ajv for forms, node:process for its own
+ * transport, and tracing. Loading them would make every session's server start a third slower.
+ */
+const UNUSED = ["@modelcontextprotocol/server/_shims", "@opentelemetry/api"];
+
+/** Each name becomes an empty class, since the SDK constructs its validator even with no form. */
+function dropUnused(code: string): string {
+  const imports = new RegExp(`import \\{([^}]*)\\} from "(?:${UNUSED.join("|")})";`, "g");
+  const declare = (name: string): string => `class ${name.trim().split(" ").at(-1)} {}`;
+  return code.replace(imports, (_, names: string) => names.split(",").map(declare).join(" "));
 }
 
 const EXTENSION_NAME = "tincan-extension";

@@ -116,3 +116,16 @@ Deno.test("claude offers the everyday tools without a tool search", async () => 
     "send",
   ]);
 });
+
+Deno.test("claude offers revision 2026-07-28, then takes the handshake that a channel needs", async () => {
+  await using model = scriptedModel(() => ({ say: "Hello." }));
+  await using user = await teamWithTools(["claude"], ["claude"]);
+  APPS.claude.configure(user, model);
+  const tapped = "tee -a sent | tincan mcp --channel | tee -a answered";
+  const add = ["claude", "mcp", "add", "--scope", "user", "agent-tincan", "--", "sh", "-c", tapped];
+  assert.equal((await user.spawn(["env", ...add]).done).code, 0);
+  await runApp(user, "claude", "Hello.");
+  const read = (name) => Deno.readTextFileSync(`${user.home}/${name}`);
+  assert.match(read("sent"), /"server\/discover".*"initialize".*"tools\/list"/s);
+  assert.match(read("answered"), /"protocolVersion":"2025-11-25".*"claude\/channel":\{\}/);
+});

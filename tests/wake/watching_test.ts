@@ -110,7 +110,7 @@ Deno.test("the channel announces mail once, and again after 10 quiet minutes", a
   await using channel = watching(
     team,
     (signal, note) =>
-      announceMail({ server: { notification: ({ params }) => note(params.meta) } }, {
+      announceMail({ notify: ({ params }) => note(params.meta) }, {
         openAgent: () => team.bo.session(),
         clock: team.clock,
         signal,

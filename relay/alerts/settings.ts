@@ -1,5 +1,5 @@
 /** alerts.json, which says where alerts go. Its values are secrets: never show or log them. */
-import { z } from "zod";
+import * as z from "zod";
 import { suggest, TincanError } from "../../protocol/errors.ts";
 import { PrivateSettings, readJsonObject, withPlainKeys } from "../../host/json_file.ts";
 import { exists } from "../../host/files.ts";

@@ -20,7 +20,7 @@ platform() {
   case $(uname -s) in
     Linux) os=linux ;;
     Darwin) os=darwin ;;
-    *) fail "there is no build for $(uname -s); on Windows, use WSL" ;;
+    *) fail "there is no build for $(uname -s); on Windows, run install.ps1 in PowerShell" ;;
   esac
   case $(uname -m) in
     x86_64 | amd64) arch=amd64 ;;

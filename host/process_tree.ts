@@ -10,6 +10,14 @@ const CHECK_MS = 25;
 /** If its stdin closes with no line, this process has died, and the program's group goes too. */
 const WATCHDOG = 'read -r _ || { kill -TERM "-$1" && sleep 3 && kill -KILL "-$1"; }';
 
+/**
+ * How many owned programs can be read at once. On Windows each pipe takes one of Deno's four
+ * threads a core, and with none left all reading and writing stops.
+ */
+export function mostOwnedPrograms(): number {
+  return IS_WINDOWS ? Math.max(1, 2 * navigator.hardwareConcurrency - 2) : Infinity;
+}
+
 export function spawnOwned(
   command: string[],
   options: Deno.CommandOptions,

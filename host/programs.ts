@@ -4,7 +4,12 @@ import { toBytes } from "../protocol/bytes.ts";
 import { TincanError } from "../protocol/errors.ts";
 import { env, isPath } from "./paths.ts";
 import { IS_WINDOWS } from "./build.ts";
-import { powerShellText, windowsWord, withoutBatchFile } from "./windows/command_lines.ts";
+import {
+  powerShellText,
+  programArgument,
+  windowsWord,
+  withoutBatchFile,
+} from "./windows/command_lines.ts";
 
 /** One word of a command for this system's shell, quoted only if it has to be. */
 export function shellWord(word: string): string {
@@ -16,6 +21,12 @@ export function shellLine(words: string[]): string {
   const line = words.map(shellWord).join(" ");
   // PowerShell would only print a program's quoted name.
   return IS_WINDOWS && /^["']/.test(line) ? `& ${line}` : line;
+}
+
+/** Arguments to type after a program. Windows' own PowerShell loses their quotes, except after `--%`. */
+export function shellArguments(words: string[]): string {
+  if (!IS_WINDOWS || !words.some((word) => word.includes('"'))) return shellLine(words);
+  return `--% ${words.map(programArgument).join(" ")}`;
 }
 
 /** What to type before a command to give it these variables. */

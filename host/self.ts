@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { BUILD } from "./build.ts";
+import { BUILD, IS_WINDOWS } from "./build.ts";
 import { env } from "./paths.ts";
 import { findProgram, pathDirs, shellLine } from "./programs.ts";
 
@@ -13,7 +13,7 @@ const STABLE_PATH = STARTED_AS && stablePath(STARTED_AS);
 
 /** A package's upgrade deletes the versioned file, and keeps only the link to it that is on PATH. */
 function stablePath(startedAs: string): string {
-  const onPath = pathDirs().map((dir) => join(dir, "tincan"))
+  const onPath = pathDirs().map((dir) => join(dir, IS_WINDOWS ? "tincan.exe" : "tincan"))
     .filter((path) => targetOf(path) === SELF_PATH);
   return onPath.find((path) => path !== SELF_PATH) ?? onPath[0] ?? startedAs;
 }

@@ -1,11 +1,14 @@
-export const PLATFORMS = ["darwin_amd64", "darwin_arm64", "linux_amd64", "linux_arm64"];
+const WINDOWS = "windows_amd64";
+/** A packed executable starts as a shell script. */
+export const PACKED_PLATFORMS = ["darwin_amd64", "darwin_arm64", "linux_amd64", "linux_arm64"];
+export const PLATFORMS = [...PACKED_PLATFORMS, WINDOWS];
 export const CHECKSUMS_FILE = "checksums.txt";
 export const VERSION_FILE = "VERSION";
 /** Several times the size of any real executable. */
 export const MAX_EXECUTABLE_BYTES = 512 * 1024 * 1024;
 
 export function executableName(platform: string): string {
-  return `tincan_${platform}`;
+  return `tincan_${platform}${platform === WINDOWS ? ".exe" : ""}`;
 }
 
 export interface DistFile {

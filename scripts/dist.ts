@@ -3,6 +3,7 @@ import {
   CHECKSUMS_FILE,
   executableName,
   formatChecksums,
+  PACKED_PLATFORMS,
   PLATFORMS,
   VERSION_FILE,
 } from "../protocol/releases.ts";
@@ -12,14 +13,14 @@ import { removeIfPresent } from "../host/files.ts";
 import { env } from "../host/paths.ts";
 import { sha256OfFile } from "../host/sha256.ts";
 import { agentsGuide } from "../client/setup/onboarding/agents_guide.ts";
-import { installScript } from "../relay/dist/install_script.ts";
+import { installScript, windowsInstallScript } from "../relay/dist/install_script.ts";
 import { build, BUILD_OPTIONS, runTask, writeExtensionRelease } from "./build/build.ts";
 
 await runTask(
   "dist",
   defineCommand({
     usage: "",
-    description: "Builds a release: the executables, checksums.txt, VERSION and install.sh.\n" +
+    description: "Builds a release: the executables, checksums.txt, VERSION and installers.\n" +
       "TINCAN_RELEASE_URL, if set, is stamped into them as the place to download from.",
     options: {
       ...BUILD_OPTIONS,
@@ -31,7 +32,7 @@ await runTask(
       const dir = resolve(flags.out ?? "dist");
       const target = choiceFlag(flags, "target", PLATFORMS);
       const pathOf = (platform: string): string => join(dir, executableName(platform));
-      const platforms = target ? [target] : PLATFORMS;
+      const platforms = target ? [target] : flags.packed ? PACKED_PLATFORMS : PLATFORMS;
       Deno.mkdirSync(dir, { recursive: true });
       const version = await build(new Map(platforms.map((p) => [p, pathOf(p)])), flags);
 
@@ -45,8 +46,9 @@ await runTask(
       );
       Deno.writeTextFileSync(join(dir, CHECKSUMS_FILE), formatChecksums(files));
       Deno.writeTextFileSync(join(dir, VERSION_FILE), `${version}\n`);
-      const script = installScript({ release_url: env("TINCAN_RELEASE_URL") ?? "" });
-      Deno.writeTextFileSync(join(dir, "install.sh"), script);
+      const source = { release_url: env("TINCAN_RELEASE_URL") ?? "" };
+      Deno.writeTextFileSync(join(dir, "install.sh"), installScript(source));
+      Deno.writeTextFileSync(join(dir, "install.ps1"), windowsInstallScript(source));
       Deno.writeTextFileSync(join(dir, "agents.txt"), agentsGuide());
       await writeExtensionRelease(dir);
     },

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { PLATFORM } from "../host/build.ts";
+import { IS_WINDOWS, PLATFORM } from "../host/build.ts";
 import { defineCommand } from "../host/cli/command.ts";
 import { env, expandPath } from "../host/paths.ts";
 import { pathDirs, shellWord } from "../host/programs.ts";
@@ -15,7 +15,7 @@ await runTask(
     async run({ flags }) {
       const dir = expandPath(env("TINCAN_INSTALL_DIR") ?? "~/.local/bin");
       Deno.mkdirSync(dir, { recursive: true });
-      await build(new Map([[PLATFORM, join(dir, "tincan")]]), flags);
+      await build(new Map([[PLATFORM, join(dir, IS_WINDOWS ? "tincan.exe" : "tincan")]]), flags);
       if (pathDirs().includes(dir)) return;
       console.log(`${dir} is not on your PATH. Add it with: export PATH=${shellWord(dir)}:"$PATH"`);
     },

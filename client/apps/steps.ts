@@ -1,6 +1,6 @@
 /** Set-up steps and advice that several apps share. */
 import { readTextIfPresent } from "../../host/files.ts";
-import { shellLine } from "../../host/programs.ts";
+import { shellArguments, shellLine } from "../../host/programs.ts";
 import type { KindGuide, Step, WrittenFile } from "./app.ts";
 import { IS_WINDOWS } from "../../host/build.ts";
 import { unixOnly } from "../../host/unix_only.ts";
@@ -39,7 +39,7 @@ export function sessionWakeSteps(joined: boolean, headless: Step): Step[] {
 
 /** What to type to have a listener with these options. Windows has no services of tincan's. */
 export function listenerLine(options: string[]): string {
-  return `tincan ${IS_WINDOWS ? "" : "service install "}listen ${shellLine(options)}`;
+  return `tincan ${IS_WINDOWS ? "" : "service install "}listen ${shellArguments(options)}`;
 }
 
 const NO_PUSH = unixOnly("Putting mail into an open session");

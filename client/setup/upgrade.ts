@@ -1,5 +1,4 @@
 /** Finding the relay's build, and replacing this executable with it. */
-import { basename, dirname, join } from "node:path";
 import { MINUTE } from "../../protocol/duration.ts";
 import { explain, hasCode, hasStatus, TincanError } from "../../protocol/errors.ts";
 import {
@@ -12,7 +11,7 @@ import {
 } from "../../protocol/releases.ts";
 import { PLATFORM, VERSION } from "../../host/build.ts";
 import { progressBar } from "../../host/cli/terminal.ts";
-import { removeIfPresent, syncPath, writeAll } from "../../host/files.ts";
+import { removeIfPresent, writeAll } from "../../host/files.ts";
 import { runProgram } from "../../host/programs.ts";
 import { selfPath } from "../../host/self.ts";
 import { sha256OfFile } from "../../host/sha256.ts";
@@ -20,6 +19,7 @@ import type { Connection } from "../http/connection.ts";
 import { TOO_OLD } from "../http/failures.ts";
 import { HttpClient } from "../http/http_client.ts";
 import { type Expected, verifiedChunks } from "../http/transfer.ts";
+import { draftPathOf, removeDrafts, replaceExecutable } from "../../host/executable_file.ts";
 
 export interface AvailableBuild extends Required<DistFile> {
   /** How it compares with the program that is running. */
@@ -95,11 +95,8 @@ export async function replaceSelf(
   { name, sha256 }: AvailableBuild,
   { force }: { force: boolean },
 ): Promise<string> {
-  const [dir, prefix] = [dirname(self), `.${basename(self)}.upgrade-`];
-  for (const { name } of Deno.readDirSync(dir)) {
-    if (name.startsWith(prefix)) removeIfPresent(join(dir, name));
-  }
-  const draft = join(dir, prefix + Deno.pid);
+  removeDrafts(self);
+  const draft = draftPathOf(self);
   try {
     using bar = progressBar();
     await connection.call("GET", `/v1/dist/${name}`, {
@@ -116,8 +113,7 @@ export async function replaceSelf(
     if (isGoProgram(draft)) throw refuseOtherProgram("the relay's dist folder holds");
     const version = await versionOf(draft);
     if (isOlder(version, VERSION) && !force) throw refuseDowngrade(version);
-    Deno.renameSync(draft, self);
-    syncPath(dir);
+    replaceExecutable(self, draft);
     return version;
   } finally {
     removeIfPresent(draft);

@@ -13,6 +13,10 @@ export function windowsWord(word: string): string {
   return /[$`"%!\u201c-\u201e\n]|\\$|\\\\/.test(word) ? powerShellText(word) : `"${word}"`;
 }
 
+/** One argument, as Windows programs split their command line. */
+export const programArgument = (word: string): string =>
+  `"${word.replace(/(\\*)"/g, '$1$1\\"').replace(/\\+$/, "$&$&")}"`;
+
 /** The end of a launcher that npm, pnpm or Yarn has written: a file near it, and its arguments. */
 const LAUNCHED = /"%(?:~dp0|dp0%)\\([^"%]+)"\s+%\*/;
 

@@ -1,6 +1,7 @@
 /** Processes on Windows, which has jobs where Unix has process groups. */
 import { MINUTE } from "../../protocol/duration.ts";
 import { closing, kernel, must, pointerIn, slots, wide } from "./system_calls.ts";
+import { programArgument } from "./command_lines.ts";
 
 export interface Listed {
   pid: number;
@@ -77,10 +78,6 @@ export function endJob(pid: number): void {
   if (job) must(kernel().TerminateJobObject(job, 1), `end process ${pid}`);
 }
 
-/** One argument, as Windows programs split their command line. */
-const argument = (word: string): string =>
-  `"${word.replace(/(\\*)"/g, '$1$1\\"').replace(/\\+$/, "$&$&")}"`;
-
 /**
  * Starts a program outside this process's jobs. Deno's own `detached` stays inside them, and has no
  * console, so that each program which it started would open a window.
@@ -111,7 +108,7 @@ export function startOutsideJobs(
   const start = (more: number): number =>
     kernel().CreateProcessW(
       wide(command[0]!),
-      wide(command.map(argument).join(" ")),
+      wide(command.map(programArgument).join(" ")),
       null,
       null,
       1,

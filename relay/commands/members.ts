@@ -1,10 +1,10 @@
 /** The owner's commands for the team's members. */
 import { dirname } from "node:path";
 import { normalizeName } from "../../protocol/names.ts";
-import { executableName, PLATFORMS } from "../../protocol/releases.ts";
+import { executableName } from "../../protocol/releases.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { escapeText, report } from "../../host/cli/terminal.ts";
-import { addBuildsCommand } from "../../host/releases.ts";
+import { addBuildsCommand, platformsToOffer } from "../../host/releases.ts";
 import { socketPathOf } from "../../client/address.ts";
 import { ADMIN_OPTIONS, adminConnection } from "../../client/admin_connection.ts";
 import { AdminClient } from "../../client/http/admin_client.ts";
@@ -47,7 +47,7 @@ export const inviteCommand = defineCommand({
 
 async function missingPlatforms({ connection }: AdminClient): Promise<string[]> {
   const offered = (await distManifest(connection)).files.map(({ name }) => name);
-  return PLATFORMS.filter((platform) => !offered.includes(executableName(platform)));
+  return platformsToOffer().filter((platform) => !offered.includes(executableName(platform)));
 }
 
 export const connectCommand = defineCommand({

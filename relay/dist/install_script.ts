@@ -1,14 +1,26 @@
 import { shellWord } from "../../host/programs.ts";
+import POWERSHELL_SCRIPT from "../../install.ps1" with { type: "text" };
 import SCRIPT from "../../install.sh" with { type: "text" };
+import { powerShellText } from "../../host/windows/command_lines.ts";
+
+type Source = { release_url: string } | { relay_url: string };
 
 /** install.sh, told where to download from. */
-export function installScript(source: { release_url: string } | { relay_url: string }): string {
-  let script = SCRIPT;
-  for (const [name, url] of Object.entries(source)) {
-    // A function, so that a `$` in the URL is not read as a replacement pattern.
-    script = script.replace(`\n${name}=''\n`, () => `\n${name}=${shellWord(url)}\n`);
-  }
-  return script;
+export const installScript = (source: Source): string => filledIn(SCRIPT, source, shellWord);
+
+/** The same for install.ps1. */
+export const windowsInstallScript = (source: Source): string =>
+  filledIn(POWERSHELL_SCRIPT, source, powerShellText);
+
+function filledIn(script: string, source: Source, quote: (url: string) => string): string {
+  const [name, url] = Object.entries(source)[0]!;
+  // A function, so that a `$` in the URL is not read as a replacement pattern.
+  return script.replace(`${name}=''\n`, () => `${name}=${quote(url)}\n`);
+}
+
+/** One line for PowerShell that installs from the relay and joins. */
+export function windowsInstallLine(relay: string, code: string): string {
+  return `& ([scriptblock]::Create((irm ${powerShellText(`${relay}/install.ps1`)}))) ${code}`;
 }
 
 /**

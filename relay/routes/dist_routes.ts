@@ -3,14 +3,14 @@ import { CHECKSUMS_FILE } from "../../protocol/releases.ts";
 import { INVITE_HEADER } from "../../protocol/wire.ts";
 import { addBuildsCommand } from "../../host/releases.ts";
 import { agentsGuide } from "../../client/setup/onboarding/agents_guide.ts";
-import { installScript } from "../dist/install_script.ts";
+import { installScript, windowsInstallScript } from "../dist/install_script.ts";
 import { adminName, callingMachine } from "../team/identify.ts";
 import { liveInvite } from "../team/join.ts";
 import { rebuiltFrom } from "../team/rebind.ts";
 import { accessRule, anyMachine, type Call, type Routes } from "./call.ts";
 
 /** They contain no secret and change nothing, so a browser, or a tool that poses as one, may read them. */
-export const PUBLIC_PATHS = ["/install.sh", "/agents.txt"];
+export const PUBLIC_PATHS = ["/install.sh", "/install.ps1", "/agents.txt"];
 
 const mayDownload = accessRule("download", async (call) => {
   await admit(call);
@@ -20,6 +20,12 @@ const mayDownload = accessRule("download", async (call) => {
 /** The routes by which a machine gets tincan itself. */
 export function addDistRoutes(routes: Routes): void {
   routes.get("/install.sh", anyMachine, (c) => c.text(installScript({ relay_url: ownUrl(c) })));
+
+  routes.get(
+    "/install.ps1",
+    anyMachine,
+    (c) => c.text(windowsInstallScript({ relay_url: ownUrl(c) })),
+  );
 
   routes.get("/agents.txt", anyMachine, (c) => c.text(agentsGuide(ownUrl(c))));
 

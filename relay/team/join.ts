@@ -9,7 +9,7 @@ import { socketPathOf } from "../../client/address.ts";
 import { AGENT_KINDS } from "../../client/setup/onboarding/kinds.ts";
 import { mailTopic } from "../bell.ts";
 import type { Machine } from "../caller.ts";
-import { installLine } from "../dist/install_script.ts";
+import { installLine, windowsInstallLine } from "../dist/install_script.ts";
 import { type Engine, record, ring } from "../engine.ts";
 import type { StoredInvite } from "../store/team_tables.ts";
 import { joinedAgent } from "./members.ts";
@@ -103,7 +103,15 @@ export function inviteMessage(
   const join = `  tincan join ${code} --relay ${shellWord(relay)}`;
   const message = [
     `Join my tincan team as ${name}. ${install ? "To install tincan and join, run" : "Run"}:`,
-    ...install ? [`  ${install}`, "If you have tincan already, run only:", join] : [join],
+    ...install
+      ? [
+        `  ${install}`,
+        "On Windows, run this in PowerShell instead:",
+        `  ${windowsInstallLine(relay, code)}`,
+        "If you have tincan already, run only:",
+        join,
+      ]
+      : [join],
     `Then do what \`tincan onboard --agent ${name} --section agents --mine\` says.`,
     ...install ? [`The whole guide is part B of ${relay}/agents.txt`] : [],
   ].join("\n");

@@ -1,5 +1,5 @@
 /** What `deno task dist` and `deno task install` share. */
-import { dirname, join } from "node:path";
+import { dirname, extname, join } from "node:path";
 import { zipSync } from "fflate";
 import { explain, TincanError } from "../../protocol/errors.ts";
 import type { BuildStamp } from "../../host/build.ts";
@@ -28,7 +28,8 @@ export async function build(
   const appDir = join(work, "app");
   await bundle(appDir, { version, releaseUrl: env("TINCAN_RELEASE_URL") });
   for (const [platform, path] of outputs) {
-    const draft = `${path}-draft-${Deno.pid}`;
+    // `deno compile` would add a missing .exe.
+    const draft = `${path}-draft-${Deno.pid}${extname(path)}`;
     cleanup.defer(() => removeIfPresent(draft));
     await (flags.packed ? pack : compile)(appDir, platform, draft);
     Deno.renameSync(draft, path);
@@ -66,7 +67,7 @@ async function gitVersion(): Promise<string> {
 }
 
 /** Writes the whole app into `dir`, as chunks that load on demand. It starts at start.js. */
-async function bundle(dir: string, stamp: BuildStamp): Promise<void> {
+export async function bundle(dir: string, stamp: BuildStamp): Promise<void> {
   // No --minify: it inlines a `using` variable that is read once, and so drops its disposal.
   const options = ["--code-splitting", "--outdir", dir, ...UNUSED.map((id) => `--external=${id}`)];
   await mustRun([Deno.execPath(), "bundle", "-q", ...options, "main.ts"]);

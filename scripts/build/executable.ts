@@ -30,6 +30,7 @@ const TRIPLES: Record<string, string> = {
   darwin_arm64: "aarch64-apple-darwin",
   linux_amd64: "x86_64-unknown-linux-gnu",
   linux_arm64: "aarch64-unknown-linux-gnu",
+  windows_amd64: "x86_64-pc-windows-msvc",
 };
 
 /** Makes a native executable of the bundle with `deno compile`. */
@@ -73,6 +74,11 @@ const HEADER_BYTES = 4096;
 
 /** Makes a self-unpacking executable of the bundle and Deno's runtime from npm. */
 export async function pack(appDir: string, platform: string, output: string): Promise<void> {
+  if (!RUNTIME_PACKAGES[platform]) {
+    throw new TincanError(`there is no packed build for ${platform}`, {
+      hint: "leave out --packed",
+    });
+  }
   prepareChunks(appDir);
   const archive = `${appDir}.tgz`;
   // Without the variable, macOS's tar adds a "._" file for each real one.

@@ -47,7 +47,10 @@ async function relayHost() {
   await owner.spawn([`${OLD}/${FILE}`, "relay", "--tailscale-socket", socket]).says(/ready/);
   const lineFor = async (name) => {
     const message = await owner.ok(["invite", name]);
-    assert.match(message, /has no build for darwin_amd64, darwin_arm64, linux_\w+\. /);
+    assert.match(
+      message,
+      /has no build for darwin_amd64, darwin_arm64, linux_\w+, windows_amd64\. /,
+    );
     return message.match(/^ *(sh -c .*)$/m)[1];
   };
   return Object.assign(stack, { owner, lineFor });

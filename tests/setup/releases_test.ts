@@ -73,7 +73,7 @@ Deno.test("dist fetch fills a running relay's folder, or leaves it as it was", a
   host.damaged = true;
   await user.fails(["dist", "fetch", "--version", "1.0.0"], /SHA-256/);
   await user.fails(["dist", "fetch", "--version", "3.0.0"], /found no release v3.0.0/);
-  assert.equal([...Deno.readDirSync(`${user.stateDir}/dist`)].length, 6);
+  assert.equal([...Deno.readDirSync(`${user.stateDir}/dist`)].length, 7);
   assert.equal((await user.json(["upgrade", "--check"])).available, "2.0.0");
 });
 

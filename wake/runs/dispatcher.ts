@@ -24,6 +24,7 @@ import { noteOutcome } from "./owned_run.ts";
 import { failRequest, runRequest } from "./request_run.ts";
 import { checkPresent } from "./runnable.ts";
 import { pruneThreads, threadFile } from "./threads.ts";
+import { mostOwnedPrograms } from "../../host/process_tree.ts";
 
 const LOOK_EVERY_MS = 20 * SECOND;
 /** While an ask waits for something that gives no sign: an open session, or another process's run. */
@@ -152,9 +153,11 @@ export class Dispatcher {
     const lockPath = workspace.worktree
       ? threadFile(workspace, waiter.thread_id, "lock")
       : workspaceFile(workspace, "lock");
-    const others = [...this.#running.values()]
-      .filter((run) => addressOfWorkspace(run.workspace) === addressOfWorkspace(workspace));
-    const isFull = others.length >= MOST_RUNS_IN_WORKSPACE;
+    const isAllFull = this.#running.size >= mostOwnedPrograms();
+    const others = [...this.#running.values()].filter((run) =>
+      isAllFull || addressOfWorkspace(run.workspace) === addressOfWorkspace(workspace)
+    );
+    const isFull = isAllFull || others.length >= MOST_RUNS_IN_WORKSPACE;
     const lock = openLockFile(lockPath);
     if (isFull || !lock.tryLockSync(true)) {
       lock.close();

@@ -2,14 +2,7 @@ import { basename, join } from "node:path";
 import { TincanError } from "../../../protocol/errors.ts";
 import { type Command, defineCommand } from "../../../host/cli/command.ts";
 import { escapeText, print, report } from "../../../host/cli/terminal.ts";
-import {
-  exists,
-  ifPresent,
-  lockIfFree,
-  namesInDir,
-  removeEmptyDir,
-  removeIfPresent,
-} from "../../../host/files.ts";
+import { exists, ifPresent, lockIfFree, namesInDir, removeEmptyDir } from "../../../host/files.ts";
 import { packedCacheDir } from "../../../host/packed_cache.ts";
 import { defaultStateDir, shortPath, userConfigDir } from "../../../host/paths.ts";
 import { selfCommand, selfPath } from "../../../host/self.ts";
@@ -24,6 +17,7 @@ import {
   serviceRemoval,
 } from "../remove_app.ts";
 import { accountConfigs } from "../../config.ts";
+import { removeExecutable } from "../../../host/executable_file.ts";
 
 /** TINCAN_HOME may name a folder that holds other things too. These are tincan's in it. */
 const IN_HOME =
@@ -100,7 +94,7 @@ function programRemovals(): Removal[] {
   return [
     ...[...linkAndFile].map((path) => ({
       what: shortPath(path),
-      remove: () => removeIfPresent(path),
+      remove: () => removeExecutable(path),
     })),
     ...exists(cache)
       ? [{ what: shortPath(cache), remove: () => Deno.removeSync(cache, { recursive: true }) }]

@@ -33,9 +33,52 @@ jobs:
           deno task install
           TINCAN_BIN="$TINCAN_INSTALL_DIR/tincan" deno task test
 
+  # Cross-compiled, as the release is.
+  windows-build:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: denoland/setup-deno@v2
+        with:
+          deno-version: 2.9.6
+      - run: deno task dist --target windows_amd64
+      - uses: actions/upload-artifact@v4
+        with:
+          name: windows
+          path: dist
+          retention-days: 1
+
+  windows:
+    needs: windows-build
+    runs-on: windows-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - uses: denoland/setup-deno@v2
+        with:
+          deno-version: 2.9.6
+      - uses: actions/download-artifact@v4
+        with:
+          name: windows
+          path: dist
+      - name: Install with Windows' own PowerShell, and test the compiled file
+        shell: powershell
+        env:
+          TINCAN_RELEASE_URL: http://127.0.0.1:8123
+        run: |
+          $server = Start-Process python '-m http.server 8123 -b 127.0.0.1 -d dist' -PassThru
+          curl.exe --silent --retry 10 --retry-connrefused "$env:TINCAN_RELEASE_URL/VERSION"
+          Get-Content -Raw dist/install.ps1 | Invoke-Expression
+          Stop-Process $server
+          $env:TINCAN_COMMAND = ConvertTo-Json -Compress @((Get-Command tincan).Source)
+          deno test -A --no-check --no-config tests/real/on_windows.ts
+
   release:
     if: startsWith(github.ref, 'refs/tags/v')
-    needs: test
+    needs: [test, windows]
     runs-on: macos-latest
     timeout-minutes: 60
     permissions:

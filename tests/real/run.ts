@@ -26,6 +26,7 @@ const SUITES = {
   alerts: ["ntfy"],
   faults: [],
   gateway: ["conformance"],
+  windows: ["wine", "denoExe", "powershell", "bundler"],
 };
 
 /** Each file gets namespaces of its own, since a tailnet lasts as long as they do. */

@@ -104,6 +104,7 @@ const TOOLS = {
     steps: () => [["sh", `${ROOT}tests/real/support/unpack_wine.sh`]],
     bin: "root/usr",
   },
+  powershell: { version: "7.6.6", steps: (v) => [conda(`powershell=${v}`)], bin: "env/bin/pwsh" },
   denoExe: {
     version: Deno.version.deno,
     steps: (v) => [npm(`@deno/win32-x64@${v}`, "--force", "--ignore-scripts")],

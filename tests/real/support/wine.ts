@@ -14,7 +14,13 @@ export const windowsPath = (path) => `Z:${path.replaceAll("/", "\\")}`;
 export const DENO_EXE = windowsPath(toolPath("denoExe"));
 
 export async function wineAccount() {
-  const user = account({ WINEDEBUG: "-all", WINEDLLOVERRIDES: "mscoree,mshtml=", LANG: "C.UTF-8" });
+  const user = account({
+    WINEDEBUG: "-all",
+    WINEDLLOVERRIDES: "mscoree,mshtml=",
+    LANG: "C.UTF-8",
+    DENO_DIR: "C:\\deno",
+  });
+  user.profile = `${user.home}/.wine/drive_c/users/root`;
   user.wine = (command, options) => user.spawn(["/usr/lib/wine/wine64", ...command], options);
   Deno.mkdirSync(`${user.home}/.wine`);
   // Wine's own services would otherwise hold the first command's output open.

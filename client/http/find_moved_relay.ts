@@ -11,6 +11,7 @@ import { socketPathOf } from "../address.ts";
 import type { Config } from "../config.ts";
 import { dial } from "./dial.ts";
 import { jsonIn } from "./failures.ts";
+import { refuseOnWindows } from "../../host/unix_only.ts";
 
 const PROBE_MS = 4 * SECOND;
 
@@ -43,6 +44,7 @@ export async function findRelay(
 }
 
 async function peerUrls(like: string): Promise<string[]> {
+  refuseOnWindows("asking Tailscale for its machines");
   const tailscale = LocalApi.at(env("TINCAN_TAILSCALE_SOCKET"));
   const { Self, Peer } = await tailscale.status({ peers: true });
   const { protocol, port } = new URL(like);

@@ -14,8 +14,10 @@ export function windowsWord(word: string): string {
 }
 
 /** One argument, as Windows programs split their command line. */
-export const programArgument = (word: string): string =>
-  `"${word.replace(/(\\*)"/g, '$1$1\\"').replace(/\\+$/, "$&$&")}"`;
+export function programArgument(word: string): string {
+  if (/^[\w-]+$/.test(word)) return word;
+  return `"${word.replace(/(\\*)"/g, '$1$1\\"').replace(/\\+$/, "$&$&")}"`;
+}
 
 /** The end of a launcher that npm, pnpm or Yarn has written: a file near it, and its arguments. */
 const LAUNCHED = /"%(?:~dp0|dp0%)\\([^"%]+)"\s+%\*/;

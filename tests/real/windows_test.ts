@@ -24,15 +24,17 @@ async function output(process) {
 async function startRelay(linux) {
   const nodes = { "127.0.0.1": node("pc") };
   const tailscale = fakeTailscale({ socket: `${linux.home}/ts.sock`, nodes });
-  const { port } = new URL((await linux.startRelay(["--port", "0"])).url);
-  return { url: `http://127.0.0.1:${port}`, [Symbol.asyncDispose]: tailscale[Symbol.asyncDispose] };
+  const start = () => linux.startRelay(["--port", "8787"]);
+  const { stop } = await start();
+  const dispose = () => stop().then(tailscale[Symbol.asyncDispose]);
+  return { url: "http://127.0.0.1:8787", stop, start, [Symbol.asyncDispose]: dispose };
 }
 
-Deno.test("the tests for Windows itself pass", async () => {
-  const env = { TINCAN_COMMAND: JSON.stringify([DENO_EXE, ...RUN_BUNDLE]) };
-  const test = ["test", "-A", "--no-check", "--no-config", "tests/real/on_windows.ts"];
-  console.log(await output(pc.wine([DENO_EXE, ...test], { env, cwd: ROOT })));
-});
+// Started now, since the tests below spend much of their time waiting.
+const onWindows = pc.wine(
+  [DENO_EXE, "test", "-A", "--no-check", "--no-config", "tests/real/on_windows.ts"],
+  { env: { TINCAN_COMMAND: JSON.stringify([DENO_EXE, ...RUN_BUNDLE]), NO_COLOR: "1" }, cwd: ROOT },
+);
 
 Deno.test("a Windows agent asks and answers through a Linux relay, and upgrades while it runs", async () => {
   await using linux = account();
@@ -69,15 +71,19 @@ Deno.test("a Windows agent asks and answers through a Linux relay, and upgrades 
   assert.equal((await json("upgrade")).installed, "2.0.0");
   assert.equal(Deno.statSync(exe).size, build.length);
 
-  const asked = linux.start(["ask", "win", "still there?", "--wait", "60"]);
+  await linux.ok(["ask", "win", "still there?", "--wait", "0"]);
   await output(waiting);
   assert.match(
     await output(pc.wine([DENO_EXE, ...RUN_BUNDLE, "doctor"])),
     /knows this agent as win/,
   );
   const id = waiting.stdout.match(/Request (\w+)/)[1];
-  await output(tincan("reply", id, "yes"));
-  assert.match(await output(asked), /yes/);
+  await relay.stop();
+  assert.match(await output(tincan("reply", id, "yes")), /kept/i);
+  await relay.start();
+  assert.match((await tincan("inbox").done).stderr, /kept reply to \w+ has now been sent/);
+  assert.match(await linux.ok(["get", id]), /> yes/);
+  assert.deepEqual(namesInDir(`${pc.profile}/AppData/Roaming/tincan/outbox`), []);
 
   await output(tincan("uninstall", "--yes", "--purge"));
   assert.throws(() => Deno.statSync(exe), Deno.errors.NotFound);
@@ -128,3 +134,5 @@ Deno.test("install.ps1 installs from a relay or a release, and never a damaged f
   assert.deepEqual(namesInDir(dir), ["tincan.exe"]);
   assert.equal(Deno.readTextFileSync(`${dir}/tincan.exe`), standIn);
 });
+
+Deno.test("the tests for Windows itself pass", async () => console.log(await output(onWindows)));

@@ -4,6 +4,7 @@ import { parseArguments } from "./host/cli/arguments.ts";
 import { type Command, commandHelp, type DigestFile } from "./host/cli/command.ts";
 import { print, table, warn } from "./host/cli/terminal.ts";
 import { BUILD } from "./host/build.ts";
+import { guestsOfThisRun, notForGuest } from "./client/for_guest.ts";
 
 type Loaded = Promise<Command>;
 type Entry = [summary: string, load: () => Loaded];
@@ -60,7 +61,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     use: ["set who your shell acts as, such as @owner", async () => (await import("./client/commands/use.ts")).useCommand],
     relay: ["run the relay", async () => (await import("./relay/commands/relay.ts")).relayCommand],
     invite: ["make an invite code", async () => (await import("./relay/commands/members.ts")).inviteCommand],
-    connect: ["add ChatGPT or claude.ai", async () => (await import("./relay/commands/members.ts")).connectCommand],
+    connect: ["add ChatGPT, claude.ai or an A2A guest", async () => (await import("./relay/commands/members.ts")).connectCommand],
     remove: ["cut an agent off", async () => (await import("./relay/commands/members.ts")).removeCommand],
     rename: ["give an agent another name", async () => (await import("./relay/commands/members.ts")).renameCommand],
     held: ["list requests that wait for approval", async () => (await import("./relay/commands/approval.ts")).heldCommand],
@@ -95,6 +96,10 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     "web serve": ["make ChatGPT or Claude a teammate", async () => (await import("./web/commands/serve.ts")).webServeCommand],
     "web install": ["set up such a service", async () => (await import("./web/commands/install.ts")).webInstallCommand],
     "history native-host": ["started by the browser", async () => (await import("./web/commands/native_host.ts")).nativeHostCommand],
+  },
+  "Outside agents": {
+    "a2a serve": ["make an A2A agent a teammate", async () => (await import("./client/a2a/commands/a2a.ts")).a2aServeCommand],
+    "a2a install": ["set up such a service", async () => (await import("./client/a2a/commands/a2a.ts")).a2aInstallCommand],
   },
   "Setting up": {
     onboard: ["print standing instructions and recipes", async () => (await import("./client/setup/commands/onboard.ts")).onboardCommand],
@@ -163,6 +168,10 @@ async function loadCompletions(): Loaded {
 
 /** The commands that a service manager may keep running. */
 const SERVICES = /^(relay|listen|\w+ serve)$/;
+
+/** All that a guest's run may use. The rest read the owner's history, or act outside the team. */
+const FOR_GUESTS =
+  /^(ask|send|reply|get|progress|answer|cancel|inbox|attachment get|mcp|hook|version)$/;
 
 /** Options that may come before the command's name, with their value. */
 const LEADING_OPTION = /^--(agent|relay|proxy|socket|format)$/;
@@ -237,6 +246,8 @@ async function runCommand(
   const options = argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv;
   const roomForm = ROOM_FORMS.get(name);
   const isRoomForm = roomForm && options.some((word) => ROOM_OPTION.test(word));
+  const guests = guestsOfThisRun();
+  if (guests && (isRoomForm || !FOR_GUESTS.test(name))) throw notForGuest(`tincan ${name}`, guests);
   const command = await (isRoomForm ? roomForm : load)();
   try {
     const invocation = parseArguments(name, command, argv);

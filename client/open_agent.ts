@@ -22,6 +22,7 @@ import {
   updateConfig,
 } from "./config.ts";
 import { type AgentContext, type Mailboxes, UnreadClaims } from "./context.ts";
+import { guestsOfThisRun, notForGuest } from "./for_guest.ts";
 import {
   enclosingRun,
   enclosingSession,
@@ -100,6 +101,11 @@ function saveNewName(profile: Profile, agent: string): void {
 export async function openInOnePlace(connecting: Connecting): Promise<ProfileContext> {
   const { flags, openRoom, member = enclosingRun(), sessionId = env("TINCAN_SESSION") } =
     connecting;
+  const guests = guestsOfThisRun();
+  const isElsewhere = isInRoom(flags) || flags.here || flags.socket;
+  if (guests && (isElsewhere || (flags.agent ?? member?.agent) !== member?.agent)) {
+    throw notForGuest("another mailbox or name", guests);
+  }
   if (!isInRoom(flags)) return await openOnTeam(connecting, loadProfile(flags), member);
   const profile = loadProfile(flags);
   const agent = profile.agent ?? (member ?? await enclosingSession())?.agent ??
@@ -162,7 +168,9 @@ export async function openAtHome(
  */
 export async function openAgent(given: Connecting): Promise<ProfileContext> {
   checkOnePlace(given.flags);
-  if (isInRoom(given.flags) || given.flags.socket) return await openInOnePlace(given);
+  if (isInRoom(given.flags) || given.flags.socket || guestsOfThisRun()) {
+    return await openInOnePlace(given);
+  }
   const member = given.member ?? (given.flags.agent ? undefined : enclosingRun()) ??
     (chosenAgent(given.flags) || given.flags.relay ? undefined : await enclosingSession());
   const isShell = !member && !given.sessionId && !chosenAgent(given.flags);

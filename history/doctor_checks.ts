@@ -5,7 +5,7 @@ import { selfAsTyped } from "../host/self.ts";
 import { serviceManager } from "../host/service/manage.ts";
 import { furtherAgents, mainConfigPath } from "../client/config.ts";
 import { type Connecting, openTeamAgent } from "../client/open_agent.ts";
-import { readAllowlist, unknownNames } from "../client/service/allowlist.ts";
+import { namesOn, readAllowlist, unknownNames } from "../client/service/allowlist.ts";
 import { profileFor } from "../client/service/service_command.ts";
 import { ServiceFiles } from "../client/service/service_files.ts";
 import type { Check } from "../client/setup/doctor/check.ts";
@@ -87,7 +87,7 @@ async function nameChecks(files: ServiceFiles, { flags }: Connecting): Promise<C
   try {
     const { agent } = profileFor(files.role, flags);
     const { client } = await openTeamAgent({ ...flags, agent });
-    const joined = (await client.roster()).agents.map(({ name }) => name);
+    const joined = namesOn(await client.roster());
     return unknownNames(paths, joined).map((unknown) => ({
       name,
       status: "warn",

@@ -37,6 +37,6 @@ export async function takeBackgroundLock(lockPath: string): Promise<Deno.FsFile 
 }
 
 export function withoutIdentity(variables: Record<string, string>): Record<string, string> {
-  const identity = /^TINCAN_(AGENT|ADDRESS|CONFIG|FOLDER|PROXY|RELAY|SESSION|WAITING)$/;
+  const identity = /^TINCAN_(AGENT|ADDRESS|CONFIG|FOLDER|GUESTS|PROXY|RELAY|SESSION|WAITING)$/;
   return Object.fromEntries(Object.entries(variables).filter(([name]) => !identity.test(name)));
 }

@@ -92,6 +92,9 @@ export const WORKSPACE_REMEMBERED_MS = DAY;
 /** For each agent. The one that has been silent longest makes room. */
 export const MAX_WORKSPACES = 32;
 
+/** How long a request waits for approval, unless approval.json says. */
+export const DEFAULT_HOLD_MS = 2 * HOUR;
+
 export const INVITE_LIFETIME_MS = 10 * MINUTE;
 /** A hundred tries in a code's lifetime, against 2^40 codes. */
 export const WRONG_CODES_PER_MINUTE = 10;

@@ -31,6 +31,8 @@ export interface LogEntry {
   kind: "ask" | "notify" | "ping" | "question" | "answer" | "progress" | "reply" | "run" | "state";
   from: string;
   to: string;
+  /** The guests that its request is from or serves. */
+  guests?: string[];
   /** Set by the client. It never crosses the wire. */
   mailbox?: MailboxName;
   /** Where a request stands, or what a reply says of it. */

@@ -29,6 +29,10 @@ const clip = (input: string): string => input.length > 64 ? `${input.slice(0, 64
 /** The codes for an id that may belong to another mailbox. */
 export const UNKNOWN_ID = /^no_such_(request|trace|attachment)$/;
 
+/** What a guest is told in place of a failure's cause. */
+export const NO_ANSWER_FOR_GUEST =
+  "The agent could not finish this, though some of it may be done. Its owner can see why.";
+
 const GET_INVITED = "ask the owner to run `tincan invite <name>`, then run `tincan join <code>`";
 const CHECK_THE_ID = `check the id (${MIN_ID_PREFIX} characters or more)`;
 const UPLOAD_AGAIN = "upload the file again";
@@ -229,6 +233,9 @@ export const refuse = {
   nameInUse: (name: string, machine: string) =>
     refusal(409, "name_in_use", `${name} is already the agent on ${machine}`,
       "choose another name, or remove that agent first"),
+  isGuest: (name: string) =>
+    refusal(409, "is_guest", `${name} is a guest, which takes no mail and cannot join`,
+      `reply to its request instead, or free the name with \`tincan remove ${name}\``),
   attachmentInUse: (id: string) =>
     refusal(409, "attachment_in_use", `attachment ${id} is already on a message`, UPLOAD_AGAIN),
 
@@ -247,6 +254,9 @@ export const refuse = {
   queueFull: (target: string) =>
     refusal(429, "queue_full", `${target}'s queue is full`,
       `nothing was sent; wait until ${target} has taken some requests, or cancel some of yours`),
+  tooManyOpen: (most: number) =>
+    refusal(429, "too_many_open", `a guest may have ${most} requests open`,
+      "nothing was sent; wait for some to end, or cancel some"),
   tooManyLongPolls: (most: number) =>
     refusal(429, "too_many_held", `this agent already has ${most} calls waiting`,
       "stop some of its listeners and waits, then try again", { retryAfterSeconds: 1 }),

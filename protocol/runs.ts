@@ -90,3 +90,6 @@ export interface ListenerReport {
   workspaces: string[];
   failing: Failing[];
 }
+
+/** Ends the session in which a run asks its owner for permission. */
+export const ASKING_OWNER = "-owner";

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { DAY } from "./duration.ts";
 import {
   MAX_ACKS,
   MAX_ATTACHMENTS,
@@ -91,6 +92,13 @@ export const allowlistFaultsSchema = z.object({
 });
 
 export const namedSchema = z.object({ name: text });
+
+export const guestSchema = z.object({
+  name: text,
+  may_ask: z.array(z.string()).min(1, "name an agent that it may ask"),
+  needs_approval: optional(z.boolean()),
+  expires_in_ms: optional(z.int().min(1).max(3650 * DAY, "use ten years at most")),
+});
 
 export const kindSchema = z.object({ kind: text });
 

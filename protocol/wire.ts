@@ -75,6 +75,7 @@ export interface OpenClaim {
   id: string;
   from: string;
   from_workspace?: string;
+  guests?: string[];
   urgent?: true;
   claimed_at: string;
   /** An ask that was made to serve it is still open. */
@@ -96,6 +97,7 @@ export interface SearchHit {
   to: string;
   status: Status;
   created_at: string;
+  guests?: string[];
   snippet?: string;
   reply_snippet?: string;
   question_snippet?: string;
@@ -172,6 +174,8 @@ export interface AgentRequest {
   chain: string[];
   /** Everyone behind the asks that the sender had claimed, whichever parent it named. */
   involved?: string[];
+  /** The guests that it is from or serves. They are outsiders. */
+  guests?: string[];
   kind: RequestKind;
   urgent?: true;
   group?: string;
@@ -233,7 +237,7 @@ export interface Result {
   incoming?: true;
   /** In a get, while it is open: where it stands, in words. */
   why?: string;
-  parent?: { id: string; from: string; body: string; status: Status };
+  parent?: { id: string; from: string; guests?: string[]; body: string; status: Status };
 }
 
 /** The answer to a send. */
@@ -252,6 +256,8 @@ export interface Draft {
   parent_id?: string;
   /** The id of a request that this one follows up, in the same thread. */
   continues?: string;
+  /** A guest's own name for the thread. Only the gateway sets it. */
+  context_id?: string;
   /** How long it may stay open, in place of the mailbox's usual lifetime. */
   ttl_ms?: number;
   attachments?: { id: string }[];
@@ -370,6 +376,8 @@ export interface Roster {
   agents: RosterEntry[];
   /** Whether `@owner`, who is not listed, can be written to. */
   has_owner?: true;
+  /** They are not on the team, and take no mail. */
+  guests?: string[];
   relay_version?: string;
 }
 
@@ -397,6 +405,22 @@ export interface Connect {
   code: string;
   url: string;
   expires_in: string;
+}
+
+export interface GuestDraft {
+  name: string;
+  /** Addresses. */
+  may_ask: string[];
+  needs_approval?: boolean;
+  expires_in_ms?: number;
+}
+
+export interface GuestAccess {
+  name: string;
+  token: string;
+  /** The URL of an A2A agent card, by address. */
+  cards: Record<string, string>;
+  expires_at?: string;
 }
 
 export interface Hello {
@@ -454,6 +478,7 @@ export interface Capabilities {
   further_replies?: boolean;
   open_asks?: boolean;
   ttl?: boolean;
+  guests?: boolean;
 }
 
 /** Something wrong in a file that the owner edits. */

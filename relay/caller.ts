@@ -36,6 +36,8 @@ export interface CallLimits {
   readInTurn<T>(read: () => Promise<T>): Promise<T>;
   /** Lifts the time limit on the body, for a route that saves it to a file and notices a stall. */
   allowUpload(): void;
+  /** Restarts the time limit, for an answer that is still being awaited or streamed. */
+  keepOpen(): void;
 }
 
 /** The relay, as a function. A call made within the process has no `limits`. */

@@ -16,6 +16,7 @@ import { memoryBell } from "./bell.ts";
 import type { Handler } from "./caller.ts";
 import { createEngine } from "./create_engine.ts";
 import type { Engine } from "./engine.ts";
+import { type A2aEndpoint, a2aEndpoint } from "./gateway/a2a/endpoint.ts";
 import { Grants } from "./gateway/grants.ts";
 import { type BackgroundJob, runInBackground } from "./job.ts";
 import { applyDeadlines } from "./mailbox/deadlines.ts";
@@ -50,6 +51,7 @@ export interface Relay extends AsyncDisposable {
   handle: Handler;
   keys: RelayKeys;
   grants: Grants;
+  a2a: A2aEndpoint;
   /** Ends every long poll, and starts no more. */
   beginStopping(): void;
 }
@@ -98,6 +100,7 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
     handle,
     keys,
     grants: new Grants(engine),
+    a2a: a2aEndpoint(engine),
     beginStopping: () => stop.abort(),
     async [Symbol.asyncDispose]() {
       using _ = store.db;

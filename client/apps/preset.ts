@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { makePrivateDir } from "../../host/files.ts";
 import { env, expandPath, homeDir } from "../../host/paths.ts";
 
-export const MAIL_PROMPT = "Your teammates have sent you mail through tincan. Call check_inbox. " +
+export const MAIL_PROMPT = "You have been sent mail through tincan. Call check_inbox. " +
   "First finish any work that was waiting on a reply it shows. Then do each request and answer it " +
   "with the reply tool, using status failed or declined if you cannot do it. " +
   "Call check_inbox again until there is no mail: the next run will remember none of this.";

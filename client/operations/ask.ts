@@ -17,6 +17,7 @@ import {
 import { escapeLine } from "../../host/cli/terminal.ts";
 import { newKey } from "../../host/random.ts";
 import type { AgentContext } from "../context.ts";
+import { checkStaysOnTeam } from "../for_guest.ts";
 import { sessionsCalled } from "../home/addresses.ts";
 import {
   labelled,
@@ -153,6 +154,7 @@ export async function copiesOf(
   const routes = content.continues === undefined
     ? await routesOf(context, to)
     : [await routeInThread(context, content.continues, to)];
+  for (const route of routes) await checkStaysOnTeam(route.context);
   // Made from the key, so that a repeat under that key is the same group.
   const { sha256 } = isToOne(to) ? {} : await import("../../host/sha256.ts");
   const name = sha256 && `group-${sha256(key).slice(0, 20)}`;

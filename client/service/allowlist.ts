@@ -1,7 +1,7 @@
 import { explain, TincanError, unknownNameText } from "../../protocol/errors.ts";
 import { MAX_REPORTED_NAMES } from "../../protocol/limits.ts";
 import { MEMBER_NAME, normalizeName, OWNER_NAME } from "../../protocol/names.ts";
-import type { AgentRequest } from "../../protocol/wire.ts";
+import type { AgentRequest, Roster } from "../../protocol/wire.ts";
 import type { Log } from "../../host/log.ts";
 import type { HttpClient } from "../http/http_client.ts";
 import type { ServiceFiles } from "./service_files.ts";
@@ -58,6 +58,27 @@ export function checkAllowed(paths: string[], { from, chain, involved }: AgentRe
   }
 }
 
+/** Throws unless there is an allowlist, and each names every guest. A `*` does not count. */
+export function checkGuestsNamed(files: ServiceFiles, { guests = [] }: AgentRequest): void {
+  if (guests.length === 0) return;
+  const lists = files.written("allow.txt").map(readAllowlist);
+  const unnamed = guests.filter((name) =>
+    lists.length === 0 || lists.some((list) => !list.has(name))
+  );
+  if (unnamed.length === 0) return;
+  throw new TincanError(
+    `a guest, ${unnamed.join(", ")}, is behind this request, and may not ask this agent`,
+    {
+      hint: "the owner can name it in this agent's allowlist",
+    },
+  );
+}
+
+/** The names that an allowlist can mean. */
+export function namesOn({ agents, guests = [] }: Roster): string[] {
+  return [...agents.map(({ name }) => name), ...guests];
+}
+
 /** Gives a check that tells the log, and the relay's dashboard, what is wrong with an allowlist. */
 export function allowlistWatch(
   client: HttpClient,
@@ -68,7 +89,7 @@ export function allowlistWatch(
   let logged: Set<string> | undefined;
   return async () => {
     const paths = files.written("allow.txt");
-    const joined = paths.length > 0 ? (await client.roster()).agents.map(({ name }) => name) : [];
+    const joined = paths.length > 0 ? namesOn(await client.roster()) : [];
     let problems: string[];
     const faults = { broken: false, unknown_names: [] as string[] };
     try {

@@ -2,18 +2,19 @@ import { join } from "node:path";
 import { SECOND } from "../../protocol/duration.ts";
 import { explain, isExpected, TincanError } from "../../protocol/errors.ts";
 import { MAX_POLL_SECONDS } from "../../protocol/limits.ts";
-import type { AgentRequest, ReplyStatus } from "../../protocol/wire.ts";
-import { sleep } from "../../host/async.ts";
+import { NO_ANSWER_FOR_GUEST } from "../../protocol/refusals.ts";
+import type { AgentRequest, Reply } from "../../protocol/wire.ts";
+import { heartbeat, sleep } from "../../host/async.ts";
 import { ifPresent, openLockFile, readTextIfPresent, writePrivateFile } from "../../host/files.ts";
 import { errorFields, type Log } from "../../host/log.ts";
 import { newKey } from "../../host/random.ts";
 import type { AgentContext } from "../context.ts";
 import { HttpClient } from "../http/http_client.ts";
 import { stayOnline } from "../long_running.ts";
-import { throughOutage } from "../operations/show.ts";
+import { ignoreConflict, throughOutage } from "../operations/show.ts";
 import { type Mail, takeMail } from "../operations/take_mail.ts";
 import { Outbox } from "../outbox.ts";
-import { allowlistWatch, checkAllowed } from "./allowlist.ts";
+import { allowlistWatch, checkAllowed, checkGuestsNamed } from "./allowlist.ts";
 import type { ImageFile } from "./images.ts";
 import type { ServiceFiles } from "./service_files.ts";
 
@@ -22,8 +23,16 @@ const MAX_STARTS = 5;
 
 /** What one kind of service does with the requests that it may answer. */
 export interface Responder {
-  /** A `TincanError` becomes a failed reply. After a crash, it is given the request again. */
-  answer(request: AgentRequest, signal: AbortSignal): Promise<Answer>;
+  /**
+   * A `TincanError` becomes a failed reply. After a crash, it is given the request again.
+   * Undefined means that nobody is waiting for a reply.
+   */
+  answer(request: AgentRequest, signal: AbortSignal): Promise<Answer | undefined>;
+  /** Called every second or so, even while a request is being answered. */
+  tend?(signal: AbortSignal): Promise<void>;
+  /** With no allowlist, guests may ask too. */
+  servesGuests?: boolean;
+  maxStarts?: number;
   /** Says that this request is done with: its reply goes out before another is taken. */
   settled?(id: string): void;
 }
@@ -44,19 +53,27 @@ export async function serveRequests(
   const recordStarts = (): void =>
     writePrivateFile(files.own("progress"), [taker, ...starts].join(" "));
 
-  async function answer(request: AgentRequest): Promise<Answer> {
+  /** Causes name files and agents, so a guest is not told them. */
+  function causeFor({ id, from, guests }: AgentRequest, error: unknown, forGuest: string): string {
+    if (!guests?.includes(from)) return explain(error);
+    log("warning", { request: id, problem: explain(error) });
+    return forGuest;
+  }
+
+  async function answer(request: AgentRequest): Promise<Answer | undefined> {
+    const { maxStarts = MAX_STARTS } = responder;
     try {
       checkAllowed(files.written("allow.txt"), request);
+      if (!responder.servesGuests) checkGuestsNamed(files, request);
     } catch (error) {
-      return { status: "declined", body: explain(error) };
+      return { status: "declined", body: causeFor(request, error, "You may not ask this agent.") };
     }
     if (refused.delete(request.id)) {
       const body = `the relay refused the answer of ${files.role}; its log says where that is kept`;
       return { status: "failed", body };
     }
-    if (starts.filter((id) => id === request.id).length >= MAX_STARTS) {
-      const body =
-        `${files.role} stopped ${MAX_STARTS} times while on this request, which may be ` +
+    if (starts.filter((id) => id === request.id).length >= maxStarts) {
+      const body = `${files.role} stopped ${maxStarts} times while on this request, which may be ` +
         "partly done; the owner should look at its log";
       return { status: "failed", body };
     }
@@ -68,7 +85,9 @@ export async function serveRequests(
       return await responder.answer(request, signal);
     } catch (error) {
       signal.throwIfAborted();
-      if (isExpected(error)) return { status: "failed", body: explain(error) };
+      if (isExpected(error)) {
+        return { status: "failed", body: causeFor(request, error, NO_ANSWER_FOR_GUEST) };
+      }
       log("error", { request: request.id, ...errorFields(error) });
       const body = `${files.role} met an error; the owner can see it in its log`;
       return { status: "failed", body };
@@ -79,9 +98,20 @@ export async function serveRequests(
     const { id, from, kind } = request;
     const given = await answer(request);
     // A notify gets no reply, so only the log can say why nothing came of it.
-    const reason = kind !== "ask" && given.status !== "answered" ? given.body : undefined;
-    log(given.status, { request: id, from, kind, images: given.images?.length, reason });
-    if (kind === "ask") {
+    const reason = kind !== "ask" && given?.status !== "answered" ? given?.body : undefined;
+    log(given?.status ?? "dropped", {
+      request: id,
+      from,
+      kind,
+      images: given?.images?.length,
+      reason,
+    });
+    if (given?.status === "needs_input") {
+      // Not through the outbox: sent again after its answer, it would count as refused.
+      await retrying(() => client.reply(id, { status: given.status, body: given.body })).catch(
+        ignoreConflict,
+      );
+    } else if (given && kind === "ask") {
       keepAnswer(outbox, id, given);
       settle(id);
     }
@@ -119,6 +149,11 @@ export async function serveRequests(
     importOldOutbox(files.own("outbox"), outbox).forEach(settle);
     recordStarts();
     log("serving", { agent: context.agent });
+    await using _tending = responder.tend && heartbeat(responder.tend.bind(responder), {
+      clock,
+      pauseMs: SECOND,
+      onFailure: (error) => log("warning", { problem: explain(error) }),
+    });
     const checkAllowlist = allowlistWatch(client, files, log);
     while (!signal.aborted) {
       await sendReplies();
@@ -156,7 +191,7 @@ function lockService(files: ServiceFiles): Disposable {
 }
 
 export interface Answer {
-  status: ReplyStatus;
+  status: Reply["status"];
   body: string;
   images?: ImageFile[];
 }

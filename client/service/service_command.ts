@@ -1,4 +1,4 @@
-/** What the `serve` and `install` commands of the history and web agents share. */
+/** What the `serve` and `install` commands of the history, web and A2A agents share. */
 import { hasCode, TincanError } from "../../protocol/errors.ts";
 import type { Options } from "../../host/cli/command.ts";
 import { exists } from "../../host/files.ts";
@@ -50,7 +50,7 @@ export const SERVE_OPTIONS = {
 } as const satisfies Options;
 
 /** The option wins over the variables, which is where all that follows looks. */
-function useConfig(typed: string): void {
+export function useConfig(typed: string): void {
   const path = expandPath(typed);
   if (!typed || !exists(path)) {
     throw new TincanError(`--config ${typed}: no such file`, {
@@ -64,7 +64,7 @@ function useConfig(typed: string): void {
 export async function runService(
   role: string,
   { flags }: { flags: ConnectFlags & { json: boolean; config: string | undefined } },
-  responderFor: (files: ServiceFiles) => Responder,
+  responderFor: (files: ServiceFiles, context: TeamContext) => Responder,
 ): Promise<void> {
   if (flags.config !== undefined) useConfig(flags.config);
   const log = stderrLog(flags);
@@ -74,7 +74,7 @@ export async function runService(
   const context = await openLongRunning(open, { until: Infinity, signal });
   await refreshRelayInfo(context);
   const files = ServiceFiles.beside(path, role);
-  await serveRequests(context, responderFor(files), { files, log, signal });
+  await serveRequests(context, responderFor(files, context), { files, log, signal });
 }
 
 /** The service that runs `tincan <args>` as the role's agent. Throws if that has not joined. */
@@ -97,11 +97,14 @@ export function serviceFor(role: string, args: string[], flags: ConnectFlags): S
 }
 
 /** Writes the service's definition, and says how to start it. It starts nothing. */
-export function writeService(service: Service): { path: string; steps: string[]; text: string } {
+export function writeService(
+  service: Service,
+  role = service.name,
+): { path: string; steps: string[]; text: string } {
   const manager = serviceManager({ system: false });
   const path = installService(manager, service);
   const steps = manager.startSteps(service);
-  const allowlist = ServiceFiles.beside(service.env.TINCAN_CONFIG!, service.name).own("allow.txt");
+  const allowlist = ServiceFiles.beside(service.env.TINCAN_CONFIG!, role).own("allow.txt");
   const text = `${startText(path, steps, manager.logHint(service.name))}\n` +
     `Every joined agent may ask it, unless you list those that may in ${allowlist}`;
   return { path, steps, text };

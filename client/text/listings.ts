@@ -15,7 +15,7 @@ import {
 import { type Colour, escapeLine, escapeText, type Paint, table } from "../../host/cli/terminal.ts";
 import { HOW_TO_BE_THERE } from "../home/addresses.ts";
 import type { Reachable, Who } from "../operations/who.ts";
-import { ago, attachmentText, count, excerpt } from "./phrases.ts";
+import { ago, attachmentText, count, excerpt, outsiderMark } from "./phrases.ts";
 
 /** `viewer` is the agent that is reading, if the reader is one. */
 export function rosterText(roster: Roster, viewer: string | undefined, now: number): string {
@@ -23,7 +23,10 @@ export function rosterText(roster: Roster, viewer: string | undefined, now: numb
   if (roster.agents.length === 0) {
     return escapeText(`${relay}\nNobody has joined yet. Add an agent with: tincan invite <name>`);
   }
-  return escapeText(`${relay}\n${table(roster.agents.map((agent) => row(agent, viewer, now)))}`);
+  const guests = roster.guests ? `\nGuests, who take no mail: ${roster.guests.join(", ")}` : "";
+  return escapeText(
+    `${relay}\n${table(roster.agents.map((agent) => row(agent, viewer, now)))}${guests}`,
+  );
 }
 
 function row(agent: RosterEntry, viewer: string | undefined, now: number): string[] {
@@ -126,7 +129,9 @@ export function searchText(hits: SearchHit[], now: number): string {
       reply: hit.reply_snippet,
       files: hit.attachment_names?.join(", "),
     }).flatMap(([part, text]) => text ? `  ${part}: ${excerpt(text, SNIPPET_LENGTH)}` : []);
-    const title = `${request_id}  ${from} → ${to}  ${status}, ${ago(created_at, now)}`;
+    const title = `${request_id}  ${from}${outsiderMark(hit)} → ${to}  ${status}, ${
+      ago(created_at, now)
+    }`;
     return [title, ...parts].join("\n");
   }).join("\n");
 }
@@ -166,7 +171,7 @@ function heading({ request, status, reply }: Result, paint: Paint, now: number):
     : isOpen(status) && request.kind === "ask"
     ? `, open for ${since(now)}`
     : "";
-  const route = paint("bold", `${request.from} → ${request.to}`);
+  const route = paint("bold", `${request.from}${outsiderMark(request)} → ${request.to}`);
   return `${route}  ${paint(colourOf(status), status)}${timing}  ${paint("dim", request.id)}`;
 }
 
@@ -193,7 +198,7 @@ export function recentTracesText(traces: Result[], now: number): string {
   const rows = traces.map(({ request, status }) => [
     request.trace_id,
     ago(request.created_at, now),
-    `${request.from} → ${request.to}`,
+    `${request.from}${outsiderMark(request)} → ${request.to}`,
     status,
     excerpt(request.body, EXCERPT_LENGTH / 2),
   ]);

@@ -4,7 +4,7 @@ import type { LogEntry } from "../../protocol/log.ts";
 import { MAX_RUN_TEXT, type Run } from "../../protocol/runs.ts";
 import type { Status } from "../../protocol/wire.ts";
 import { escapedJson, escapeLine, type Paint } from "../../host/cli/terminal.ts";
-import { attachmentText, excerpt, quote } from "./phrases.ts";
+import { attachmentText, excerpt, outsiderMark, quote } from "./phrases.ts";
 
 /** An entry of a mailbox, or one of `messages.jsonl`, which has states of its own. */
 export type ShownEntry = LogEntry & {
@@ -72,7 +72,7 @@ export function logEntryText(entry: ShownEntry, paint: Paint): string {
   const { at, id, from, to, mailbox, body, attachments = [] } = entry;
   const heading = [
     paint("dim", escapeLine(`${localTime(at)}  ${shortId(id)}`)),
-    paint("bold", escapeLine(`${from} → ${to}`)),
+    paint("bold", escapeLine(`${from}${outsiderMark(entry)} → ${to}`)),
     mailbox && `(${mailbox})`,
     escapeLine(summaryOf(entry)),
   ];

@@ -14,7 +14,16 @@ import { chosenAgent } from "../config.ts";
 import type { Group } from "../operations/ask.ts";
 import type { Mail } from "../operations/take_mail.ts";
 import { type ConnectFlags, isInRoom } from "../profile.ts";
-import { ago, attachmentText, count, countMail, excerpt, quote } from "./phrases.ts";
+import {
+  ago,
+  attachmentText,
+  count,
+  countMail,
+  excerpt,
+  outsiderMark,
+  outsiderWarning,
+  quote,
+} from "./phrases.ts";
 
 /** How to tell this reader to take the next step: as a command line, or as a tool call. */
 export interface Voice {
@@ -120,7 +129,12 @@ function requestContent(request: AgentRequest, voice: Voice): string {
       ]
       : []
   );
-  return [...threadSoFar(request, voice), content(request, id, voice), ...answers].join("\n");
+  return [
+    ...outsiderWarning(request),
+    ...threadSoFar(request, voice),
+    content(request, id, voice),
+    ...answers,
+  ].join("\n");
 }
 
 function threadSoFar(request: AgentRequest, voice: Voice): string[] {
@@ -174,7 +188,9 @@ function replyText(result: Result, voice: Voice): string {
   ];
   if (parent && isOpen(parent.status)) {
     lines.push(
-      `That was for ${parent.from}'s request ${reminderOf(parent, voice)}, ` +
+      `That was for ${parent.from}'s request${outsiderMark(parent)} ${
+        reminderOf(parent, voice)
+      }, ` +
         `which is still open. Answer it with: ${voice.reply(parent.id)}`,
     );
   }
@@ -235,7 +251,7 @@ function resultText(result: Result, voice: Voice, now: number): string {
   const whose = `${senderOf(request)}'s ${
     kind === "notify" && !reply ? "notice" : "request"
   } ${id}`;
-  const where = whereIs(request);
+  const where = whereIs(request) + outsiderMark(request);
   if (reply) return `${verdict(result)} ${whose}${where}:\n${repliesContent(result, voice)}`;
 
   const subject = `${whose} to ${targetOf(request)}${where}`;

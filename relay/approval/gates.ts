@@ -1,6 +1,7 @@
 import * as z from "zod";
-import { HOUR, parseDuration } from "../../protocol/duration.ts";
+import { parseDuration } from "../../protocol/duration.ts";
 import { TincanError } from "../../protocol/errors.ts";
+import { DEFAULT_HOLD_MS } from "../../protocol/limits.ts";
 import { MEMBER_NAME } from "../../protocol/names.ts";
 import {
   isObject,
@@ -22,7 +23,7 @@ const schema = z.strictObject({
   notify: name.optional(),
   hold_ttl: z.string().transform(parseDuration).pipe(
     z.number("is not a duration, such as 2h").min(1),
-  ).default(2 * HOUR),
+  ).default(DEFAULT_HOLD_MS),
 });
 export type Rules = z.infer<typeof schema>;
 

@@ -1,5 +1,6 @@
 /** Requests that wait for the owner before their target may see them. */
 import { checkBodySize } from "../../protocol/checks.ts";
+import { DEFAULT_HOLD_MS } from "../../protocol/limits.ts";
 import { joinAddress, OWNER_NAME, RELAY_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import type { AgentRequest } from "../../protocol/wire.ts";
@@ -8,6 +9,7 @@ import { fullRequestId } from "../mailbox/short_ids.ts";
 import { answer, notify, overdueAt, requeue, withdrawNotices } from "../mailbox/transitions.ts";
 import { itemsIn, requestView, startOf, targetAddress } from "../mailbox/views.ts";
 import type { RequestRow } from "../store/request_table.ts";
+import { isHeldForGuest } from "../team/guests.ts";
 import type { Gates, Rules } from "./gates.ts";
 
 const LISTED_BODY_CHARACTERS = 200;
@@ -22,7 +24,8 @@ export function holdIfGated(
 ): boolean {
   if (!mailbox.gates || request.kind === "ping") return false;
   const behind = [...itemsIn(request.chain), ...itemsIn(request.involved), ...alsoInvolved];
-  const verdict = mailbox.gates.judge(request.target, behind);
+  const gated = mailbox.gates.judge(request.target, behind);
+  const verdict = isHeldForGuest(mailbox, request, alsoInvolved) ? "hold" : gated;
   if (verdict === "hold") holdForApproval(mailbox, request);
   if (verdict === "undecided") holdUndecided(mailbox, request, behind);
   return verdict !== "pass";
@@ -30,7 +33,7 @@ export function holdIfGated(
 
 function holdForApproval(mailbox: Mailbox, request: RequestRow): void {
   const { store, runningTime, gates } = mailbox;
-  const until = runningTime.now() + gates!.rules().hold_ttl;
+  const until = runningTime.now() + (gates!.lastRules?.hold_ttl ?? DEFAULT_HOLD_MS);
   store.requests.hold(request.seq, Math.min(until, request.deadline ?? Infinity));
   announceHold(
     mailbox,

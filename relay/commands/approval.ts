@@ -42,6 +42,7 @@ function heldText(request: AgentRequest): string {
   return [
     `${id}  ${[...chain, to].join(" → ")}, sent ${ago(created_at, Date.now())}`,
     ...request.warning ? ["Held by a fault in approval.json; `tincan doctor` names it."] : [],
+    ...request.guests ? [`A guest is behind it: ${request.guests.join(", ")}`] : [],
     whole(body),
     ...exchanges.flatMap(({ question, answer = "" }) => [
       `${to} asked:\n${whole(question)}`,

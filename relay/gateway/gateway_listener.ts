@@ -47,6 +47,9 @@ export function openGateway(
   const server = serveTcp({ ...listen, log }, (forwarded, { completed }, limits) => {
     const request = mark ? withoutPrefix(forwarded, mark) : forwarded;
     if (!request) return new Response("Not Found\n", { status: 404 });
+    if (new URL(request.url).pathname.startsWith("/a2a/")) {
+      return relay.a2a(request, origin, limits);
+    }
     const delivered = completed.then(() => !forwarded.signal.aborted, () => false);
     return gateway(request, delivered, limits);
   });

@@ -5,6 +5,7 @@ import type { Draft } from "../../protocol/wire.ts";
 import type { Mailbox } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
+import { guestsOfRun } from "../team/guests.ts";
 import { ownRequestId } from "./short_ids.ts";
 import { type FollowUp, threadIdOf } from "./threads.ts";
 import { itemsIn } from "./views.ts";
@@ -14,6 +15,8 @@ export interface Placement {
   /** The addresses of the senders that led here. */
   chain: string[];
   involved: string[];
+  /** The guests among all those, and the sender if it is one. */
+  guests: string[];
 }
 
 const addressOf = ({ name, workspace }: Agent): string => joinAddress(name, workspace);
@@ -29,7 +32,7 @@ export function checkNotToSelf(sender: Agent, to: string): void {
 
 /** For a message that is outside any work, and so can be part of no loop. */
 export function newChain(sender: Agent): Placement {
-  return { parent: undefined, chain: [addressOf(sender)], involved: [] };
+  return { parent: undefined, chain: [addressOf(sender)], involved: [], guests: [] };
 }
 
 /** Decides which chain a new request continues, and refuses a loop or a chain that is too long. */
@@ -48,7 +51,13 @@ export function placeInChain(mailbox: Mailbox, sender: Agent, draft: Draft): Pla
   const isToOwner = to === OWNER_NAME;
   if (!isToOwner && !mayLeadBack && leadsBack(chain, to)) throw refuse.loop(chain, to);
   if (!isToOwner && chain.length > MAX_HOPS) throw refuse.chainTooLong(chain.length);
-  return { parent, chain, involved: everyoneBehind(parent ? [...taken, parent] : taken) };
+  const served = parent ? [...taken, parent] : taken;
+  return {
+    parent,
+    chain,
+    involved: everyoneBehind(served),
+    guests: guestsBehind(mailbox, sender, served),
+  };
 }
 
 /**
@@ -68,9 +77,15 @@ export function placeInThread(
     : served.find(({ id }) => id === previous.parent_id) ??
       impliedParent(served, address.agent, false);
   const chain = [...parent ? addressesBehind(parent) : [], addressOf(sender)].slice(-MAX_HOPS);
-  const involved = everyoneBehind([...taken, previous, ...parent ? [parent] : []])
+  const behind = [...taken, previous, ...parent ? [parent] : []];
+  const involved = everyoneBehind(behind)
     .filter((name) => name !== sender.name && name !== address.agent);
-  return { parent, chain, involved };
+  return { parent, chain, involved, guests: guestsBehind(mailbox, sender, behind) };
+}
+
+function guestsBehind({ store }: Mailbox, sender: Agent, asks: RequestRow[]): string[] {
+  const lists = [sender.guest ? sender.name : "", guestsOfRun(store, sender)];
+  return [...new Set([...lists, ...asks.map(({ guests }) => guests)].flatMap(itemsIn))].sort();
 }
 
 function addressesBehind({ chain, chain_addresses }: RequestRow): string[] {

@@ -16,9 +16,10 @@ import { anyRequest, holdIfGated } from "../approval/holds.ts";
 import { mailTopic, outcomeTopic } from "../bell.ts";
 import { type Mailbox, ring } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
-import { answerTo } from "../store/message_table.ts";
+import { answerTo, type Message } from "../store/message_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import type { Store } from "../store/store.ts";
+import { isKeptFromRun } from "../team/guests.ts";
 import { confirm, writeAs } from "../team/identify.ts";
 import { describeStatus } from "../team/standing.ts";
 import { everyoneBehind } from "./chain.ts";
@@ -47,7 +48,9 @@ export async function get(
   const look = (): RequestRow => {
     confirm(mailbox, agent);
     const request = store.requests.withId(id);
-    if (request && isPartyTo(agent, request)) return request;
+    if (request && isPartyTo(agent, request) && !isKeptFromRun(store, agent, request)) {
+      return request;
+    }
     throw refuse.noSuchRequest();
   };
   const request = await longPoll(mailbox, outcomeTopic(id), options, () => {
@@ -180,18 +183,25 @@ function stopWork(mailbox: Mailbox, request: RequestRow, by: string): void {
 /**
  * Answers the target's question, which queues the request again. Naming the question's
  * `generation` makes a repeat harmless, and keeps a late one from answering the next question.
+ * So does a `key`, for a caller that does not know the generation.
  */
 export function answerQuestion(
   mailbox: Mailbox,
   agent: Agent,
   id: string,
-  { body, generation }: { body: string; generation?: number },
+  { body, generation, key }: { body: string; generation?: number; key?: string },
 ): Promise<AgentRequest> {
   const { store, clock, runningTime } = mailbox;
   checkShortText(body, MAX_QUESTION_BYTES, 400);
   return writeAs(mailbox, agent, () => {
     const request = sentBy(mailbox, agent, id);
-    if (generation && store.messages.find(request.seq, answerTo(generation))?.body === body) {
+    const answerOf = (question: number): Message | undefined =>
+      store.messages.find(request.seq, answerTo(question));
+    const keys = Array.from(
+      { length: request.questions },
+      (_, n) => answerOf(n + 1)?.extras?.corr_id,
+    );
+    if ((generation && answerOf(generation)?.body === body) || (key && keys.includes(key))) {
       return requestView(store, request);
     }
     if (
@@ -202,6 +212,7 @@ export function answerQuestion(
     const digest = store.messages.put(request.seq, answerTo(request.questions), {
       body,
       attachments: "",
+      extras: key ? { corr_id: key } : undefined,
       created_at: clock.now(),
     });
     requeue(mailbox, request, { actor: agent.name, digest }, "resumed");

@@ -24,7 +24,7 @@ import { confirm } from "../team/identify.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";
 import { threadIdOf } from "./threads.ts";
 import { mayRead } from "./trace.ts";
-import { attachmentViews, targetAddress } from "./views.ts";
+import { attachmentViews, guestsOf, targetAddress } from "./views.ts";
 
 type Viewer = Agent | "admin";
 
@@ -208,6 +208,7 @@ function headingOf(row: RequestRow, at: number): Omit<LogEntry, "kind"> {
     group: row.group_id ?? undefined,
     from: joinAddress(row.sender, row.sender_workspace),
     to: targetAddress(row),
+    guests: guestsOf(row),
   };
 }
 

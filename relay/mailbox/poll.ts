@@ -22,6 +22,7 @@ import { type Mailbox, newId, record } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import type { Store } from "../store/store.ts";
+import { isKeptFromRun } from "../team/guests.ts";
 import { confirm, writeAs } from "../team/identify.ts";
 import { startClaim } from "./handle.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";
@@ -157,7 +158,9 @@ function take(
 
 /** What the caller's workspace read last, and the asks that it has claimed. It changes nothing. */
 export function recentMail({ store }: Mailbox, agent: Agent, budget: number): RecentMail {
-  const read = store.reads.latest(agent, MAX_SHOWN_AGAIN);
+  const read = store.reads.latest(agent, MAX_SHOWN_AGAIN).filter((row) =>
+    !isKeptFromRun(store, agent, row)
+  );
   const claimed = store.requests.latestClaimedAsks(agent, MAX_SHOWN_AGAIN);
   const readAt = Math.max(read[0]?.read_at ?? 0, ...claimed.map(({ taken_at }) => taken_at!));
   const distinct = [...new Map(read.map((row) => [row.id, row])).values()];

@@ -14,6 +14,7 @@ import { mailTopic } from "../bell.ts";
 import { type Mailbox, nextRequest, record, ring } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { NO_WORKSPACE } from "../store/request_table.ts";
+import { checkGuestDraft } from "../team/guests.ts";
 import { writeAs } from "../team/identify.ts";
 import { member } from "../team/members.ts";
 import { secondsUntilFree } from "../throttle.ts";
@@ -85,10 +86,11 @@ function earlierSend({ store }: Mailbox, sender: Agent, draft: Draft): Sent | un
 
 function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft): Sent {
   const { store, clock, runningTime, policy } = mailbox;
+  checkGuestDraft(mailbox, sender, draft);
   const followUp = draft.continues ? followUpOf(mailbox, sender, draft) : undefined;
   const address = followUp?.address ?? splitAddress(draft.to);
   const target = targetAt(mailbox, address);
-  const { parent, chain, involved } = draft.extras?.stop
+  const { parent, chain, involved, guests } = draft.extras?.stop
     ? newChain(sender)
     : followUp
     ? placeInThread(mailbox, sender, draft, followUp)
@@ -139,6 +141,8 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft): Sent {
     chain: names,
     chain_addresses: chain.join() === names ? null : chain.join(),
     involved: involved.join(),
+    guests: guests.join(),
+    context_id: draft.context_id ?? null,
     idempotency_key: draft.idempotency_key ?? null,
     fingerprint: draft.idempotency_key ? fingerprintOf(draft) : null,
     expires_at: expiresAt,
@@ -158,6 +162,7 @@ function targetAt(mailbox: Mailbox, { agent, workspace }: Address): Agent {
   checkWorkspace(workspace);
   if (mailbox.admit) return mailbox.admit(agent);
   const target = member(mailbox, agent);
+  if (target.guest) throw refuse.isGuest(agent);
   if (workspace === undefined) return target;
   const seen = mailbox.presence.workspaces(target).map(({ name }) => name);
   if (!seen.includes(workspace)) throw refuse.noSuchWorkspace(agent, workspace, seen);

@@ -9,6 +9,7 @@ import { type Mailbox, ring } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { Store } from "../store/store.ts";
 import { writeAs } from "../team/identify.ts";
+import { guestsOf } from "./views.ts";
 
 const MAX_CLAIMS_LISTED = 10;
 const KEEP_ALIVE = "keep alive";
@@ -59,10 +60,13 @@ export function endSession(mailbox: Mailbox, agent: Agent): Promise<void> {
 
 export function openClaims(store: Store, agent: Agent): OpenClaim[] {
   return store.requests.claimedAsks(agent, MAX_CLAIMS_LISTED)
-    .map(({ id, sender, sender_workspace, urgent, taken_at, has_open_child, progress }) => ({
+    .map((
+      { id, sender, sender_workspace, urgent, taken_at, has_open_child, progress, guests },
+    ) => ({
       id,
       from: sender,
       from_workspace: sender_workspace ?? undefined,
+      guests: guestsOf({ guests }),
       urgent: urgent ? true : undefined,
       claimed_at: wireTime(taken_at!),
       waiting: has_open_child ? true : undefined,

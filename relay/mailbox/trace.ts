@@ -5,6 +5,7 @@ import type { Agent } from "../store/agent_table.ts";
 import type { AuditRow } from "../store/audit_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
 import type { Store } from "../store/store.ts";
+import { isKeptFromRun } from "../team/guests.ts";
 import { fullRequestId } from "./short_ids.ts";
 import { isKeptFromTarget, redactedView, requestView, resultView } from "./views.ts";
 
@@ -21,7 +22,8 @@ export function trace(mailbox: Mailbox, viewer: Agent | "admin", typedId: string
   const isRedacted = (row: RequestRow): boolean =>
     id !== undefined && isKeptFromTarget(row) && row.sender_id !== id;
   const rows = (traceId ? store.requests.inTrace(traceId) : []).filter((row) =>
-    !isRedacted(row) || row.target_id !== id
+    (!isRedacted(row) || row.target_id !== id) &&
+    (viewer === "admin" || !isKeptFromRun(store, viewer, row))
   );
   const tookPart = rows.some((row) =>
     id === undefined || row.sender_id === id || row.target_id === id
@@ -38,7 +40,9 @@ export function trace(mailbox: Mailbox, viewer: Agent | "admin", typedId: string
 }
 
 /** Whether a trace would show the request's text to this agent. */
-export function mayRead(store: Store, { id }: Agent, row: RequestRow): boolean {
+export function mayRead(store: Store, viewer: Agent, row: RequestRow): boolean {
+  const { id } = viewer;
+  if (isKeptFromRun(store, viewer, row)) return false;
   if (row.sender_id === id) return true;
   return !isKeptFromTarget(row) &&
     store.requests.inTraceWith(row.trace_id, id)

@@ -9,6 +9,7 @@ import { mailTopic, outcomeTopic } from "../bell.ts";
 import { type Mailbox, nextRequest, record, ring } from "../engine.ts";
 import { type Message, REQUEST_TEXT } from "../store/message_table.ts";
 import type { NewRequest, RequestRow } from "../store/request_table.ts";
+import { isFromGuest } from "../team/guests.ts";
 import { itemsIn, targetAddress } from "./views.ts";
 
 interface Cause {
@@ -103,6 +104,8 @@ const FROM_RELAY = {
   sender_workspace: null,
   reply_workspace: null,
   involved: "",
+  guests: "",
+  context_id: null,
   withheld: 0,
   parent_id: null,
   thread_id: null,
@@ -128,6 +131,8 @@ export function overdueAt(
 export function tellSender(mailbox: Mailbox, about: RequestRow, news: string): void {
   // A workspace's run is told by its listener, which follows the run's asks.
   if (about.about_id !== null || about.kind === "ping" || requestOfRun(about.asker_session)) return;
+  // A guest has no inbox.
+  if (isFromGuest(about)) return;
   const sender = { id: about.sender_id, name: about.sender, workspace: about.reply_workspace };
   const body = `About your request ${about.id} to ${targetAddress(about)}: ${news}`;
   notify(mailbox, sender, about, body);

@@ -23,6 +23,10 @@ export function itemsIn(list: string): string[] {
   return list.split(",").filter(Boolean);
 }
 
+export function guestsOf({ guests }: Pick<RequestRow, "guests">): string[] | undefined {
+  return guests ? itemsIn(guests) : undefined;
+}
+
 export function startOf(text: string, characters: number): string {
   return Iterator.from(text).take(characters).toArray().join("");
 }
@@ -52,6 +56,7 @@ export function requestView(store: Store, row: RequestRow): AgentRequest {
     hop: row.hop,
     chain: itemsIn(row.chain),
     involved: row.involved ? itemsIn(row.involved) : undefined,
+    guests: guestsOf(row),
     kind: row.kind,
     urgent: row.urgent ? true : undefined,
     group: row.group_id ?? undefined,
@@ -120,8 +125,8 @@ export function resultView(store: Store, row: RequestRow): Result {
 export function parentView(store: Store, child: RequestRow): Result["parent"] {
   const parent = child.parent_id && store.requests.withId(child.parent_id);
   if (!parent) return undefined;
-  const { id, from, body } = requestView(store, parent);
-  return { id, from, body: startOf(body, EXCERPT_CHARACTERS), status: parent.status };
+  const { id, from, guests, body } = requestView(store, parent);
+  return { id, from, guests, body: startOf(body, EXCERPT_CHARACTERS), status: parent.status };
 }
 
 /** Whether it awaits approval, was denied, or was cancelled while its target did not have it. */

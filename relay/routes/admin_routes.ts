@@ -1,8 +1,15 @@
 import { DEFAULT_TRACES, MAX_HTTP_BODY_BYTES, MAX_TRACES } from "../../protocol/limits.ts";
-import { inviteSchema, kindSchema, namedSchema, reasonSchema } from "../../protocol/schemas.ts";
+import {
+  guestSchema,
+  inviteSchema,
+  kindSchema,
+  namedSchema,
+  reasonSchema,
+} from "../../protocol/schemas.ts";
 import { AGENT_HEADER } from "../../protocol/wire.ts";
 import { approve, deny, heldRequests } from "../approval/holds.ts";
 import { verifyAudit } from "../audit.ts";
+import { connectGuest } from "../gateway/a2a/connect.ts";
 import { connect } from "../gateway/grants.ts";
 import { cancelAsOwner } from "../mailbox/follow.ts";
 import { recentTraces } from "../mailbox/trace.ts";
@@ -40,6 +47,10 @@ export function addAdminRoutes(routes: Routes): void {
     const admin = c.get("admin");
     const { name } = c.get("body");
     return c.json(await connect(c.env.engine, admin, name));
+  });
+
+  routes.post("/v1/admin/guests", adminOnly, jsonBody(guestSchema), async (c) => {
+    return c.json(await connectGuest(c.env.engine, c.get("admin"), c.get("body")));
   });
 
   routes.post("/v1/admin/wake", adminOnly, jsonBody(namedSchema), async (c) => {

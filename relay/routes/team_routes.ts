@@ -52,6 +52,7 @@ const CAPABILITIES: Capabilities = {
   upkeep: true,
   alerts: true,
   runs: true,
+  guests: true,
 };
 
 const joinBody = jsonBody(joinSchema, { maxBytes: MAX_JOIN_BYTES });
@@ -90,10 +91,12 @@ export function addTeamRoutes(routes: Routes): void {
   });
 
   routes.get("/v1/agents", agentOrAdmin, (c) => {
+    const guests = c.env.engine.store.agents.guests().map(({ name }) => name);
     return c.json<Roster>({
       agents: roster(c.env.engine),
       relay_version: VERSION,
       has_owner: true,
+      guests: guests.length > 0 ? guests : undefined,
     });
   });
 

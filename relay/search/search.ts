@@ -10,7 +10,7 @@ import { refuse } from "../../protocol/refusals.ts";
 import { type SearchHit, wireTime } from "../../protocol/wire.ts";
 import type { Mailbox } from "../engine.ts";
 import { mayRead } from "../mailbox/trace.ts";
-import { resultView } from "../mailbox/views.ts";
+import { guestsOf, resultView } from "../mailbox/views.ts";
 import { Slices } from "../slices.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { RequestRow } from "../store/request_table.ts";
@@ -130,6 +130,7 @@ async function hitOf(
     trace_id: row.trace_id,
     from: row.sender,
     to: row.target,
+    guests: guestsOf(row),
     status: row.status,
     created_at: wireTime(row.created_at),
     // Found by a name or an id alone, it is shown by how it begins.

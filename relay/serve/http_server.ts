@@ -178,6 +178,9 @@ function withLimits<Addr extends Deno.Addr>(
       },
       readInTurn: (read) =>
         mayBeLarge(request) ? connections.readLargeBody(connection, read) : read(),
+      keepOpen() {
+        connection.secondsLeft = IDLE_SECONDS;
+      },
       allowUpload() {
         connection.secondsLeft = Infinity;
         connections.fileOpened(connection);

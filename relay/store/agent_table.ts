@@ -18,6 +18,8 @@ export interface Agent extends Activity {
   former_names: string;
   /** A `ListenerReport`, as JSON. */
   listener: string | null;
+  /** `GuestTerms`, as JSON. Null for a teammate. */
+  guest: string | null;
   /** Not stored: the session that the present call came from, if it named one. */
   session?: string;
   /** Likewise its workspace. */
@@ -47,9 +49,13 @@ export class AgentTable {
     this.#cache = db.cache();
   }
 
-  /** A relay's owner is left out, having no machine, wake or place on the roster. */
+  /** Guests and a relay's owner are left out, having no machine, wake or place on the roster. */
   all(): Agent[] {
-    return this.db.all(`${JOINED} AND id != ${OWNER_ID} ORDER BY name`);
+    return this.db.all(`${JOINED} AND id != ${OWNER_ID} AND guest IS NULL ORDER BY name`);
+  }
+
+  guests(): Agent[] {
+    return this.db.all(`${JOINED} AND guest IS NOT NULL ORDER BY name`);
   }
 
   addOwner(now: number): void {
@@ -126,6 +132,10 @@ export class AgentTable {
 
   setKind(id: number, kind: string): void {
     this.#update(id, "kind = ?", kind);
+  }
+
+  setGuest(id: number, terms: string): void {
+    this.#update(id, "guest = ?", terms);
   }
 
   setAbout(id: number, about: string): void {

@@ -54,6 +54,16 @@ export class AuditTable {
     return this.db.all("SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT ?", seq, limit);
   }
 
+  /** When the request was last stored, moved on or given a note. */
+  lastChangeOf({ id, trace_id }: { id: string; trace_id: string }): number {
+    return this.db.get<{ at: number }>(
+      `SELECT coalesce(max(at), 0) AS at FROM audit
+       WHERE trace_id = ? AND request_id = ? AND event != 'attachment_fetched'`,
+      trace_id,
+      id,
+    )!.at;
+  }
+
   inTrace(traceId: string): AuditRow[] {
     return this.db.all("SELECT * FROM audit WHERE trace_id = ? ORDER BY seq", traceId);
   }

@@ -283,6 +283,11 @@ const MIGRATIONS = [
   ) STRICT;
   CREATE INDEX alerts_by_time ON alerts (sent_at, due_at);
   ALTER TABLE relay_state ADD COLUMN last_alert TEXT; -- JSON: how the last try went
+
+  ALTER TABLE agents ADD COLUMN guest TEXT; -- JSON: its terms, if it is a guest
+  ALTER TABLE requests ADD COLUMN guests TEXT NOT NULL DEFAULT ''; -- behind it, joined by commas
+  ALTER TABLE requests ADD COLUMN context_id TEXT; -- a guest's own name for the thread
+  CREATE INDEX requests_by_context ON requests (sender_id, context_id) WHERE context_id IS NOT NULL;
   `,
 ];
 

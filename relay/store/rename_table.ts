@@ -1,7 +1,7 @@
 import type { Database } from "./database.ts";
 
 /** The columns of a request that list names or addresses, joined by commas. */
-const LISTS = ["chain", "chain_addresses", "involved", "undecided"];
+const LISTS = ["chain", "chain_addresses", "involved", "guests", "undecided"];
 
 export interface Renaming {
   agentId: number;

@@ -27,6 +27,8 @@ export interface RequestRow {
   chain: string;
   chain_addresses: string | null;
   involved: string;
+  guests: string;
+  context_id: string | null;
   idempotency_key: string | null;
   fingerprint: string | null;
   asker_session: string | null;
@@ -94,6 +96,8 @@ const NEW_COLUMNS: (keyof NewRequest)[] = [
   "chain",
   "chain_addresses",
   "involved",
+  "guests",
+  "context_id",
   "idempotency_key",
   "fingerprint",
   "asker_session",
@@ -215,6 +219,27 @@ export class RequestTable {
       workspace,
       limit,
       requestOfRun(session) ? session! : null,
+    );
+  }
+
+  /** Newest first. */
+  latestBetween(senderId: number, targetId: number, limit: number): RequestRow[] {
+    return this.db.all(
+      "SELECT * FROM requests WHERE sender_id = ? AND +target_id = ? ORDER BY created_at DESC LIMIT +?",
+      senderId,
+      targetId,
+      limit,
+    );
+  }
+
+  /** A request of the thread that has this id, or that its sender calls so. */
+  inContext(senderId: number, targetId: number, contextId: string): RequestRow | undefined {
+    return this.db.get(
+      `SELECT * FROM requests WHERE sender_id = ?1 AND +target_id = ?2 AND context_id = ?3
+       UNION ALL SELECT * FROM requests WHERE id = ?3 AND sender_id = ?1 AND target_id = ?2 LIMIT 1`,
+      senderId,
+      targetId,
+      contextId,
     );
   }
 

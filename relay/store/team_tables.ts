@@ -93,7 +93,7 @@ export class RetiredKeyTable {
   }
 }
 
-export type SecretKind = "login" | "code" | "access" | "refresh";
+export type SecretKind = "login" | "code" | "access" | "refresh" | "guest" | "card";
 
 export interface Secret {
   agent_id: number;

@@ -46,6 +46,7 @@ export function invite(engine: Engine, admin: string, name: string, kind: string
   checkKind(kind);
   const code = newCode(engine);
   return engine.store.db.write(() => {
+    if (engine.store.agents.named(name)?.guest) throw refuse.isGuest(name);
     engine.store.invites.put(code, name, kind, engine.clock.now() + INVITE_LIFETIME_MS);
     record(engine, "invited", { actor: admin, detail: { name, kind } });
     return { name, kind, code, expires_in: CODE_LIFETIME_TEXT };

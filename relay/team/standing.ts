@@ -254,8 +254,11 @@ function holdAdvice({ runningTime }: Mailbox, request: RequestRow): string {
       "Correct the file, and it is judged again. Or approve or deny it now.";
   }
   const behind = [...new Set(itemsIn(`${request.chain},${request.involved}`))].join(", ");
+  const why = request.guests
+    ? `It serves a guest, ${request.guests}`
+    : `approval.json gates ${request.target}`;
   return `Approve or deny it within ${formatDuration(request.due_at! - runningTime.now())}. ` +
-    `approval.json gates ${request.target}; behind this request: ${behind}.`;
+    `${why}; behind this request: ${behind}.`;
 }
 
 /** Where an open request stands, in words for its sender. Undefined once it has ended. */

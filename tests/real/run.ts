@@ -25,6 +25,7 @@ const SUITES = {
   dashboard: [],
   alerts: ["ntfy"],
   faults: [],
+  a2a: ["a2a", "codex"],
   gateway: ["conformance"],
   windows: ["wine", "denoExe", "powershell", "bundler"],
 };

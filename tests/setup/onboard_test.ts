@@ -41,11 +41,12 @@ Deno.test("offline, every kind has a block, and only the services lack instructi
   await using user = account();
   const kinds = AGENT_KINDS.map((kind) => `${kind}=${kind}`).join();
   const { agents } = await user.json(["onboard", "--offline", "--kind", kinds]);
-  assert.ok(agents.length === 14 && agents.every(({ setup }) => setup.length > 0));
+  assert.ok(agents.length === 17 && agents.every(({ setup }) => setup.length > 0));
   assert.deepEqual(agents.filter((a) => !a.instructions).map((a) => a.name), [
     "history",
     "chatgpt-web",
     "claude-web",
+    "a2a",
   ]);
 });
 
@@ -55,7 +56,7 @@ Deno.test("the onboard tool gives the same kit, less what its app has no room fo
   assert.deepEqual(JSON.parse(await roomy.text("onboard")), await user.json(["onboard"]));
   await using codex = await connectMcp(user, [], "codex-mcp-client");
   assert.match(JSON.parse(await codex.text("onboard")).left_out[0], /section "recipes"/);
-  assert.equal(JSON.parse(await codex.text("onboard", { section: "recipes" })).recipes.length, 16);
+  assert.equal(JSON.parse(await codex.text("onboard", { section: "recipes" })).recipes.length, 17);
 });
 
 Deno.test("bash completes commands, second words and options", async () => {

@@ -1,8 +1,9 @@
 /** Starts a run for each ask to an agent's workspaces, as each gets its turn. */
+import { oneLine } from "../../client/text/one_line.ts";
 import { MINUTE, SECOND } from "../../protocol/duration.ts";
 import { explain, isExpected } from "../../protocol/errors.ts";
 import { joinAddress, withoutNumber } from "../../protocol/names.ts";
-import { runSessionFor, type Waiter, type Waiters } from "../../protocol/runs.ts";
+import { ASKING_OWNER, runSessionFor, type Waiter, type Waiters } from "../../protocol/runs.ts";
 import { sleep } from "../../host/async.ts";
 import { openLockFile } from "../../host/files.ts";
 import { errorFields, type Log } from "../../host/log.ts";
@@ -19,7 +20,6 @@ import { addressOfWorkspace, type Workspace, workspaceFile } from "../../client/
 import type { ProfileContext } from "../../client/open_agent.ts";
 import { ignoreConflict, throughOutage } from "../../client/operations/show.ts";
 import { pongText } from "../../client/operations/take_mail.ts";
-import { oneLine } from "./output.ts";
 import { noteOutcome } from "./owned_run.ts";
 import { failRequest, runRequest } from "./request_run.ts";
 import { checkPresent } from "./runnable.ts";
@@ -204,6 +204,7 @@ export class Dispatcher {
       TINCAN_HOME: tincanHome(),
       TINCAN_SESSION: session,
       TINCAN_ADDRESS: addressOfWorkspace(workspace),
+      TINCAN_GUESTS: request.guests?.join() ?? "",
     };
     try {
       const support = await runSupportOf(workspace.app);
@@ -213,7 +214,7 @@ export class Dispatcher {
         support,
         request,
         context,
-        openOutside: () => openAs({ ...member, session: `${session}-owner` }),
+        openOutside: () => openAs({ ...member, session: session + ASKING_OWNER }),
         identity,
         signal,
         wanted,

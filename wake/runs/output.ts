@@ -1,6 +1,6 @@
 /** A run's output: kept in a private file for `tincan log`, with the run's secrets taken out. */
+import { oneLine } from "../../client/text/one_line.ts";
 import { dirname } from "node:path";
-import { stripVTControlCharacters } from "node:util";
 import { toBytes } from "../../protocol/bytes.ts";
 import { DAY } from "../../protocol/duration.ts";
 import { explain } from "../../protocol/errors.ts";
@@ -92,12 +92,6 @@ function removeOldOutput(dir: string): void {
   if (Date.now() - prunedAt < DAY) return;
   prunedAt = Date.now();
   filesUnder(dir).filter((path) => prunedAt - modifiedAt(path) > KEPT_MS).forEach(removeIfPresent);
-}
-
-/** The start of a text, on one line that fits a note whatever its script. */
-export function oneLine(text: string, length = 300): string {
-  const line = stripVTControlCharacters(text).replace(/[\s\p{Cc}]+/gu, " ").trim();
-  return line.length > length ? `${line.slice(0, length - 1).toWellFormed()}…` : line;
 }
 
 export const lastLineOf = (text: string): string => oneLine(text.trim().split("\n").at(-1)!);

@@ -1,4 +1,5 @@
 /** One run, from start to end: its processes, its output, its claims, and its record in the log. */
+import { oneLine } from "../../client/text/one_line.ts";
 import { join } from "node:path";
 import { toBytes } from "../../protocol/bytes.ts";
 import type { Waiting } from "../../protocol/client.ts";
@@ -24,7 +25,7 @@ import { type Failures, failuresIn } from "../../client/home/workspaces.ts";
 import { isOutage, jsonIn, TOO_OLD } from "../../client/http/failures.ts";
 import type { ProfileContext } from "../../client/open_agent.ts";
 import { throughOutage } from "../../client/operations/show.ts";
-import { oneLine, RunOutput } from "./output.ts";
+import { RunOutput } from "./output.ts";
 
 export const KEEP_EVERY_MS = 20 * SECOND;
 /** How long a program has to wind up. A listener that is being stopped can wait longer than an asker. */

@@ -1,4 +1,5 @@
 /** A workspace's run: one request, taken turn by turn until it is answered, and settled whatever happens. */
+import { oneLine } from "../../client/text/one_line.ts";
 import { formatDuration, SECOND } from "../../protocol/duration.ts";
 import { explain } from "../../protocol/errors.ts";
 import { MAX_NOTE_BYTES } from "../../protocol/limits.ts";
@@ -16,7 +17,6 @@ import { withoutIdentity } from "../../host/background_process.ts";
 import { type Workspace, workspaceFile } from "../../client/home/workspaces.ts";
 import { ignoreConflict, throughOutage } from "../../client/operations/show.ts";
 import { mcpEntry } from "../../client/setup/mcp_entry.ts";
-import { oneLine } from "./output.ts";
 import { askOwner, cancelOwnAsks, mailboxesOf, nextMail } from "./own_asks.ts";
 import { noteOutcome, OwnedRun, type RunContext } from "./owned_run.ts";
 import { briefing, mailPrompt, reminder, requestPrompt } from "./prompts.ts";
@@ -124,7 +124,12 @@ class RequestRun implements Disposable {
     const address = joinAddress(context.agent, workspace.name);
     const prompt = [
       !conversation &&
-      briefing({ address, allows: support.allows(workspace.access), branch: this.folder.branch }),
+      briefing({
+        address,
+        allows: support.allows(workspace.access),
+        branch: this.folder.branch,
+        isForGuest: Boolean(request.guests),
+      }),
       (!text || !known.includes(request.id)) && await requestPrompt(context, request, remembers),
       text,
     ].filter(Boolean).join("\n\n");

@@ -56,6 +56,7 @@ export const KIND_GUIDES: Record<string, KindGuide> = {
   history: service("The history service", "history install"),
   "chatgpt-web": service("ChatGPT in the owner's browser", "web install --site chatgpt"),
   "claude-web": service("Claude in the owner's browser", "web install --site claude-ai"),
+  a2a: service("An outside A2A agent", "a2a install --card <its URL>"),
   generic: {
     title: "Any other agent",
     wake: "none",

@@ -109,7 +109,8 @@ export interface MailboxClient {
   renew(taker: string): Promise<string[]>;
   /** Gives up a claimed ask, which fails with `reason`. A reply may still follow. */
   abandon(id: string, reason: string): Promise<void>;
-  progress(id: string, note: string): Promise<void>;
+  /** A `step` is what a run did, in tincan's words. Guests are not shown those. */
+  progress(id: string, note: string, step?: boolean): Promise<void>;
   reply(id: string, draft: wire.ReplyDraft, options?: Writing): Promise<wire.Reply>;
   recentMail(budget?: number): Promise<wire.RecentMail>;
   /** Hands this session's replies and claims to the agent's other sessions. */

@@ -63,7 +63,7 @@ export const ackSchema = z.object({
 }).transform(({ ids = [], acks = [] }) => [...ids.map((id) => ({ id })), ...acks])
   .refine((acks) => acks.length <= MAX_ACKS, TOO_MANY_ACKS);
 
-export const progressSchema = z.object({ note: text });
+export const progressSchema = z.object({ note: text, step: optional(z.boolean()) });
 
 export const answerSchema = z.object({ body: text, generation });
 

@@ -68,6 +68,8 @@ export interface Progress {
   note: string;
   at: string;
   by: string;
+  /** It is a tool step of a run that serves a guest, and is kept from that guest. */
+  step?: true;
 }
 
 /** An ask that the caller has claimed and not answered. */

@@ -147,8 +147,8 @@ export class LocalClient implements MailboxClient {
     return this.#asAgent((mailbox, agent) => abandon(mailbox, agent, pathPart(id), reason));
   }
 
-  progress(id: string, note: string): Promise<void> {
-    return this.#asAgent((mailbox, agent) => progress(mailbox, agent, pathPart(id), note));
+  progress(id: string, note: string, step?: boolean): Promise<void> {
+    return this.#asAgent((mailbox, agent) => progress(mailbox, agent, pathPart(id), note, step));
   }
 
   reply(id: string, draft: wire.ReplyDraft): Promise<wire.Reply> {

@@ -51,8 +51,8 @@ const ENDINGS = new Map<a2a.TaskState, Answer["status"]>([
   [State.TASK_STATE_INPUT_REQUIRED, "needs_input"],
 ]);
 
-/** How long an agent is given to list a task that it has only just been sent. */
-const LOOKS_FOR_LOST_TASK = 4;
+/** A second apart, since an agent may take a while to show a message that it has been sent. */
+const LOOKS_FOR = { request: 11, answer: 4 };
 /** A stream can die with no sign. */
 const LOOK_EVERY_MS = 30 * SECOND;
 const CONTEXT_KEPT_MS = 90 * DAY;
@@ -273,7 +273,7 @@ export class A2aResponder implements Responder {
       },
     );
     let isSure = !exists(join(this.#dir, "answers-without-tasks"));
-    for (let look = 0; look < LOOKS_FOR_LOST_TASK; look++) {
+    for (let look = 0; look < LOOKS_FOR[journal.taskId ? "answer" : "request"]; look++) {
       if (look > 0) await sleep(this.context.clock, SECOND, signal);
       if (journal.taskId) {
         const task = await client.getTask({ id: journal.taskId, tenant: "" }, { signal });

@@ -155,8 +155,8 @@ export class HttpClient implements MailboxClient {
     await this.#write("/v1/replies/ack", { json });
   }
 
-  async progress(id: string, note: string): Promise<void> {
-    await this.#write(`/v1/requests/${pathPart(id)}/progress`, { json: { note } });
+  async progress(id: string, note: string, step?: boolean): Promise<void> {
+    await this.#write(`/v1/requests/${pathPart(id)}/progress`, { json: { note, step } });
   }
 
   async answer(id: string, body: string): Promise<wire.AgentRequest> {

@@ -94,7 +94,13 @@ export function startClaim(
 }
 
 /** Replaces the note that the sender sees, keeps it for the log, and renews the lease. It wakes nobody. */
-export function progress(mailbox: Mailbox, agent: Agent, id: string, note: string): Promise<void> {
+export function progress(
+  mailbox: Mailbox,
+  agent: Agent,
+  id: string,
+  note: string,
+  step = false,
+): Promise<void> {
   const { store, clock, runningTime } = mailbox;
   checkShortText(note, MAX_NOTE_BYTES, 413);
   return writeAs(mailbox, agent, () => {
@@ -103,6 +109,7 @@ export function progress(mailbox: Mailbox, agent: Agent, id: string, note: strin
     const request = addressedTo(mailbox, agent, fullId);
     checkLiveClaim(mailbox, agent, request);
     const noted: Progress = { note, at: wireTime(clock.now()), by: agent.name };
+    if (step && request.guests) noted.step = true;
     store.requests.setProgress(
       request.seq,
       JSON.stringify(noted),

@@ -24,8 +24,8 @@ export function addConversationRoutes(routes: Routes): void {
     jsonBody(progressSchema, { tooLargeStatus: 413 }),
     async (c) => {
       const agent = c.get("agent");
-      const { note } = c.get("body");
-      await progress(c.env.engine, agent, c.req.param("id"), note);
+      const { note, step } = c.get("body");
+      await progress(c.env.engine, agent, c.req.param("id"), note, step);
       return c.json({ ok: true });
     },
   );

@@ -105,9 +105,9 @@ export interface GuestView {
 export const contextIdOf = (row: RequestRow): string => row.context_id ?? row.thread_id ?? row.id;
 
 /** A workspace's run notes each tool step, which names files and commands. */
-export function noteForGuest({ progress, holder_session }: RequestRow): string | undefined {
-  if (!progress || requestOfRun(holder_session)) return undefined;
-  return (JSON.parse(progress) as Progress).note;
+export function noteForGuest({ progress }: RequestRow): string | undefined {
+  const noted: Progress | undefined = progress ? JSON.parse(progress) : undefined;
+  return noted?.step ? undefined : noted?.note;
 }
 
 export function guestView(store: Store, row: RequestRow): GuestView {

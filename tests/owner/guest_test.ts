@@ -44,8 +44,9 @@ Deno.test("a guest, through the commands and the real gateway", async (t) => {
 
   await t.step("work for it cannot go to the home mailbox", async () => {
     user.putOnPath(["codex"], "exit 1");
-    await user.ok(["workspace", "add", "private", `${user.home}/bin`, "--app", "codex", "--here"]);
-    const send = ["send", "codex/private", "hello"];
+    await user.ok(["workspace", "add", "private", `${user.home}/bin`, "--app", "codex"]);
+    const [{ address }] = (await user.json(["workspace", "list"])).workspaces;
+    const send = ["send", address, "hello"];
     await user.fails(send, /home is not available during work for a guest/);
     const env = {
       TINCAN_GUESTS: "acme",

@@ -184,7 +184,9 @@ Deno.test("a run's steps and last words are kept from its guest, and other mail 
   const { id } = await acme.send("figures");
   const run = inRun(team, id);
   await run.runs.claim(id);
-  await run.progress(id, "cat /home/ada/secret");
+  await run.progress(id, "adding up");
+  assert.equal(wordsOf(await acme.get(id)), "adding up");
+  await run.progress(id, "cat /home/ada/secret", true);
   const working = await acme.get(id);
   assert.deepEqual((await run.search("figures")).map(({ request_id }) => request_id), [id]);
   assert.doesNotMatch(JSON.stringify(await run.log({})), /salary/);

@@ -189,7 +189,7 @@ class RequestRun implements Disposable {
     const note = oneLine(this.#run.output.withoutSecrets(step));
     if (note === "") return;
     this.#run.output.write(note);
-    this.#notes = this.#notes.then(() => client.progress(this.#request.id, note))
+    this.#notes = this.#notes.then(() => client.progress(this.#request.id, note, true))
       // Once it has replied there is nobody to tell.
       .catch(ignoreConflict)
       .catch((error) => warn(`a progress note was not sent: ${explain(error)}`));

@@ -41,7 +41,7 @@ Deno.test("offline, every kind has a block, and only the services lack instructi
   await using user = account();
   const kinds = AGENT_KINDS.map((kind) => `${kind}=${kind}`).join();
   const { agents } = await user.json(["onboard", "--offline", "--kind", kinds]);
-  assert.ok(agents.length === 17 && agents.every(({ setup }) => setup.length > 0));
+  assert.ok(agents.length === 15 && agents.every(({ setup }) => setup.length > 0));
   assert.deepEqual(agents.filter((a) => !a.instructions).map((a) => a.name), [
     "history",
     "chatgpt-web",

@@ -65,7 +65,7 @@ function layout(): Layout {
   let isLinked = false;
   return {
     turnStart: () => TURN_START,
-    answer: /^.{0,400}?"(?:type|role)": ?"assistant"/,
+    answer: /^\{[^{]*\{(?<="message": ?\{)(?!"role": ?"user")/,
     pathsIn: filePathsIn,
     landmark: /\{"type": ?"(?:summary|ai-title|custom-title)"/y,
     reachOf(text, lineStart, stretch) {

@@ -72,7 +72,7 @@ function layout(): Layout {
   const stretchOf = new RecentKeys();
   return {
     turnStart: () => TURN_START,
-    answer: /^.{0,120}?"type": ?"gemini"/,
+    answer: /^\{"id":[^,]*,[^,]*, ?"type": ?"gemini"/,
     reply: /"name": ?"(?:ask_user|exit_plan_mode)"/,
     pathsIn: filePathsIn,
     landmark: /\{"\$set": ?\{"summary"/y,

@@ -192,11 +192,12 @@ class Scan {
     if (!present) return;
     const { pathsIn, answer, reply } = this.layout;
     const edited = isWhole ? this.#inLine(pathsIn(text), present) : present;
+    const hasReply = reply?.test(text);
     // No turn here can do better than one whose prompt has every word that is here.
     for (let at = 0; isWhole && (this.#turn.typed & present) !== present;) {
       if (at === text.length) return;
       const line = text.slice(at, at = text.indexOf("\n", at) + 1);
-      const isAnswer = answer.test(line) && !reply?.test(line);
+      const isAnswer = answer.test(line) && !(hasReply && reply?.test(line));
       const hasAll = (this.#turn.held & present) === present;
       if (!isAnswer && !hasAll && turnStart.test(line)) this.#endTurn();
       const sought = present & ~(isAnswer ? this.#turn.held : this.#turn.typed);

@@ -1,4 +1,5 @@
 /** Makes turns of a Claude Code session's rows. */
+import { exists } from "../../host/files.ts";
 import type { Reading, Turn } from "../conversation.ts";
 import { type Fields, fieldsOf, listOf, textOf, timeOf } from "../../extension/loose_json.ts";
 import { PromptQueue, type Queued } from "./claude_queue.ts";
@@ -106,7 +107,9 @@ export class ClaudeTurns {
     return new PromptQueue(({ text, at = this.#at }: Queued) => {
       const mail = mailIn(text);
       if (mail) return this.#log.interject(at, mail);
-      const isCommand = /^(?:\/[\w:-]+(?:\s|$)|!)/.test(text);
+      const name = text.match(/^\/[\w:-]+(?=\s|$)/)?.[0];
+      // "/tmp is full" starts with a folder, and is a prompt.
+      const isCommand = text.startsWith("!") || (name !== undefined && !exists(name));
       if (!isCommand && !BY_APP.test(text)) this.#beginTyped(ownersWords([text]), at);
     });
   }

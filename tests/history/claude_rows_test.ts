@@ -97,6 +97,7 @@ Deno.test("a queued message is a prompt once, whichever rows it gets", async () 
     [[add(notice), add("a"), op("dequeue"), user("a"), said("x"), op("remove")], ["a"]],
     [[add("[tincan 12ab] muse says:\n> Hi"), op("remove")], []],
     [[add("/model other"), op("dequeue")], []],
+    [[add("/tmp is full"), op("dequeue")], ["/tmp is full"]],
     [[add("nightly"), op("dequeue"), user("nightly", { isMeta: true })], []],
     [[add("a"), said("x"), user("b")], ["a", "b"]],
     [[add("a")], ["a"]],

@@ -1,10 +1,10 @@
-import { dirname } from "node:path";
 import type { MailboxClient } from "../protocol/client.ts";
 import { TincanError } from "../protocol/errors.ts";
 import { normalizeName, OWNER_NAME } from "../protocol/names.ts";
 import type { MailboxName } from "../protocol/wire.ts";
 import type { Flags, Options } from "../host/cli/command.ts";
 import { warn } from "../host/cli/terminal.ts";
+import { dirname } from "../host/pathname.ts";
 import { socketAddress } from "./address.ts";
 import { catchUp } from "./catch_up.ts";
 import { chosenAgent, shellAgent } from "./config.ts";

@@ -1,9 +1,9 @@
-import { dirname, join } from "node:path";
 import { TincanError } from "../protocol/errors.ts";
 import { AGENT_NAME, MEMBER_NAME, normalizeName, OWNER_NAME } from "../protocol/names.ts";
 import { refuse } from "../protocol/refusals.ts";
 import { namesInDir, readTextIfPresent, writePrivateFile } from "../host/files.ts";
 import { readJsonObject, withPlainKeys } from "../host/json_file.ts";
+import { dirname, join } from "../host/pathname.ts";
 import { env, expandPath, userConfigDir } from "../host/paths.ts";
 
 /** What `join` saves for one agent. */

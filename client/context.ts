@@ -1,8 +1,8 @@
-import { basename, dirname, join } from "node:path";
 import type { MailboxClient } from "../protocol/client.ts";
 import type { MailboxName, RosterEntry } from "../protocol/wire.ts";
 import type { Clock } from "../host/async.ts";
 import { createLocked, lockIfFree, namesInDir, removeIfPresent } from "../host/files.ts";
+import { basename, dirname, join } from "../host/pathname.ts";
 import { Outbox } from "./outbox.ts";
 
 /** One agent and its mailbox, which is what every operation acts on. */

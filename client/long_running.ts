@@ -1,11 +1,11 @@
 /** What the commands that run for days share. */
-import { dirname, join } from "node:path";
 import type { Waiting } from "../protocol/client.ts";
 import { SECOND } from "../protocol/duration.ts";
 import { explain, hasCode } from "../protocol/errors.ts";
 import type { SelfWake } from "../protocol/wire.ts";
 import { heartbeat, systemClock } from "../host/async.ts";
 import { warn } from "../host/cli/terminal.ts";
+import { dirname, join } from "../host/pathname.ts";
 import { catchUp, sendAndRelease } from "./catch_up.ts";
 import { readConfig } from "./config.ts";
 import type { AgentContext } from "./context.ts";

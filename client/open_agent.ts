@@ -1,5 +1,4 @@
 /** Finding out who is acting, and connecting that agent to its mailbox. */
-import { dirname, join } from "node:path";
 import { isGroupId } from "../protocol/checks.ts";
 import type { Identity, MailboxClient, OpenRoom, RelayAddress } from "../protocol/client.ts";
 import { DAY, SECOND } from "../protocol/duration.ts";
@@ -9,6 +8,7 @@ import type { MailboxName, RosterEntry, Whoami } from "../protocol/wire.ts";
 import { once, systemClock, within } from "../host/async.ts";
 import { warn } from "../host/cli/terminal.ts";
 import { exists, ifPresent } from "../host/files.ts";
+import { dirname, join } from "../host/pathname.ts";
 import { env, findRoom, ROOM_DATABASE } from "../host/paths.ts";
 import { catchUp } from "./catch_up.ts";
 import {

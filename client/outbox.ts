@@ -1,5 +1,4 @@
 /** Replies that the relay does not have yet: a folder for each, in `outbox/` beside the configs. */
-import { basename, dirname, join } from "node:path";
 import { pathPart } from "../protocol/checks.ts";
 import { explain, hasCode, hasStatus, TincanError } from "../protocol/errors.ts";
 import type { Reply } from "../protocol/wire.ts";
@@ -13,6 +12,7 @@ import {
   syncPath,
   writePrivateFile,
 } from "../host/files.ts";
+import { basename, dirname, join } from "../host/pathname.ts";
 import { newKey } from "../host/random.ts";
 import { namesOf, readConfig } from "./config.ts";
 import { Connection } from "./http/connection.ts";

@@ -1,10 +1,10 @@
-import { dirname, join } from "node:path";
 import { roomName } from "../protocol/checks.ts";
 import type { RelayAddress } from "../protocol/client.ts";
 import { suggest, TincanError } from "../protocol/errors.ts";
 import { OWNER_NAME } from "../protocol/names.ts";
 import type { Flags, Options } from "../host/cli/command.ts";
 import { exists } from "../host/files.ts";
+import { dirname, join } from "../host/pathname.ts";
 import { ADMIN_SOCKET, defaultStateDir, env, findRoom, homeDirIfSet } from "../host/paths.ts";
 import { normalizeProxy, normalizeRelay, socketAddress, socketPathOf } from "./address.ts";
 import {

@@ -1,10 +1,10 @@
 /** From an address at home to that session's conversation, and a digest of it for whoever takes over. */
-import { basename, dirname, join } from "node:path";
 import { toBytes } from "../protocol/bytes.ts";
 import { suggest, TincanError } from "../protocol/errors.ts";
 import { KIB } from "../protocol/limits.ts";
 import { normalizeName, splitAddress, workspaceName } from "../protocol/names.ts";
 import { ifPresent, tempFolder } from "../host/files.ts";
+import { basename, dirname, join } from "../host/pathname.ts";
 import { appsWith, homeNameOf } from "../client/apps/lookup.ts";
 import { exactAddress, sessionsCalled, slugOf } from "../client/home/addresses.ts";
 import {

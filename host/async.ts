@@ -13,11 +13,27 @@ export interface Clock {
 /** `setTimeout` fires at once when given more than a signed 32-bit count. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+/**
+ * The first `setTimeout` loads Node's timers, which adds a third to the time of an empty script.
+ * `AbortSignal.timeout` loads nothing, but stays in memory until it is due, even if it is cancelled.
+ * So it serves a process's first few timers, which are all that a short command sets.
+ */
+let signalTimersLeft = 32;
+
 export const systemClock: Clock = {
   now: Date.now,
   after(ms, fire) {
-    const timer = setTimeout(fire, Math.min(ms, LONGEST_TIMER_MS));
-    return () => clearTimeout(timer);
+    const delay = Math.min(ms > 1 ? ms : 1, LONGEST_TIMER_MS);
+    if (signalTimersLeft === 0) {
+      const timer = setTimeout(fire, delay);
+      return () => clearTimeout(timer);
+    }
+    signalTimersLeft--;
+    // In Deno it keeps the process alive for as long as it has a listener.
+    const signal = AbortSignal.timeout(delay);
+    const listener = (): void => fire();
+    signal.addEventListener("abort", listener);
+    return () => signal.removeEventListener("abort", listener);
   },
 };
 

@@ -1,8 +1,8 @@
 /** A tincan process that does some background work and exits. Its lock keeps it to one at a time. */
-import { dirname } from "node:path";
 import { SECOND } from "../protocol/duration.ts";
 import { sleep, systemClock } from "./async.ts";
 import { openLockFile } from "./files.ts";
+import { dirname } from "./pathname.ts";
 import { selfCommand } from "./self.ts";
 import { startDetached } from "./process_tree.ts";
 

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join } from "./pathname.ts";
 
 /** The bytes in a folder's files. Links in it are not followed, and git worktrees are left out. */
 export async function diskUse(dir: string): Promise<number> {

@@ -1,7 +1,7 @@
 /** Replacing or removing an executable that is running. Windows lets it only be renamed. */
-import { basename, dirname, join } from "node:path";
 import { IS_WINDOWS } from "./build.ts";
 import { exists, namesInDir, removeIfPresent, rename, syncPath } from "./files.ts";
+import { basename, dirname, join } from "./pathname.ts";
 
 const draftPrefix = (executable: string): string => `.${basename(executable)}.upgrade-`;
 

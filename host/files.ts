@@ -1,7 +1,7 @@
 /** Reading, writing and locking files. */
-import { basename, dirname, join } from "node:path";
 import { toBytes } from "../protocol/bytes.ts";
 import { IS_WINDOWS } from "./build.ts";
+import { basename, dirname, join } from "./pathname.ts";
 import { accessTo, createPrivateDir, setPrivate } from "./windows/access_lists.ts";
 
 const BUSY_PAUSES_MS = [1, 2, 5, 10, 20, 50, 100, 200, 400, 800];

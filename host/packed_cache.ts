@@ -1,12 +1,11 @@
 /** The folder that packed executables unpack themselves into. See scripts/build/packed_header.sh. */
-import { basename, dirname, join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { toText } from "../protocol/bytes.ts";
 import { HOUR } from "../protocol/duration.ts";
 import { explain, isExpected } from "../protocol/errors.ts";
 import type { BuildStamp } from "./build.ts";
 import { warn } from "./cli/terminal.ts";
 import { ifPresent, modifiedAt, namesInDir, removeIfPresent } from "./files.ts";
+import { basename, dirname, join } from "./pathname.ts";
 import { env, homeDir } from "./paths.ts";
 
 export function packedCacheDir(): string {
@@ -36,6 +35,7 @@ export function outliveCache(build: BuildStamp): void {
 function importFrom(spare: Deno.FsFile, dir: string): void {
   const bytes = new Uint8Array(spare.statSync().size);
   for (let at = 0; at < bytes.length;) at += spare.readSync(bytes.subarray(at)) ?? Infinity;
+  const { pathToFileURL } = process.getBuiltinModule("node:url");
   const chunks = new Map(
     Object.entries<string>(JSON.parse(toText(bytes)))
       .map(([name, source]) => [pathToFileURL(join(dir, name)).href, source]),

@@ -1,7 +1,7 @@
-import { basename, dirname, join, resolve, sep } from "node:path";
 import { TincanError } from "../protocol/errors.ts";
 import { exists, ifPresent, readTextIfPresent } from "./files.ts";
 import { IS_WINDOWS } from "./build.ts";
+import { basename, dirname, join, resolve, sep } from "./pathname.ts";
 
 /** An environment variable, where blank counts as unset. */
 export function env(name: string): string | undefined {

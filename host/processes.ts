@@ -1,7 +1,7 @@
 /** What the system says of another process: from /proc on Linux, and from ps on macOS. Windows says less. */
-import { basename } from "node:path";
 import { SECOND } from "../protocol/duration.ts";
 import { ifPresent, namesInDir, readTextIfPresent } from "./files.ts";
+import { basename } from "./pathname.ts";
 import { runProgram } from "./programs.ts";
 import { IS_WINDOWS } from "./build.ts";
 import { hasParent, listProcesses } from "./windows/processes.ts";

@@ -1,7 +1,7 @@
 /** Finding, quoting and running other programs. */
-import { delimiter, extname, isAbsolute, join, resolve } from "node:path";
 import { toBytes } from "../protocol/bytes.ts";
 import { TincanError } from "../protocol/errors.ts";
+import { delimiter, isAbsolute, join, resolve } from "./pathname.ts";
 import { env, isPath } from "./paths.ts";
 import { IS_WINDOWS } from "./build.ts";
 import {
@@ -71,7 +71,8 @@ export function programAt(path: string): string | undefined {
 
 export function isExecutable(path: string): boolean {
   // Beside each of its launchers for Windows, npm puts one for sh, with no ending.
-  if (IS_WINDOWS && !programEndings().includes(extname(path).toLowerCase())) return false;
+  const hasEnding = (ending: string): boolean => path.toLowerCase().endsWith(ending);
+  if (IS_WINDOWS && !programEndings().some(hasEnding)) return false;
   // Loaded on use: importing node:fs would add a whole Deno start-up to that of `tincan mcp`.
   const { accessSync, constants } = process.getBuiltinModule("node:fs");
   try {

@@ -1,6 +1,6 @@
 /** Where this build's releases are, and so how its owner gets builds for other platforms. */
-import { join } from "node:path";
 import { BUILD } from "./build.ts";
+import { join } from "./pathname.ts";
 import { defaultStateDir, DIST_DIR, env } from "./paths.ts";
 import { shellWord } from "./programs.ts";
 import { PACKED_PLATFORMS, PLATFORMS } from "../protocol/releases.ts";

@@ -1,9 +1,9 @@
 /** Changing a file that belongs to the user or to another program. */
-import { basename, dirname, join, resolve } from "node:path";
 import { toBytes } from "../protocol/bytes.ts";
 import { explain, TincanError } from "../protocol/errors.ts";
 import { exists, ifPresent, removeIfPresent, rename, syncPath, writePrivateFile } from "./files.ts";
 import { IS_WINDOWS } from "./build.ts";
+import { basename, dirname, join, resolve } from "./pathname.ts";
 import { copyAccessList } from "./windows/access_lists.ts";
 
 /** A read-only folder, an owner that we may not set, or a file that is itself a mount. */

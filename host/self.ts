@@ -1,6 +1,5 @@
-import { join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { BUILD, IS_WINDOWS } from "./build.ts";
+import { join, resolve } from "./pathname.ts";
 import { env } from "./paths.ts";
 import { findProgram, pathDirs, shellLine } from "./programs.ts";
 
@@ -34,9 +33,9 @@ export function selfPath(): string | undefined {
 
 /** The command line that starts this program again, from anywhere and after an upgrade. */
 export function selfCommand(): string[] {
-  return STABLE_PATH
-    ? [STABLE_PATH]
-    : [Deno.execPath(), "run", "-A", fileURLToPath(Deno.mainModule)];
+  if (STABLE_PATH) return [STABLE_PATH];
+  const { fileURLToPath } = process.getBuiltinModule("node:url");
+  return [Deno.execPath(), "run", "-A", fileURLToPath(Deno.mainModule)];
 }
 
 /** What that command needs in an environment that has been cleared. */

@@ -2,9 +2,10 @@
  * Notices that the program which started this command has been killed, so that nobody will read
  * its output. That program is the nearest ancestor which is not a shell or a launcher.
  */
-import { basename } from "node:path";
 import { TincanError } from "../protocol/errors.ts";
+import { systemClock } from "./async.ts";
 import { ifPresent } from "./files.ts";
+import { basename } from "./pathname.ts";
 import { awaitedChildren, isAlive, type ProcessInfo, processInfo } from "./processes.ts";
 
 const CHECK_MS = 250;
@@ -45,8 +46,13 @@ export function watchStarter(): Starter {
     }
   }
 
-  check();
-  const timer = setInterval(check, CHECK_MS);
+  let cancel: () => void;
+  function keepChecking(): void {
+    check();
+    cancel = systemClock.after(CHECK_MS, keepChecking);
+  }
+
+  keepChecking();
   return {
     signal: killed.signal,
     guard: (show) => async (shown) => {
@@ -54,7 +60,7 @@ export function watchStarter(): Starter {
       killed.signal.throwIfAborted();
       await show(shown);
     },
-    [Symbol.dispose]: () => clearInterval(timer),
+    [Symbol.dispose]: () => cancel(),
   };
 }
 

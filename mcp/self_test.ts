@@ -1,6 +1,6 @@
-import { join } from "node:path";
 import { toBytes, toText } from "../protocol/bytes.ts";
 import { SECOND } from "../protocol/duration.ts";
+import { join } from "../host/pathname.ts";
 import { runProgram } from "../host/programs.ts";
 import { selfAsTyped, selfCommand, selfPath } from "../host/self.ts";
 import { jsonIn } from "../client/http/failures.ts";

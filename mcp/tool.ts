@@ -1,5 +1,4 @@
 /** Arguments that several tools share. */
-import { join, resolve } from "node:path";
 import type { CallToolResult, ToolAnnotations } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { SECOND } from "../protocol/duration.ts";
@@ -8,6 +7,7 @@ import { MAX_INLINE_WAIT_MS } from "../protocol/limits.ts";
 import type { AgentRequest, Reply } from "../protocol/wire.ts";
 import type { DigestFile } from "../host/cli/command.ts";
 import { ifPresent } from "../host/files.ts";
+import { join, resolve } from "../host/pathname.ts";
 import { env } from "../host/paths.ts";
 import type { AgentContext } from "../client/context.ts";
 import type { AgentOptions } from "../client/open_agent.ts";

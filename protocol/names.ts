@@ -8,6 +8,11 @@ export function normalizeName(typed: string): string {
   return typed.trim().toLowerCase();
 }
 
+/** For sorting. The first `localeCompare` loads Unicode's tables, which slows a command by a fifth. */
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : Number(a > b);
+}
+
 /** The distinct names in a typed list such as `ada, Bo`. */
 export function namesIn(list: string): string[] {
   return [...new Set(list.split(",").map(normalizeName).filter(Boolean))];

@@ -1,6 +1,6 @@
-import { join } from "node:path";
 import { WRONG_CODES_PER_MINUTE } from "../protocol/limits.ts";
 import { PrivateSettings } from "../host/json_file.ts";
+import { join } from "../host/pathname.ts";
 import { DIST_DIR } from "../host/paths.ts";
 import { Checkpoint } from "./audit.ts";
 import { Offer } from "./dist/offer.ts";

@@ -1,9 +1,9 @@
-import { join } from "node:path";
 import { HOUR, MINUTE, SECOND } from "../protocol/duration.ts";
 import { DEFAULT_POLICY, type Policy } from "../protocol/limits.ts";
 import { OWNER_NAME } from "../protocol/names.ts";
 import { type Clock, systemClock } from "../host/async.ts";
 import { errorFields, type Log } from "../host/log.ts";
+import { join } from "../host/pathname.ts";
 import { type Random, systemRandom } from "../host/random.ts";
 import { Alerter } from "./alerts/alerter.ts";
 import { alertSettingsPath, queueAlertFor } from "./alerts/queue.ts";

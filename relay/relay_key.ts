@@ -1,5 +1,4 @@
 import type { KeyObject } from "node:crypto";
-import { join } from "node:path";
 import { TincanError } from "../protocol/errors.ts";
 import {
   addressProof,
@@ -11,6 +10,7 @@ import {
 import type { Hello } from "../protocol/wire.ts";
 import { readTextIfPresent, writePrivateFile } from "../host/files.ts";
 import { errorFields, type Log } from "../host/log.ts";
+import { join } from "../host/pathname.ts";
 import type { Random } from "../host/random.ts";
 import { GATEWAY_KEY, SHARED_KEY, SIGNING_KEY } from "./backup/state_files.ts";
 import type { Store } from "./store/store.ts";

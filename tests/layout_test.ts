@@ -95,19 +95,15 @@ Deno.test("those two checks see every form of import", () => {
   }
 });
 
-Deno.test("the everyday commands load no package and no heavy built-in", () => {
+Deno.test("the everyday commands load no package and no built-in", () => {
   const commands = ["asking", "answering", "looking"].map((name) => `client/commands/${name}.ts`);
   const outside = outsideImportsOf(["main.ts", "wake/commands/wait.ts", ...commands]);
-  assert.deepEqual(outside, ["node:path"]);
+  assert.deepEqual(outside, []);
 });
 
 Deno.test("a room's commands load only SQLite and one small package besides", () => {
   const commands = ["relay/room/commands/messages.ts"];
-  assert.deepEqual(outsideImportsOf(commands), [
-    "@noble/hashes/sha2.js",
-    "node:path",
-    "node:sqlite",
-  ]);
+  assert.deepEqual(outsideImportsOf(commands), ["@noble/hashes/sha2.js", "node:sqlite"]);
 });
 
 Deno.test("tincan mcp loads the live sessions' code only when a flag asks for it", () => {
@@ -133,5 +129,5 @@ Deno.test("the registry of apps loads each app's description, and none of its ma
     [...loaded].filter((file) => /^client/.test(file) && !isDescription.test(file)),
     [],
   );
-  assert.deepEqual(outsideImportsOf([...loaded]), ["node:path"]);
+  assert.deepEqual(outsideImportsOf([...loaded]), []);
 });

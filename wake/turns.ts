@@ -2,12 +2,12 @@
  * One agent can have several sessions and a headless listener, all woken by the same mail. They
  * take turns through file locks, which a killed process gives up by itself.
  */
-import { join } from "node:path";
 import { pathPart } from "../protocol/checks.ts";
 import { SECOND } from "../protocol/duration.ts";
 import type { Peek } from "../protocol/wire.ts";
 import { sleep } from "../host/async.ts";
 import { ifPresent, openLockFile, removeIfPresent } from "../host/files.ts";
+import { join } from "../host/pathname.ts";
 import { sha256 } from "../host/sha256.ts";
 import { tincanHome } from "../client/apps/records.ts";
 import type { AgentContext } from "../client/context.ts";

@@ -6,7 +6,7 @@ import { oneLine } from "../text/one_line.ts";
 import { threadOf } from "../../protocol/wire.ts";
 import * as a2a from "@a2a-js/sdk";
 import type { Client } from "@a2a-js/sdk/client";
-import { join } from "node:path";
+import { join } from "../../host/pathname.ts";
 import { formatSize, toBytes } from "../../protocol/bytes.ts";
 import type { Download } from "../../protocol/client.ts";
 import { DAY, SECOND } from "../../protocol/duration.ts";

@@ -1,8 +1,8 @@
 /** What the apps that run in their own headless form share: a sandbox's paths, and JSON events. */
-import { join, resolve } from "node:path";
 import { SECOND } from "../../protocol/duration.ts";
 import { sleep, systemClock } from "../../host/async.ts";
 import { exists, namesInDir } from "../../host/files.ts";
+import { join, resolve } from "../../host/pathname.ts";
 import { findProgram, runProgram } from "../../host/programs.ts";
 import { jsonIn } from "../http/failures.ts";
 import type { Access, AppProcess, Turn } from "./run_support.ts";

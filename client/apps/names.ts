@@ -1,5 +1,4 @@
 /** What sessions are called, and which one a typed name means. */
-import { basename } from "node:path";
 import { DAY, HOUR } from "../../protocol/duration.ts";
 import {
   ifPresent,
@@ -7,6 +6,7 @@ import {
   removeIfPresent,
   writePrivateFile,
 } from "../../host/files.ts";
+import { basename } from "../../host/pathname.ts";
 import { sha256 } from "../../host/sha256.ts";
 import { slugOf } from "../home/addresses.ts";
 import type { LiveSession } from "./live_session.ts";

@@ -1,6 +1,6 @@
 /** What the apps' presets for `listen --run` share. */
-import { join } from "node:path";
 import { makePrivateDir } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import { env, expandPath, homeDir } from "../../host/paths.ts";
 
 export const MAIL_PROMPT = "You have been sent mail through tincan. Call check_inbox. " +

@@ -1,7 +1,7 @@
 /** The small files through which running sessions make themselves known. */
-import { join } from "node:path";
 import { ifPresent, readTextIfPresent } from "../../host/files.ts";
 import { isObject } from "../../host/json_file.ts";
+import { join } from "../../host/pathname.ts";
 import { env, expandPath } from "../../host/paths.ts";
 import { jsonIn } from "../http/failures.ts";
 

@@ -1,5 +1,4 @@
 /** `tincan log`: what was said in every mailbox within reach, as one list. */
-import { join } from "node:path";
 import { pathPart } from "../../protocol/checks.ts";
 import type { MailboxClient } from "../../protocol/client.ts";
 import { MINUTE, SECOND } from "../../protocol/duration.ts";
@@ -12,6 +11,7 @@ import { integerFlag } from "../../host/cli/arguments.ts";
 import { defineCommand, type Invocation, type Options } from "../../host/cli/command.ts";
 import { print, stdoutPaint, warn } from "../../host/cli/terminal.ts";
 import { exists, ifPresent, readTextIfPresent } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import { env, findRoom, homeDirIfSet, ROOM_DATABASE } from "../../host/paths.ts";
 import { ADMIN_OPTIONS, openViews } from "../admin_connection.ts";
 import { tincanHome } from "../apps/records.ts";

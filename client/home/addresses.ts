@@ -1,5 +1,4 @@
 /** Which session at home a typed address means. */
-import { basename, join } from "node:path";
 import { suggest, TincanError } from "../../protocol/errors.ts";
 import {
   normalizeName,
@@ -8,6 +7,7 @@ import {
   withoutNumber,
   workspaceName,
 } from "../../protocol/names.ts";
+import { basename, join } from "../../host/pathname.ts";
 import { hasHome, type HomeSession, homeSessions, openSessions } from "./sessions.ts";
 import { addressOfWorkspace, type Workspace, workspacesCalled } from "./workspaces.ts";
 

@@ -1,5 +1,4 @@
 /** `messages.jsonl`, the hash-chained log that every session's server appends to. */
-import { join } from "node:path";
 import * as z from "zod";
 import { toBytes, toText } from "../../protocol/bytes.ts";
 import { KIB, MIB } from "../../protocol/limits.ts";
@@ -14,6 +13,7 @@ import {
   writeAll,
 } from "../../host/files.ts";
 import { isObject } from "../../host/json_file.ts";
+import { join } from "../../host/pathname.ts";
 import { sha256 } from "../../host/sha256.ts";
 import { jsonIn } from "../http/failures.ts";
 import { ERASED_TEXT } from "../../protocol/log.ts";

@@ -1,7 +1,7 @@
 /** What runs keep on this machine, and the credentials that they are given. */
-import { join } from "node:path";
 import { readTextIfPresent } from "../../host/files.ts";
 import { PrivateSettings } from "../../host/json_file.ts";
+import { join } from "../../host/pathname.ts";
 import { env } from "../../host/paths.ts";
 import { shellWord } from "../../host/programs.ts";
 import { tincanHome } from "../apps/records.ts";

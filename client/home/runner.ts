@@ -1,6 +1,6 @@
 /** Home has no daemon. Whichever process sees mail for a workspace starts a runner, which exits when done. */
-import { join } from "node:path";
 import { startInBackground } from "../../host/background_process.ts";
+import { join } from "../../host/pathname.ts";
 import { homeSessions } from "./sessions.ts";
 import { type Workspace, workspaces, workspacesDir } from "./workspaces.ts";
 

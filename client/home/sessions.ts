@@ -3,7 +3,6 @@
  * as long as it runs. The record outlives it, so that the next session in that folder gets its
  * address, and with that its mail.
  */
-import { basename, dirname, join } from "node:path";
 import { isRunSession } from "../../protocol/runs.ts";
 import {
   createLocked,
@@ -15,9 +14,10 @@ import {
   rename,
   writePrivateFile,
 } from "../../host/files.ts";
+import { basename, dirname, join } from "../../host/pathname.ts";
 import { env, homeDirIfSet, usualSpelling } from "../../host/paths.ts";
 import { DAY } from "../../protocol/duration.ts";
-import { joinAddress, splitAddress, workspaceName } from "../../protocol/names.ts";
+import { compareText, joinAddress, splitAddress, workspaceName } from "../../protocol/names.ts";
 import type { SessionStatus } from "../apps/live_session.ts";
 import { filesIn, tincanHome } from "../apps/records.ts";
 import { jsonIn } from "../http/failures.ts";
@@ -94,7 +94,7 @@ export function homeSessions(): HomeSession[] {
     if (!isOpen && isStale(path)) return [];
     const address = joinAddress(record.agent, record.workspace);
     return { ...record, address, isOpen, name: readTextIfPresent(pathOf(record, "name")) };
-  }).sort((a, b) => a.address.localeCompare(b.address));
+  }).sort((a, b) => compareText(a.address, b.address));
 }
 
 export function wakesWhenIdle({ state, cannotWake }: SessionStatus): boolean {

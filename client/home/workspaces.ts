@@ -1,9 +1,9 @@
 /** The folders in which the owner lets tincan start runs. Each is a private file in TINCAN_HOME. */
-import { join } from "node:path";
-import { joinAddress, splitAddress, workspaceName } from "../../protocol/names.ts";
+import { compareText, joinAddress, splitAddress, workspaceName } from "../../protocol/names.ts";
 import type { Failing } from "../../protocol/runs.ts";
 import { warn } from "../../host/cli/terminal.ts";
 import { exists, ifPresent, namesInDir, readTextIfPresent } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import { env, homeDirIfSet } from "../../host/paths.ts";
 import { tincanHome } from "../apps/records.ts";
 import { ACCESS_LEVELS, type RunSettings } from "../apps/run_support.ts";
@@ -45,7 +45,7 @@ export function workspaces(): Workspace[] {
   if (!(homeDirIfSet() ?? env("TINCAN_HOME"))) return [];
   return namesInDir(workspacesDir()).filter((name) => /^[^.].*\.json$/.test(name))
     .flatMap((name) => readWorkspace(join(workspacesDir(), name)) ?? [])
-    .sort((a, b) => a.added_at.localeCompare(b.added_at));
+    .sort((a, b) => compareText(a.added_at, b.added_at));
 }
 
 /** One that is damaged serves nobody, and must not stop the mail of the others. */

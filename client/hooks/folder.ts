@@ -3,8 +3,8 @@
  * which is the parent of both, so sessions in one working folder are kept apart. The server keeps
  * a lock in it, and a folder whose lock is free is never read.
  */
-import { join } from "node:path";
 import { ifPresent, readTextIfPresent, rename } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import { ancestors, type ProcessInfo } from "../../host/processes.ts";
 import type { Pause } from "../apps/live_session.ts";
 import { filesIn, tincanHome } from "../apps/records.ts";

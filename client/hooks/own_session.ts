@@ -1,5 +1,4 @@
 /** The MCP server's side of a session that is reached through hooks. */
-import { join } from "node:path";
 import { explain } from "../../protocol/errors.ts";
 import { warn } from "../../host/cli/terminal.ts";
 import {
@@ -9,6 +8,7 @@ import {
   openLockFile,
   removeIfPresent,
 } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import type { OwnSession, Pause, SessionStatus } from "../apps/live_session.ts";
 import { appProcess, HookFolder, hooksDir } from "./folder.ts";
 

@@ -1,5 +1,4 @@
 /** Files that go with messages. Only commands that move one load this. */
-import { basename, dirname, join } from "node:path";
 import { getExtension, getMimeType } from "hono/utils/mime";
 import { formatSize } from "../../protocol/bytes.ts";
 import type { Download, LocalFile, MailboxClient, Transfer } from "../../protocol/client.ts";
@@ -7,6 +6,7 @@ import { explain, TincanError } from "../../protocol/errors.ts";
 import { MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS } from "../../protocol/limits.ts";
 import { UNKNOWN_TYPE } from "../../protocol/media_type.ts";
 import { writePrivateFile } from "../../host/files.ts";
+import { basename, dirname, join } from "../../host/pathname.ts";
 import { expandPath } from "../../host/paths.ts";
 import { shellLine } from "../../host/programs.ts";
 

@@ -1,9 +1,9 @@
-import { dirname } from "node:path";
 import type { RelayAddress } from "../../protocol/client.ts";
 import { explain, hasCode, isExpected, TincanError } from "../../protocol/errors.ts";
 import { AGENT_NAME } from "../../protocol/names.ts";
 import { warn } from "../../host/cli/terminal.ts";
 import { exists, makePrivateDir } from "../../host/files.ts";
+import { dirname } from "../../host/pathname.ts";
 import { env } from "../../host/paths.ts";
 import { shellWord } from "../../host/programs.ts";
 import { normalizeProxy, normalizeRelay } from "../address.ts";

@@ -1,10 +1,10 @@
 /** Everyone that an agent can reach, in all its mailboxes. */
-import { join, resolve } from "node:path";
 import { isExpected, TincanError } from "../../protocol/errors.ts";
 import { joinAddress, OWNER_NAME } from "../../protocol/names.ts";
 import type { MailboxName, Roster, RosterEntry } from "../../protocol/wire.ts";
 import { within } from "../../host/async.ts";
 import { ifPresent } from "../../host/files.ts";
+import { join, resolve } from "../../host/pathname.ts";
 import type { AgentContext } from "../context.ts";
 import { exactAddress } from "../home/addresses.ts";
 import { type HomeSession, openSessions, wakesWhenIdle } from "../home/sessions.ts";

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { SECOND } from "../../protocol/duration.ts";
 import { explain, isExpected, TincanError } from "../../protocol/errors.ts";
 import { MAX_POLL_SECONDS } from "../../protocol/limits.ts";
@@ -7,6 +6,7 @@ import type { AgentRequest, Reply } from "../../protocol/wire.ts";
 import { heartbeat, sleep } from "../../host/async.ts";
 import { ifPresent, openLockFile, readTextIfPresent, writePrivateFile } from "../../host/files.ts";
 import { errorFields, type Log } from "../../host/log.ts";
+import { join } from "../../host/pathname.ts";
 import { newKey } from "../../host/random.ts";
 import type { AgentContext } from "../context.ts";
 import { HttpClient } from "../http/http_client.ts";

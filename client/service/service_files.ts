@@ -1,5 +1,5 @@
-import { dirname, join } from "node:path";
 import { exists } from "../../host/files.ts";
+import { dirname, join } from "../../host/pathname.ts";
 import { homeDir } from "../../host/paths.ts";
 
 /** The files of one service, named for its role (`history`, `chatgpt-web`) whatever its agent's name. */

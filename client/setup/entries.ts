@@ -1,9 +1,9 @@
 /** Finding tincan's MCP entries in the apps' files, and what is wrong with each. */
 import { existsSync } from "node:fs";
-import { basename, isAbsolute, resolve } from "node:path";
 import { explain } from "../../protocol/errors.ts";
 import { normalizeName } from "../../protocol/names.ts";
 import { isObject } from "../../host/json_file.ts";
+import { basename, isAbsolute, resolve } from "../../host/pathname.ts";
 import { env, expandPath, isPath } from "../../host/paths.ts";
 import { findProgram, programAt } from "../../host/programs.ts";
 import { selfCommand, selfPath } from "../../host/self.ts";

@@ -1,7 +1,7 @@
 /** Which apps this account has. */
-import { dirname } from "node:path";
 import { isExpected } from "../../protocol/errors.ts";
 import { exists } from "../../host/files.ts";
+import { dirname } from "../../host/pathname.ts";
 import { homeDir, isBelow } from "../../host/paths.ts";
 import { findProgram } from "../../host/programs.ts";
 import type { App } from "../apps/app.ts";

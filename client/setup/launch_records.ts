@@ -1,6 +1,6 @@
-import { basename, dirname, join } from "node:path";
 import { ifPresent, removeIfPresent, writePrivateFile } from "../../host/files.ts";
 import { readJsonObject } from "../../host/json_file.ts";
+import { basename, dirname, join } from "../../host/pathname.ts";
 
 const KEPT = 20;
 

@@ -1,9 +1,9 @@
 /** What `tincan setup --remove` does: the reverse of setup_app.ts. */
-import { dirname } from "node:path";
 import { explain, isExpected, TincanError } from "../../protocol/errors.ts";
 import { warn } from "../../host/cli/terminal.ts";
 import { exists, readTextIfPresent, removeEmptyDir, removeIfPresent } from "../../host/files.ts";
 import { isObject } from "../../host/json_file.ts";
+import { dirname } from "../../host/pathname.ts";
 import { shortPath } from "../../host/paths.ts";
 import { installedServices, removeService, serviceManager } from "../../host/service/manage.ts";
 import type { App, Edit, Step } from "../apps/app.ts";

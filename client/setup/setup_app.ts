@@ -1,10 +1,10 @@
 /** What `tincan setup` does: it plans steps for an app, then shows them or carries them out. */
 import { existsSync } from "node:fs";
-import { basename, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { explain, TincanError } from "../../protocol/errors.ts";
 import { normalizeName } from "../../protocol/names.ts";
 import { isObject } from "../../host/json_file.ts";
+import { basename, join } from "../../host/pathname.ts";
 import { shortPath } from "../../host/paths.ts";
 import { shellLine } from "../../host/programs.ts";
 import { rewriteFile } from "../../host/rewrite_file.ts";

@@ -1,7 +1,7 @@
 /** tincan reads every dialect of JSON. An app reads only its own, and drops or refuses the rest. */
-import { resolve } from "node:path";
 import { parse } from "@humanwhocodes/momoa";
 import { ifPresent } from "../../host/files.ts";
+import { resolve } from "../../host/pathname.ts";
 import type { App, JsonExtra } from "../apps/app.ts";
 import { formatOf } from "./config_file.ts";
 import { json } from "./formats/json.ts";

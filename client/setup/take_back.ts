@@ -2,7 +2,6 @@
  * Taking a setting out of an app's file, so that the file is as it was before `setup`. Tables that
  * this empties go too, unless `setup` found them empty, which it then noted.
  */
-import { dirname, join } from "node:path";
 import {
   readTextIfPresent,
   removeEmptyDir,
@@ -10,6 +9,7 @@ import {
   writePrivateFile,
 } from "../../host/files.ts";
 import { isObject } from "../../host/json_file.ts";
+import { dirname, join } from "../../host/pathname.ts";
 import { sha256 } from "../../host/sha256.ts";
 import { defaultConfigPath } from "../config.ts";
 import { formatOf, readConfigFile, rewriteConfig } from "./config_file.ts";

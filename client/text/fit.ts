@@ -1,9 +1,9 @@
 /** Cutting text to the size that an app will pass on to its model. */
-import { join } from "node:path";
 import { toBytes } from "../../protocol/bytes.ts";
 import { explain } from "../../protocol/errors.ts";
 import { ENDED_ATTACHMENT_MS } from "../../protocol/limits.ts";
 import { ifPresent, namesInDir, removeIfPresent, writePrivateFile } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import { sha256 } from "../../host/sha256.ts";
 import type { App } from "../apps/app.ts";
 import type { Voice } from "./mail.ts";

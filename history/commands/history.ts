@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { DAY } from "../../protocol/duration.ts";
 import { TincanError } from "../../protocol/errors.ts";
 import { normalizeName } from "../../protocol/names.ts";
@@ -6,6 +5,7 @@ import { integerFlag } from "../../host/cli/arguments.ts";
 import { defineCommand, type Flags, type Options } from "../../host/cli/command.ts";
 import { escapedJson, print, warn } from "../../host/cli/terminal.ts";
 import { writePrivateFile } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import { expandPath } from "../../host/paths.ts";
 import { sha256 } from "../../host/sha256.ts";
 import { mainConfigPath } from "../../client/config.ts";

@@ -1,7 +1,7 @@
 /** Finds Claude Code's sessions, and settles what belongs to which: copied rows, and titles. */
-import { basename, dirname, join } from "node:path";
 import { isExpected, TincanError } from "../../protocol/errors.ts";
 import { filesUnder, modifiedAt } from "../../host/files.ts";
+import { basename, dirname, join } from "../../host/pathname.ts";
 import type { Conversation, Reading, Source } from "../conversation.ts";
 import { fieldsOf, textOf } from "../../extension/loose_json.ts";
 import { ClaudeTurns } from "./claude_turns.ts";

@@ -1,7 +1,7 @@
 /** Finds and reads Codex's history files. */
-import { basename, join } from "node:path";
 import { TincanError } from "../../protocol/errors.ts";
 import { exists, filesUnder, modifiedAt } from "../../host/files.ts";
+import { basename, join } from "../../host/pathname.ts";
 import type { Candidate, Conversation, Reading, Source } from "../conversation.ts";
 import { type Fields, fieldsOf, numberOf, textOf } from "../../extension/loose_json.ts";
 import { codexLayout, CodexTurns, type SavedImage } from "./codex_turns.ts";

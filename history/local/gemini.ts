@@ -1,9 +1,9 @@
 /** Reads Gemini CLI's history files. */
-import { basename, dirname, join } from "node:path";
 import { formatSize } from "../../protocol/bytes.ts";
 import { explain, isExpected, TincanError } from "../../protocol/errors.ts";
 import { KIB, MIB } from "../../protocol/limits.ts";
 import { exists, filesUnder, modifiedAt, readTextIfPresent } from "../../host/files.ts";
+import { basename, dirname, join } from "../../host/pathname.ts";
 import { jsonIn } from "../../client/http/failures.ts";
 import type { Image } from "../../client/service/images.ts";
 import type { Candidate, Conversation, Reading, Source } from "../conversation.ts";

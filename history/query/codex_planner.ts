@@ -1,8 +1,8 @@
-import { join } from "node:path";
 import { MINUTE } from "../../protocol/duration.ts";
 import { TincanError } from "../../protocol/errors.ts";
 import { tempFolder } from "../../host/files.ts";
 import { readJsonObject } from "../../host/json_file.ts";
+import { join } from "../../host/pathname.ts";
 import { findProgram, runProgram, WINDOWS_VARIABLES } from "../../host/programs.ts";
 import { SOURCE_NAMES } from "../sources.ts";
 import { takePeriod } from "./period.ts";

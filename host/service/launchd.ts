@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join } from "../pathname.ts";
 import { homeDir } from "../paths.ts";
 import { shellLine } from "../programs.ts";
 import { LOG_VARIABLE, type Service, SERVICE_VARIABLE, type ServiceManager } from "./service.ts";

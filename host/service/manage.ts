@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
-import { basename, dirname, isAbsolute, join } from "node:path";
 import { TincanError } from "../../protocol/errors.ts";
 import { exists, ifPresent, namesInDir, removeIfPresent, writePrivateFile } from "../files.ts";
+import { basename, dirname, isAbsolute, join } from "../pathname.ts";
 import { homeDir } from "../paths.ts";
 import { findProgram, pathDirs, runProgram } from "../programs.ts";
 import { rewriteFile } from "../rewrite_file.ts";

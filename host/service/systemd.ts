@@ -1,5 +1,5 @@
-import { join } from "node:path";
 import { TincanError } from "../../protocol/errors.ts";
+import { join } from "../pathname.ts";
 import { userConfigDir } from "../paths.ts";
 import { type Service, SERVICE_VARIABLE, type ServiceManager } from "./service.ts";
 

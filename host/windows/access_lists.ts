@@ -1,5 +1,4 @@
 /** Who may use a file. Windows has a list for each, where Unix has a mode. */
-import { toNamespacedPath } from "node:path";
 import {
   closing,
   freeing,
@@ -16,7 +15,9 @@ const TRUSTED = ["S-1-5-18", "S-1-5-32-544", "S-1-3-0", "S-1-3-4"];
 const [OWNER, ACCESS_LIST, NOT_INHERITING] = [1, 4, 0x80000000];
 const [ALLOWS, INHERITED] = [0, 0x10];
 
-const named = (path: string): Uint16Array<ArrayBuffer> => wide(toNamespacedPath(path));
+// Every system loads this file, and only Windows should pay for node:path.
+const named = (path: string): Uint16Array<ArrayBuffer> =>
+  wide(process.getBuiltinModule("node:path").toNamespacedPath(path));
 
 function idText(id: Deno.PointerValue): string {
   const out = slots();

@@ -1,6 +1,6 @@
 /** Command lines on Windows, where every shell quotes in its own way. */
-import { basename, dirname, join } from "node:path";
 import { TincanError } from "../../protocol/errors.ts";
+import { basename, dirname, join } from "../pathname.ts";
 
 export function powerShellText(text: string): string {
   // It takes curly quotes for quotes too.

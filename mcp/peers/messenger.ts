@@ -1,8 +1,8 @@
 /** Sending a message to a live session: who it is for, the limits, and the log. */
-import { basename } from "node:path";
 import { formatDuration, MINUTE, SECOND } from "../../protocol/duration.ts";
 import { explain, hasCode, TincanError } from "../../protocol/errors.ts";
 import type { Clock } from "../../host/async.ts";
+import { basename } from "../../host/pathname.ts";
 import { type Delivery, newMessageId } from "../../client/apps/live_session.ts";
 import { type Peer, resolvePeer } from "../../client/apps/names.ts";
 import { slugOf } from "../../client/home/addresses.ts";

@@ -1,8 +1,8 @@
 /** Queues an alert in the commit of the event that causes it, so that a crash cannot lose it. */
-import { join } from "node:path";
 import { SECOND } from "../../protocol/duration.ts";
 import { OWNER_NAME } from "../../protocol/names.ts";
 import { exists } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import type { Mailbox, RequestEvent } from "../engine.ts";
 import type { AlertKind, AlertRow } from "../store/alert_table.ts";
 import type { RequestRow } from "../store/request_table.ts";

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { SNIFF_BYTES } from "../../protocol/media_type.ts";
 import {
   makePrivateDir,
@@ -7,6 +6,7 @@ import {
   syncPath,
   writeAll,
 } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import { createSha256 } from "../../host/sha256.ts";
 
 /** The folder of attachments' bytes, each in a file named by its id. */

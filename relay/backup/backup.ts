@@ -1,5 +1,4 @@
 /** Saving a relay's state in a file, and making a state folder from one. */
-import { dirname, join } from "node:path";
 import { create, extract } from "tar";
 import { explain, TincanError } from "../../protocol/errors.ts";
 import {
@@ -11,6 +10,7 @@ import {
   syncPath,
   tempFolder,
 } from "../../host/files.ts";
+import { dirname, join } from "../../host/pathname.ts";
 import { sha256OfFile } from "../../host/sha256.ts";
 import { Checkpoint, verifyAudit } from "../audit.ts";
 import { occupyStateDir } from "../serve/state_dir.ts";

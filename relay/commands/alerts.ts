@@ -1,5 +1,4 @@
 /** The owner's commands for alerts, and the doctor's checks of them. */
-import { join } from "node:path";
 import { HOUR, MINUTE, SECOND } from "../../protocol/duration.ts";
 import { hasCode, isExpected, TincanError } from "../../protocol/errors.ts";
 import type { Capabilities, WakeReport } from "../../protocol/wire.ts";
@@ -10,6 +9,7 @@ import { escapeLine, escapeText, report } from "../../host/cli/terminal.ts";
 import { exists } from "../../host/files.ts";
 import { takeBackgroundLock } from "../../host/background_process.ts";
 import { stderrLog } from "../../host/log.ts";
+import { join } from "../../host/pathname.ts";
 import { defaultStateDir } from "../../host/paths.ts";
 import { shellWord } from "../../host/programs.ts";
 import { selfAsTyped } from "../../host/self.ts";

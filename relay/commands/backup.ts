@@ -1,9 +1,9 @@
-import { dirname } from "node:path";
 import { TincanError } from "../../protocol/errors.ts";
 import { wireTime } from "../../protocol/wire.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { escapeText, report, warn } from "../../host/cli/terminal.ts";
 import { exists } from "../../host/files.ts";
+import { dirname } from "../../host/pathname.ts";
 import { expandPath } from "../../host/paths.ts";
 import { shellLine, shellWord } from "../../host/programs.ts";
 import { count } from "../../client/text/phrases.ts";

@@ -1,4 +1,3 @@
-import { dirname } from "node:path";
 import type { Transport } from "../../protocol/client.ts";
 import { explain, hasCode, TincanError } from "../../protocol/errors.ts";
 import { type MailboxName, VERSION_HEADER } from "../../protocol/wire.ts";
@@ -8,6 +7,7 @@ import { defineCommand } from "../../host/cli/command.ts";
 import { report, warn } from "../../host/cli/terminal.ts";
 import { openLockFile, readTextIfPresent, writePrivateFile } from "../../host/files.ts";
 import { stderrLog } from "../../host/log.ts";
+import { dirname } from "../../host/pathname.ts";
 import { expandPath } from "../../host/paths.ts";
 import { systemRandom } from "../../host/random.ts";
 import { sha256 } from "../../host/sha256.ts";

@@ -1,7 +1,7 @@
-import { join } from "node:path";
 import { TincanError } from "../../protocol/errors.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { report } from "../../host/cli/terminal.ts";
+import { join } from "../../host/pathname.ts";
 import { DIST_DIR, env, expandPath } from "../../host/paths.ts";
 import { releaseUrl } from "../../host/releases.ts";
 import { fetchRelease } from "../dist/fetch_release.ts";

@@ -1,4 +1,3 @@
-import { basename, dirname, join } from "node:path";
 import { hasStatus, TincanError } from "../../protocol/errors.ts";
 import { pathPart } from "../../protocol/checks.ts";
 import { MINUTE } from "../../protocol/duration.ts";
@@ -7,6 +6,7 @@ import { refuse } from "../../protocol/refusals.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { escapeText, report } from "../../host/cli/terminal.ts";
 import { exists, filesUnder, namesInDir, removeIfPresent } from "../../host/files.ts";
+import { basename, dirname, join } from "../../host/pathname.ts";
 import { findRoom, ROOM_DATABASE } from "../../host/paths.ts";
 import {
   ADMIN_OPTIONS,

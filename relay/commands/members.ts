@@ -1,5 +1,4 @@
 /** The owner's commands for the team's members. */
-import { dirname } from "node:path";
 import { TincanError } from "../../protocol/errors.ts";
 import { namesIn, normalizeName } from "../../protocol/names.ts";
 import { executableName } from "../../protocol/releases.ts";
@@ -7,6 +6,7 @@ import type { GuestAccess, GuestDraft } from "../../protocol/wire.ts";
 import { durationFlag } from "../../host/cli/arguments.ts";
 import { defineCommand, type Flags, type Options } from "../../host/cli/command.ts";
 import { escapeText, report } from "../../host/cli/terminal.ts";
+import { dirname } from "../../host/pathname.ts";
 import { addBuildsCommand, platformsToOffer } from "../../host/releases.ts";
 import { socketPathOf } from "../../client/address.ts";
 import { ADMIN_OPTIONS, adminConnection } from "../../client/admin_connection.ts";

@@ -1,8 +1,8 @@
-import { join } from "node:path";
 import { commaList } from "../../host/cli/arguments.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { escapeText } from "../../host/cli/terminal.ts";
 import { type Log, stderrLog } from "../../host/log.ts";
+import { join } from "../../host/pathname.ts";
 import { AGENT_SOCKET, env, expandPath } from "../../host/paths.ts";
 import { shellWord } from "../../host/programs.ts";
 import { stopSignal } from "../../host/signals.ts";

@@ -1,10 +1,10 @@
 /** The commands that keep a relay or a listener running as a service. */
 import { isIP } from "node:net";
-import { join } from "node:path";
 import { suggest, TincanError } from "../../protocol/errors.ts";
 import { argumentsFor, parseArguments } from "../../host/cli/arguments.ts";
 import { defineCommand, type Options } from "../../host/cli/command.ts";
 import { print, report, table, warn } from "../../host/cli/terminal.ts";
+import { join } from "../../host/pathname.ts";
 import { ADMIN_SOCKET, defaultStateDir, env, expandPath } from "../../host/paths.ts";
 import { shellLine } from "../../host/programs.ts";
 import { selfCommand, selfEnv, selfPath } from "../../host/self.ts";

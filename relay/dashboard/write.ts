@@ -1,5 +1,4 @@
 /** The owner's own messages: the page for writing one, and what its forms do. */
-import { basename, join } from "node:path";
 import { html } from "hono/html";
 import { readAtMost } from "../../protocol/bytes.ts";
 import {
@@ -12,6 +11,7 @@ import { namesIn, OWNER_NAME } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { TincanError } from "../../protocol/errors.ts";
 import { tempFolder } from "../../host/files.ts";
+import { basename, join } from "../../host/pathname.ts";
 import type { AgentContext } from "../../client/context.ts";
 import { openAgent } from "../../client/open_agent.ts";
 import { ask, attach, resultsIn } from "../../client/operations/ask.ts";

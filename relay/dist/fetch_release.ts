@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { readAtMost, toText } from "../../protocol/bytes.ts";
 import { MINUTE } from "../../protocol/duration.ts";
 import { networkCause, TincanError } from "../../protocol/errors.ts";
@@ -14,6 +13,7 @@ import {
 import { idleTimeout, systemClock } from "../../host/async.ts";
 import { progressBar } from "../../host/cli/terminal.ts";
 import { makePrivateDir, removeIfPresent, tempFolder } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import { withoutPassword } from "../../client/address.ts";
 import { saveExecutable } from "../../client/setup/upgrade.ts";
 

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import {
   CHECKSUMS_FILE,
   type DistFile,
@@ -11,6 +10,7 @@ import {
 } from "../../protocol/releases.ts";
 import { PLATFORM, VERSION } from "../../host/build.ts";
 import { exists, readTextIfPresent } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import { selfPath } from "../../host/self.ts";
 import { sha256OfFile } from "../../host/sha256.ts";
 

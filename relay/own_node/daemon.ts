@@ -1,9 +1,9 @@
-import { join } from "node:path";
 import { SECOND } from "../../protocol/duration.ts";
 import { explain, TincanError } from "../../protocol/errors.ts";
 import { retry, sleep, systemClock as clock } from "../../host/async.ts";
 import { makePrivateDir, removeIfPresent, writePrivateFile } from "../../host/files.ts";
 import type { Log } from "../../host/log.ts";
+import { join } from "../../host/pathname.ts";
 import { env } from "../../host/paths.ts";
 import { findProgram, isExecutable, runProgram } from "../../host/programs.ts";
 import {

@@ -1,10 +1,10 @@
 /** What sets the home mailbox apart from a project's room: it knows which sessions are open. */
-import { basename, join } from "node:path";
 import { explain } from "../../protocol/errors.ts";
 import { PEEK_REQUESTS } from "../../protocol/limits.ts";
 import { joinAddress, RELAY_NAME } from "../../protocol/names.ts";
 import { warn } from "../../host/cli/terminal.ts";
 import { exists, filesUnder } from "../../host/files.ts";
+import { basename, join } from "../../host/pathname.ts";
 import { ROOM_DIR } from "../../host/paths.ts";
 import type { SessionStatus } from "../../client/apps/live_session.ts";
 import { realDir } from "../../client/apps/records.ts";

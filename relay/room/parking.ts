@@ -1,6 +1,6 @@
 /** Who is waiting in `recv` right now. Each holds a lock, which the kernel frees if it dies. */
-import { join } from "node:path";
 import { createLocked, ifPresent, removeIfPresent } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 
 export interface Parked {
   name: string;

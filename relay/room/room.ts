@@ -1,10 +1,10 @@
-import { join } from "node:path";
 import { checkRoomName, checkWorkspace } from "../../protocol/checks.ts";
 import type { Identity, MailboxClient } from "../../protocol/client.ts";
 import { DAY, SECOND } from "../../protocol/duration.ts";
 import { explain, TincanError } from "../../protocol/errors.ts";
 import { DEFAULT_POLICY, type Policy } from "../../protocol/limits.ts";
 import { type Clock, systemClock } from "../../host/async.ts";
+import { join } from "../../host/pathname.ts";
 import { ROOM_DATABASE } from "../../host/paths.ts";
 import { systemRandom } from "../../host/random.ts";
 import { roomAddress } from "../../client/address.ts";

@@ -1,4 +1,3 @@
-import { dirname, join } from "node:path";
 import { explain, TincanError } from "../../protocol/errors.ts";
 import {
   accessOf,
@@ -8,6 +7,7 @@ import {
   readTextIfPresent,
   writePrivateFile,
 } from "../../host/files.ts";
+import { dirname, join } from "../../host/pathname.ts";
 import { ROOM_DATABASE, ROOM_DIR } from "../../host/paths.ts";
 import { runProgram, shellWord } from "../../host/programs.ts";
 

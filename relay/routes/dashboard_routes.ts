@@ -1,10 +1,10 @@
-import { join } from "node:path";
 import type { Context, Next } from "hono";
 import { TincanError } from "../../protocol/errors.ts";
 import { normalizeName } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { inviteSchema } from "../../protocol/schemas.ts";
 import { visibleText } from "../../host/cli/terminal.ts";
+import { join } from "../../host/pathname.ts";
 import { ADMIN_SOCKET, defaultStateDir, env } from "../../host/paths.ts";
 import { normalizeRelay } from "../../client/address.ts";
 import { download } from "../attachments/transfer.ts";

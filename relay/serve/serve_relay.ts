@@ -1,9 +1,9 @@
-import { join } from "node:path";
 import { SECOND } from "../../protocol/duration.ts";
 import type { Policy } from "../../protocol/limits.ts";
 import { sleep, systemClock } from "../../host/async.ts";
 import { VERSION } from "../../host/build.ts";
 import { errorFields, type Log } from "../../host/log.ts";
+import { join } from "../../host/pathname.ts";
 import { ADMIN_SOCKET } from "../../host/paths.ts";
 import { whenAborted } from "../../host/signals.ts";
 import type { GatewayListener, GatewayPlace } from "../gateway/gateway_listener.ts";

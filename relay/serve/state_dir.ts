@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { TincanError } from "../../protocol/errors.ts";
 import {
   exists,
@@ -7,6 +6,7 @@ import {
   openLockFile,
   removeEmptyDir,
 } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import { DATABASE } from "../backup/state_files.ts";
 
 /** Where an own node keeps its state. */

@@ -1,4 +1,3 @@
-import { dirname } from "node:path";
 import {
   DatabaseSync,
   type SQLInputValue,
@@ -11,6 +10,7 @@ import { MIB } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import { retry, systemClock } from "../../host/async.ts";
 import { exists, ifPresent } from "../../host/files.ts";
+import { dirname } from "../../host/pathname.ts";
 import { isCurrent, migrate, readFormat } from "./migrations.ts";
 
 /** SQLite's own busy wait blocks the process, so we wait for another writer asynchronously. */

@@ -4,6 +4,7 @@ import {
   ONLINE_WINDOW_MS,
   WORKSPACE_REMEMBERED_MS,
 } from "../../protocol/limits.ts";
+import { compareText } from "../../protocol/names.ts";
 import type { Failing, ListenerReport } from "../../protocol/runs.ts";
 import type { SelfWake } from "../../protocol/wire.ts";
 import type { Clock } from "../../host/async.ts";
@@ -99,7 +100,7 @@ export class Presence {
         starts_runs: true,
       });
     }
-    return [...known.values()].sort((a, b) => a.name.localeCompare(b.name));
+    return [...known.values()].sort((a, b) => compareText(a.name, b.name));
   }
 
   /** What its listener says of its runs, for as long as that listener is there. */

@@ -1,9 +1,9 @@
-import { dirname, join } from "node:path";
 import { TincanError } from "../../protocol/errors.ts";
 import { normalizeName, OWNER_NAME } from "../../protocol/names.ts";
 import { INBOX_RUN_SESSION } from "../../protocol/runs.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { stderrLog } from "../../host/log.ts";
+import { dirname, join } from "../../host/pathname.ts";
 import { env } from "../../host/paths.ts";
 import { processInfo } from "../../host/processes.ts";
 import { checkInstalled, inShell } from "../../host/programs.ts";

@@ -1,5 +1,4 @@
 /** The commands for the folders in which an ask starts a run. */
-import { basename, delimiter } from "node:path";
 import { formatDuration, HOUR, SECOND } from "../../protocol/duration.ts";
 import { suggest, TincanError } from "../../protocol/errors.ts";
 import { MAX_WORKSPACES } from "../../protocol/limits.ts";
@@ -14,6 +13,7 @@ import { choiceFlag, durationFlag } from "../../host/cli/arguments.ts";
 import { defineCommand } from "../../host/cli/command.ts";
 import { escapeLine, escapeText, report, table } from "../../host/cli/terminal.ts";
 import { ifPresent, makePrivateDir, removeIfPresent, writePrivateFile } from "../../host/files.ts";
+import { basename, delimiter } from "../../host/pathname.ts";
 import { expandPath, isPath, shortPath } from "../../host/paths.ts";
 import { pathDirs } from "../../host/programs.ts";
 import { homeNameOf, RUNNABLE_APPS, runnableApp, runSupportOf } from "../../client/apps/lookup.ts";

@@ -1,10 +1,10 @@
 /** A run of `listen --exec` or `--run`: it reads the agent's inbox itself, and leaves nothing claimed. */
-import { dirname, join } from "node:path";
 import { explain, hasCode } from "../../protocol/errors.ts";
 import type { Peek } from "../../protocol/wire.ts";
 import { heartbeat, within } from "../../host/async.ts";
 import { makePrivateDir, openLockFile } from "../../host/files.ts";
 import type { Log } from "../../host/log.ts";
+import { dirname, join } from "../../host/pathname.ts";
 import { MAIL_PROMPT } from "../../client/apps/preset.ts";
 import type { RunSettings, RunSupport, TurnEnd } from "../../client/apps/run_support.ts";
 import { catchUp } from "../../client/catch_up.ts";

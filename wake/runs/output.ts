@@ -1,6 +1,6 @@
 /** A run's output: kept in a private file for `tincan log`, with the run's secrets taken out. */
 import { oneLine } from "../../client/text/one_line.ts";
-import { dirname } from "node:path";
+import { dirname } from "../../host/pathname.ts";
 import { toBytes } from "../../protocol/bytes.ts";
 import { DAY } from "../../protocol/duration.ts";
 import { explain } from "../../protocol/errors.ts";

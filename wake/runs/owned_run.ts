@@ -1,6 +1,6 @@
 /** One run, from start to end: its processes, its output, its claims, and its record in the log. */
 import { oneLine } from "../../client/text/one_line.ts";
-import { join } from "node:path";
+import { join } from "../../host/pathname.ts";
 import { toBytes } from "../../protocol/bytes.ts";
 import type { Waiting } from "../../protocol/client.ts";
 import { SECOND } from "../../protocol/duration.ts";

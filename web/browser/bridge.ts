@@ -1,8 +1,8 @@
 /** The services' end of the bridge to the browser. */
-import { join } from "node:path";
 import type { Transport } from "../../protocol/client.ts";
 import { formatDuration, MINUTE, SECOND } from "../../protocol/duration.ts";
 import { networkCause, TincanError } from "../../protocol/errors.ts";
+import { join } from "../../host/pathname.ts";
 import { userConfigDir } from "../../host/paths.ts";
 import { dial } from "../../client/http/dial.ts";
 import { isConnectFailure } from "../../client/http/failures.ts";

@@ -1,5 +1,4 @@
 /** Building the extension, and keeping its folder and the running copy up to date. */
-import { join } from "node:path";
 import { toBytes, toText } from "../../protocol/bytes.ts";
 import { MINUTE, SECOND } from "../../protocol/duration.ts";
 import { TincanError } from "../../protocol/errors.ts";
@@ -11,6 +10,7 @@ import {
   readTextIfPresent,
   writePrivateFile,
 } from "../../host/files.ts";
+import { join } from "../../host/pathname.ts";
 import { sha256 } from "../../host/sha256.ts";
 import { jsonIn } from "../../client/http/failures.ts";
 import { fieldsOf } from "../../extension/loose_json.ts";

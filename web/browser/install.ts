@@ -1,6 +1,6 @@
-import { join } from "node:path";
 import { exists, removeEmptyDir, writePrivateFile } from "../../host/files.ts";
 import { readJsonObject } from "../../host/json_file.ts";
+import { join } from "../../host/pathname.ts";
 import { homeDir, shortPath, userConfigDir } from "../../host/paths.ts";
 import { shellLine } from "../../host/programs.ts";
 import { selfCommand, selfEnv } from "../../host/self.ts";

@@ -1,11 +1,11 @@
 /** One turn of an agent that speaks the Agent Client Protocol. */
-import { join } from "node:path";
 import * as acp from "@agentclientprotocol/sdk";
 import { SECOND } from "../../../protocol/duration.ts";
 import { explain, TincanError } from "../../../protocol/errors.ts";
 import { onAbort, sleep, systemClock, within } from "../../../host/async.ts";
 import { warn } from "../../../host/cli/terminal.ts";
 import { exists, tempFolder } from "../../../host/files.ts";
+import { join } from "../../../host/pathname.ts";
 import { MCP_SERVER_NAME } from "../../setup/mcp_entry.ts";
 import { lacksTools } from "../headless.ts";
 import type { AppProcess, Turn, TurnEnd } from "../run_support.ts";

@@ -1,7 +1,7 @@
 /** What an agent's tool call would do, whether the run may do it, and how to say it. */
-import { resolve } from "node:path";
 import type { ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
 import { isObject } from "../../../host/json_file.ts";
+import { resolve } from "../../../host/pathname.ts";
 import { shellLine } from "../../../host/programs.ts";
 import { commandStep, fileStep } from "../run_steps.ts";
 import type { Bounds } from "./bounds.ts";

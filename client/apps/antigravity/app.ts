@@ -1,5 +1,5 @@
 /** Google's app, IDE and CLI of this name share their servers: https://antigravity.google/docs/mcp */
-import { join } from "node:path";
+import { join } from "../../../host/pathname.ts";
 import { homeDir } from "../../../host/paths.ts";
 import type { App } from "../app.ts";
 

@@ -1,8 +1,8 @@
 /** Each access level, as Claude Code's permission rules and sandbox. */
-import { join, resolve } from "node:path";
 import { SECOND } from "../../../protocol/duration.ts";
 import { isObject } from "../../../host/json_file.ts";
 import { exists, readTextIfPresent } from "../../../host/files.ts";
+import { join, resolve } from "../../../host/pathname.ts";
 import { homeDir } from "../../../host/paths.ts";
 import { isExecutable, runProgram } from "../../../host/programs.ts";
 import { jsonIn } from "../../http/failures.ts";

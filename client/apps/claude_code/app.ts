@@ -1,4 +1,4 @@
-import { basename, join } from "node:path";
+import { basename, join } from "../../../host/pathname.ts";
 import type { App, EntryPlace, ReadSetting, SetupOptions, Step, Switch } from "../app.ts";
 import { listenerLine, sessionWakeSteps, suggestAllowTools, throughSocket } from "../steps.ts";
 import { claudeDir, folderRule, mainFile, ownSocket, pidOfSocket, settingsFile } from "./paths.ts";

@@ -1,10 +1,10 @@
 /** Posting a message to a Claude Code session, and learning what became of it. */
-import { dirname, join } from "node:path";
 import { SECOND } from "../../../protocol/duration.ts";
 import { explain, TincanError } from "../../../protocol/errors.ts";
 import { deadline, sleep, systemClock } from "../../../host/async.ts";
 import { warn } from "../../../host/cli/terminal.ts";
 import { removeIfPresent } from "../../../host/files.ts";
+import { dirname, join } from "../../../host/pathname.ts";
 import { env } from "../../../host/paths.ts";
 import { sha256 } from "../../../host/sha256.ts";
 import { attributeValue, type Delivery, type Outgoing, sessionClosed } from "../live_session.ts";

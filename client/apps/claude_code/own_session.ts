@@ -1,7 +1,7 @@
 /** The Claude Code session that this MCP server runs in, followed through its record and transcript. */
-import { join } from "node:path";
 import { TincanError } from "../../../protocol/errors.ts";
 import { exists, namesInDir } from "../../../host/files.ts";
+import { join } from "../../../host/pathname.ts";
 import { expandPath } from "../../../host/paths.ts";
 import type { OwnSession, SessionStatus } from "../live_session.ts";
 import { readRecord, textOf } from "../records.ts";

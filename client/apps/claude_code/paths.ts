@@ -1,4 +1,4 @@
-import { basename, join } from "node:path";
+import { basename, join } from "../../../host/pathname.ts";
 import { env, expandPath, homeDir } from "../../../host/paths.ts";
 import { IS_WINDOWS } from "../../../host/build.ts";
 

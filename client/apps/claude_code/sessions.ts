@@ -1,6 +1,6 @@
 /** Finding Claude Code's sessions, by their sockets and the records in their config dirs. */
-import { basename, join } from "node:path";
 import { ifPresent, removeIfPresent, writePrivateFile } from "../../../host/files.ts";
+import { basename, join } from "../../../host/pathname.ts";
 import { env, expandPath, homeDir } from "../../../host/paths.ts";
 import { isAlive, variableOf } from "../../../host/processes.ts";
 import {

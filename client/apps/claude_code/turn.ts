@@ -1,9 +1,9 @@
 /** A workspace's run of Claude Code, with `claude -p` and JSON lines in both directions. */
-import { join } from "node:path";
 import { toBytes } from "../../../protocol/bytes.ts";
 import { SECOND } from "../../../protocol/duration.ts";
 import { sleep, systemClock } from "../../../host/async.ts";
 import { tempFolder } from "../../../host/files.ts";
+import { join } from "../../../host/pathname.ts";
 import { MCP_SERVER_NAME } from "../../setup/mcp_entry.ts";
 import { eventsOf, lacksTools, problemIn, showsRefusal } from "../headless.ts";
 import { commandStep, fileStep } from "../run_steps.ts";

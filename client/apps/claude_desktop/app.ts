@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join } from "../../../host/pathname.ts";
 import { userConfigDir } from "../../../host/paths.ts";
 import type { App } from "../app.ts";
 import { cannotBeWoken } from "../steps.ts";

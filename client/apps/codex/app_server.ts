@@ -1,10 +1,10 @@
 /** JSON-RPC with Codex: through its daemon if one runs, or else a short-lived server of our own. */
-import { join } from "node:path";
 import { toBytes } from "../../../protocol/bytes.ts";
 import { explain, TincanError } from "../../../protocol/errors.ts";
 import { deadline } from "../../../host/async.ts";
 import { VERSION } from "../../../host/build.ts";
 import { ifPresent } from "../../../host/files.ts";
+import { join } from "../../../host/pathname.ts";
 import { findProgram } from "../../../host/programs.ts";
 import { isListening, linesOf } from "../sockets.ts";
 import { jsonIn } from "../../http/failures.ts";

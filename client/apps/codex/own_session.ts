@@ -2,9 +2,9 @@
  * The Codex thread that this MCP server runs for. Its transcript tells of its turns, and Codex is
  * asked only when something has changed, since outside the daemon each question starts a process.
  */
-import { join } from "node:path";
 import { SECOND } from "../../../protocol/duration.ts";
 import { exists } from "../../../host/files.ts";
+import { join } from "../../../host/pathname.ts";
 import type { OwnSession, SessionStatus } from "../live_session.ts";
 import { textOf } from "../records.ts";
 import { activityLine, JsonLinesTail, RecentInputs, stampOf, textIn } from "../transcript.ts";

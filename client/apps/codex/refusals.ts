@@ -1,7 +1,7 @@
 /** `codex exec` prints no event for a step that its sandbox stops. Only the thread's file has it. */
-import { join } from "node:path";
 import { toText } from "../../../protocol/bytes.ts";
 import { filesUnder } from "../../../host/files.ts";
+import { join } from "../../../host/pathname.ts";
 import { jsonIn } from "../../http/failures.ts";
 import { showsRefusal } from "../headless.ts";
 import { commandStep, fileStep } from "../run_steps.ts";

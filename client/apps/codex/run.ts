@@ -1,6 +1,6 @@
 /** How `listen --run` starts Codex. */
-import { delimiter, isAbsolute, join } from "node:path";
 import { ifPresent } from "../../../host/files.ts";
+import { delimiter, isAbsolute, join } from "../../../host/pathname.ts";
 import { env, homeDir } from "../../../host/paths.ts";
 import type { Preset } from "../app.ts";
 import { problemIn } from "../headless.ts";

@@ -1,9 +1,9 @@
 /** Codex's open threads, which of them a terminal shows, and giving one a message. */
-import { basename, join } from "node:path";
 import { MINUTE, SECOND } from "../../../protocol/duration.ts";
 import { hasCode, TincanError } from "../../../protocol/errors.ts";
 import { sleep, systemClock } from "../../../host/async.ts";
 import { ifPresent, modifiedAt } from "../../../host/files.ts";
+import { basename, join } from "../../../host/pathname.ts";
 import {
   lockHolder,
   processInfo,

@@ -1,8 +1,8 @@
 /** A workspace's run of Codex, with `codex exec`. That can neither be steered nor ask permission. */
-import { join } from "node:path";
 import { toBytes } from "../../../protocol/bytes.ts";
 import { tempFolder } from "../../../host/files.ts";
 import { isObject } from "../../../host/json_file.ts";
+import { join } from "../../../host/pathname.ts";
 import { readSetting } from "../../setup/config_file.ts";
 import { MCP_SERVER_NAME } from "../../setup/mcp_entry.ts";
 import type { Fields } from "../app.ts";

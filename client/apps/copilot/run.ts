@@ -1,6 +1,6 @@
 /** Copilot CLI over ACP, where it asks about every command and change that is not already approved. */
-import { join } from "node:path";
 import { makePrivateDir, namesInDir, writePrivateFile } from "../../../host/files.ts";
+import { join } from "../../../host/pathname.ts";
 import { MCP_SERVER_NAME } from "../../setup/mcp_entry.ts";
 import { acpSupport } from "../acp/run.ts";
 import { copilotDir } from "./paths.ts";

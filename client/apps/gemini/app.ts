@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join } from "../../../host/pathname.ts";
 import { env } from "../../../host/paths.ts";
 import { ancestors } from "../../../host/processes.ts";
 import type { App } from "../app.ts";

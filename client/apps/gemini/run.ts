@@ -1,7 +1,7 @@
 /** Gemini CLI over ACP, with a policy that outranks whatever its user has allowed. */
-import { dirname, join } from "node:path";
 import { stringify } from "smol-toml";
 import { ifPresent, namesInDir } from "../../../host/files.ts";
+import { dirname, join } from "../../../host/pathname.ts";
 import { shortPath } from "../../../host/paths.ts";
 import { readConfigFile, readSetting } from "../../setup/config_file.ts";
 import { MCP_SERVER_NAME } from "../../setup/mcp_entry.ts";

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join } from "../../../host/pathname.ts";
 import type { App, KindGuide } from "../app.ts";
 import { cannotBeWoken, FRESH_SESSION, ownerSteps, relayWakeSteps } from "../steps.ts";
 import { hermesDir, pluginDir } from "./paths.ts";

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join } from "../../../host/pathname.ts";
 import { env, homeDir } from "../../../host/paths.ts";
 import { IS_WINDOWS } from "../../../host/build.ts";
 

@@ -2,11 +2,11 @@
  * Hermes over ACP. It runs commands and code without asking, and no setting changes that. So a run
  * enables a plugin, which sends every tool call through Hermes's own approval.
  */
-import { join } from "node:path";
 import type { ToolKind } from "@agentclientprotocol/sdk";
 import { toText } from "../../../protocol/bytes.ts";
 import { TincanError } from "../../../protocol/errors.ts";
 import { exists, writePrivateFile } from "../../../host/files.ts";
+import { join } from "../../../host/pathname.ts";
 import { readSetting } from "../../setup/config_file.ts";
 import { MCP_SERVER_NAME } from "../../setup/mcp_entry.ts";
 import { acpSupport } from "../acp/run.ts";

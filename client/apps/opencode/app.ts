@@ -1,5 +1,5 @@
-import { join } from "node:path";
 import { exists } from "../../../host/files.ts";
+import { join } from "../../../host/pathname.ts";
 import { env } from "../../../host/paths.ts";
 import type { App } from "../app.ts";
 import { listenerRunning, sessionWakeSteps, throughSocket } from "../steps.ts";

@@ -1,5 +1,5 @@
-import { join, resolve } from "node:path";
 import { namesInDir } from "../../../host/files.ts";
+import { join, resolve } from "../../../host/pathname.ts";
 import { env, homeDir } from "../../../host/paths.ts";
 
 export function opencodeDir(): string {

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join } from "../../../host/pathname.ts";
 import { sha256 } from "../../../host/sha256.ts";
 import { opencodeDir } from "./paths.ts";
 import SOURCE from "./plugin.ts" with { type: "text" };

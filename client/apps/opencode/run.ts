@@ -1,8 +1,8 @@
 /** opencode over ACP. It asks about little by default, so a plugin adds an agent that asks. */
-import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import JSON5 from "json5";
 import { isObject } from "../../../host/json_file.ts";
+import { join } from "../../../host/pathname.ts";
 import { MCP_SERVER_NAME } from "../../setup/mcp_entry.ts";
 import { acpSupport } from "../acp/run.ts";
 import { TINCAN_TOOLS } from "../acp/tool_calls.ts";

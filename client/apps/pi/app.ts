@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join } from "../../../host/pathname.ts";
 import { env, expandPath } from "../../../host/paths.ts";
 import type { App, WrittenFile } from "../app.ts";
 import { listenerRunning, throughSocket } from "../steps.ts";

@@ -2,10 +2,10 @@
  * Following the Qwen Code session that started this server. Its inbox socket starts a turn, but
  * makes a message wait until a running turn ends. A busy session is reached through hooks instead.
  */
-import { join } from "node:path";
 import { explain, isExpected, TincanError } from "../../../protocol/errors.ts";
 import { deadline } from "../../../host/async.ts";
 import { exists } from "../../../host/files.ts";
+import { join } from "../../../host/pathname.ts";
 import { env } from "../../../host/paths.ts";
 import { type OwnSession, type Pause, sessionClosed, type SessionStatus } from "../live_session.ts";
 import { readRecord, textOf } from "../records.ts";

@@ -1,5 +1,5 @@
 /** Qwen Code over ACP. Its `ask` rules outrank whatever its user has allowed. */
-import { join } from "node:path";
+import { join } from "../../../host/pathname.ts";
 import { readConfigFile } from "../../setup/config_file.ts";
 import { valueAt, withValue } from "../../setup/key_path.ts";
 import { MCP_SERVER_NAME } from "../../setup/mcp_entry.ts";

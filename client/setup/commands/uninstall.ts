@@ -1,9 +1,9 @@
-import { basename, join } from "node:path";
 import { TincanError } from "../../../protocol/errors.ts";
 import { type Command, defineCommand } from "../../../host/cli/command.ts";
 import { escapeText, print, report } from "../../../host/cli/terminal.ts";
 import { exists, ifPresent, lockIfFree, namesInDir, removeEmptyDir } from "../../../host/files.ts";
 import { packedCacheDir } from "../../../host/packed_cache.ts";
+import { basename, join } from "../../../host/pathname.ts";
 import { defaultStateDir, shortPath, userConfigDir } from "../../../host/paths.ts";
 import { selfCommand, selfPath } from "../../../host/self.ts";
 import { installedServices, serviceManager } from "../../../host/service/manage.ts";

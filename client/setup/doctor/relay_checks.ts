@@ -1,5 +1,4 @@
 /** The doctor's checks of this agent's join, and of its relay. */
-import { dirname, join } from "node:path";
 import type { RelayAddress } from "../../../protocol/client.ts";
 import { formatDuration, HOUR } from "../../../protocol/duration.ts";
 import { explain, hasCode, hasStatus, TincanError } from "../../../protocol/errors.ts";
@@ -8,6 +7,7 @@ import { isOlder } from "../../../protocol/releases.ts";
 import { isPushWake, type RosterEntry, type SettingsFault } from "../../../protocol/wire.ts";
 import { VERSION } from "../../../host/build.ts";
 import { accessOf, exists, ifPresent } from "../../../host/files.ts";
+import { dirname, join } from "../../../host/pathname.ts";
 import { ADMIN_SOCKET, defaultStateDir } from "../../../host/paths.ts";
 import { addBuildsCommand } from "../../../host/releases.ts";
 import { makePrivateLine } from "../../../host/programs.ts";

@@ -1,5 +1,4 @@
 /** What the room's commands read and print alike. */
-import { join } from "node:path";
 import { isWholeChannel, requestIdIn, roomName } from "../../../protocol/checks.ts";
 import type { Waiting } from "../../../protocol/client.ts";
 import { SECOND } from "../../../protocol/duration.ts";
@@ -11,6 +10,7 @@ import { choiceFlag, durationFlag, readMessage } from "../../../host/cli/argumen
 import type { Flags, Options } from "../../../host/cli/command.ts";
 import { escapedJson, escapeText, print, warn } from "../../../host/cli/terminal.ts";
 import { exists } from "../../../host/files.ts";
+import { join } from "../../../host/pathname.ts";
 import { expandPath, findRoom, ROOM_DATABASE } from "../../../host/paths.ts";
 import { newKey } from "../../../host/random.ts";
 import type { Starter } from "../../../host/starter.ts";

@@ -1,8 +1,8 @@
-import { join, resolve } from "node:path";
 import { TincanError } from "../../../protocol/errors.ts";
 import { defineCommand } from "../../../host/cli/command.ts";
 import { report } from "../../../host/cli/terminal.ts";
 import { readTextIfPresent, writePrivateFile } from "../../../host/files.ts";
+import { join, resolve } from "../../../host/pathname.ts";
 import { appsWith } from "../../../client/apps/lookup.ts";
 import LISTEN from "../skills/listen.md" with { type: "text" };
 import TELL from "../skills/tell.md" with { type: "text" };

@@ -1,5 +1,4 @@
 /** The commands that look at a room and tidy it. */
-import { dirname, join } from "node:path";
 import { roomName } from "../../../protocol/checks.ts";
 import { DAY } from "../../../protocol/duration.ts";
 import { explain, isExpected } from "../../../protocol/errors.ts";
@@ -8,6 +7,7 @@ import { choiceFlag, durationFlag } from "../../../host/cli/arguments.ts";
 import { defineCommand } from "../../../host/cli/command.ts";
 import { escapeText, report, table } from "../../../host/cli/terminal.ts";
 import { exists } from "../../../host/files.ts";
+import { dirname, join } from "../../../host/pathname.ts";
 import {
   defaultStateDir,
   env,

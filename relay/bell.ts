@@ -10,12 +10,13 @@ export const outcomeTopic = (requestId: string): string => `request:${requestId}
 /** Rung for every event about any request. */
 export const LOG_TOPIC = "log";
 
-/** The bell of a relay, where every caller is in one process. */
-export function memoryBell(): Bell {
+/** The bell of a relay, where every caller is in one process. `hearAll` is told of every ring. */
+export function memoryBell(hearAll?: (topic: string) => void): Bell {
   const listeners = new Map<string, Set<() => void>>();
   return {
     ring(topic) {
       for (const hear of listeners.get(topic) ?? []) hear();
+      hearAll?.(topic);
     },
     listen(topic, hear) {
       const hearing = listeners.getOrInsertComputed(topic, () => new Set());

@@ -77,7 +77,7 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
     attachmentStore: new AttachmentStore(join(dir, ATTACHMENTS)),
     clock,
     random,
-    bell: memoryBell(),
+    bell: memoryBell((topic) => waker.startDue(topic)),
     earlyBell: memoryBell(),
     log,
     policy,
@@ -90,7 +90,7 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
     alerts: { path: alertSettingsPath(dir), queueFor: queueAlertFor },
     answersPings: (agent): boolean => engine.presence.answersPings(agent),
   }, { dir, keys, network, dist: options.dist });
-  const waker = new Waker(engine);
+  const waker: Waker = new Waker(engine);
   const running = backgroundJobs(engine, waker, runningTime).map((job) =>
     runInBackground(engine, job)
   );

@@ -3,9 +3,9 @@ import { MINUTE, SECOND } from "../../protocol/duration.ts";
 import { ONLINE_WINDOW_MS } from "../../protocol/limits.ts";
 import type { Posted } from "../post.ts";
 
-/** A burst of requests gets one wake, sent after this much quiet. */
-const BURST_QUIET_MS = 2 * SECOND;
-/** The longest that a burst can delay its wake. */
+/** A request that comes this soon after a wake starts a burst, which that wake serves too. */
+const BURST_START_MS = 2 * SECOND;
+/** A request that comes later than this gets a wake of its own, in case the first was lost. */
 const BURST_LONGEST_MS = 10 * SECOND;
 /** An agent that is polling gets this long to take a request by itself. */
 const POLLING_RECHECK_MS = 30 * SECOND;
@@ -25,6 +25,7 @@ export interface Waiting {
 export interface PastWake {
   /** 0 for a wake about new mail, then 1, 2, … for each follow-up. */
   follow_up: number;
+  created_at: number;
   tried_at: number;
   ok: 0 | 1;
   /** Whether the agent has polled since. A receiver's "ok" proves nothing. */
@@ -49,20 +50,28 @@ export function dueWake(situation: Situation): number | undefined {
   if (requests.count + replies.count === 0) return undefined;
 
   if (requests.urgentNew > 0) return 0;
-  if (requests.firstNewAt !== null) {
-    const waited = since(requests.firstNewAt);
-    const isPolling = requests.firstNewAt - lastPoll <= ONLINE_WINDOW_MS;
-    const burstIsOver = since(requests.lastNewAt!) >= BURST_QUIET_MS || waited >= BURST_LONGEST_MS;
-    if (isPolling ? waited >= POLLING_RECHECK_MS : burstIsOver) return 0;
+  const firstNewAt = last && isBurstAfter(last, requests) ? null : requests.firstNewAt;
+  if (firstNewAt !== null) {
+    const isPolling = firstNewAt - lastPoll <= ONLINE_WINDOW_MS;
+    if (!isPolling || since(firstNewAt) >= POLLING_RECHECK_MS) return 0;
   }
   if (replies.firstNewAt !== null && since(replies.firstNewAt) >= situation.replyGraceMs) return 0;
-  if (!last || requests.firstNewAt !== null || replies.firstNewAt !== null) return undefined;
+  if (!last || firstNewAt !== null || replies.firstNewAt !== null) return undefined;
 
   // The owner may just have fixed what made it fail.
   if (!last.ok && situation.settingsChangedAt > last.tried_at) return last.follow_up;
   const keepTrying = requests.count > 0 && !last.polled;
   const pause = FOLLOW_UPS_MS[last.follow_up] ?? (keepTrying ? FOLLOW_UPS_MS.at(-1)! : undefined);
   return pause !== undefined && since(last.tried_at) >= pause ? last.follow_up + 1 : undefined;
+}
+
+/** Whether the new requests came on the heels of a wake, and so will be there when the agent looks. */
+function isBurstAfter(
+  { created_at, polled }: PastWake,
+  { firstNewAt, lastNewAt }: Waiting,
+): boolean {
+  if (polled || firstNewAt === null || firstNewAt < created_at) return false;
+  return firstNewAt - created_at < BURST_START_MS && lastNewAt! - created_at < BURST_LONGEST_MS;
 }
 
 /** How long until the same wake is tried again, or undefined if it is over. */

@@ -6,6 +6,7 @@ import { type WakeReport, wireTime } from "../../protocol/wire.ts";
 import { sleep } from "../../host/async.ts";
 import { errorFields } from "../../host/log.ts";
 import { wakeText } from "../../wake/watch_mail.ts";
+import { mailTopic } from "../bell.ts";
 import { type Engine, record } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { WakeRow } from "../store/wake_table.ts";
@@ -43,12 +44,13 @@ export class Waker {
     log("wake_settings_loaded", { agents: [...wakeSettings.value.keys()] });
   }
 
-  /** Starts whatever is due, and waits for none of it. */
-  startDue(): void {
+  /** Starts whatever is due, and waits for none of it. Given a bell's topic, only for whose mail that is. */
+  startDue(topic?: string): void {
     const { wakeSettings, store, clock, log, stopping } = this.engine;
     for (const [name, target] of wakeSettings.value) {
+      if (!isPushTarget(target) || stopping.aborted) continue;
       const agent = store.agents.named(name);
-      if (!agent || !isPushTarget(target) || this.#busy.has(agent.id)) continue;
+      if (!agent || this.#busy.has(agent.id) || (topic && topic !== mailTopic(agent.id))) continue;
       const work = this.#wakeIfDue(agent, target)
         .catch((error) => {
           log("failed", { job: "wakes", agent: name, ...errorFields(error) });

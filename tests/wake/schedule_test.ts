@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { HOUR, MINUTE, SECOND } from "../../protocol/duration.ts";
+import { eventually } from "../support/scratch.ts";
 import { startTeam, writeWakeSettings } from "../support/team.ts";
 
 const hook = (name, more) => ({ method: "webhook", url: `http://${name}.test/hook`, ...more });
@@ -24,22 +25,36 @@ async function wakingTeam(settings = { bo: hook("bo") }) {
   return Object.assign(team, { receiver, wakes: receiver.wakes, times, entry });
 }
 
-Deno.test("a burst of 20 requests is one wake, with counts and no text", async () => {
+Deno.test("a burst of 20 requests is one wake, at once, with counts and no text", async () => {
   await using team = await wakingTeam();
   for (let i = 0; i < 20; i++) {
     await team.ada.ask("bo", "a secret");
     await team.clock.jump(250);
   }
   await team.clock.pass(4 * MINUTE, 5 * SECOND);
-  assert.equal(team.wakes.length, 1);
-  assert.match(team.wakes[0].body, /20 requests waiting/);
-  assert.doesNotMatch(team.wakes[0].body, /secret|ada/);
+  assert.deepEqual(team.times(), [0]);
+  await team.clock.pass(MINUTE, 5 * SECOND);
+  assert.deepEqual(team.wakes.map(({ body }) => body.match(/(\d+) requests? waiting/)[1]), [
+    "1",
+    "20",
+  ]);
+  assert.doesNotMatch(team.wakes[1].body, /secret|ada/);
 });
 
-Deno.test("a steady trickle cannot put its wake off for ever", async () => {
+Deno.test("a request that comes just after the woken agent has looked is woken for", async () => {
+  await using team = await wakingTeam();
+  await team.ada.ask("bo");
+  await eventually(() => team.wakes.length === 1);
+  await team.bo.reply((await team.bo.poll()).requests[0].id);
+  await team.ada.ask("bo");
+  await team.clock.pass(MINUTE);
+  assert.deepEqual(team.times(), [0, 30]);
+});
+
+Deno.test("a steady trickle cannot pass for one burst for ever", async () => {
   await using team = await wakingTeam();
   for (let i = 0; i < 12; i++) await team.ada.ask("bo").then(() => team.clock.jump(SECOND));
-  assert.deepEqual(team.times(), [10]);
+  assert.deepEqual(team.times(), [0, 10]);
 });
 
 Deno.test("a polling agent is woken only if the request still waits 30 seconds later", async () => {
@@ -78,11 +93,11 @@ Deno.test("a silent agent is woken again until it polls", async () => {
   await using team = await wakingTeam();
   await team.ada.ask("bo");
   await team.clock.pass(4 * HOUR, MINUTE);
-  assert.deepEqual(team.times(MINUTE), [1, 6, 26, 86, 146, 206]);
+  assert.deepEqual(team.times(MINUTE), [0, 5, 25, 85, 145, 205]);
   const { waiting, oldest_request, last_wake } = await team.entry();
   assert.deepEqual([waiting, oldest_request], [1, "2026-01-01T00:00:00Z"]);
   assert.deepEqual(last_wake, {
-    at: "2026-01-01T03:26:00Z",
+    at: "2026-01-01T03:25:00Z",
     ok: true,
     result: "HTTP 200",
     polled: false,
@@ -98,7 +113,7 @@ Deno.test("a lapsed claim wakes its agent again", async () => {
   await using team = await wakingTeam();
   await team.bo.claim((await team.ada.ask("bo")).id);
   await team.clock.pass(32 * MINUTE, MINUTE);
-  assert.deepEqual(team.times(MINUTE), [31]);
+  assert.deepEqual(team.times(MINUTE), [0, 30]);
 });
 
 Deno.test("a wake that is pending, and the hourly cap, survive a restart", async () => {
@@ -112,7 +127,7 @@ Deno.test("a wake that is pending, and the hourly cap, survive a restart", async
   assert.match(why, /bo's wake is put off for 5\dm.* cap of 2 wakes an hour/);
   assert.equal(team.logged.at(-1).event, "wake_put_off");
   await team.clock.pass(57 * MINUTE, MINUTE);
-  assert.deepEqual(team.times(MINUTE), [1, 2, 61]);
+  assert.deepEqual(team.times(MINUTE), [0, 1, 60]);
 });
 
 Deno.test("a retry repeats the id and bytes, honours Retry-After, and survives a restart", async () => {
@@ -132,7 +147,7 @@ Deno.test("a retry repeats the id and bytes, honours Retry-After, and survives a
   await team.ada.ask("bo");
   await team.restart();
   await team.clock.pass(3 * MINUTE);
-  assert.deepEqual(team.times(), [2, 4, 49, 109]);
+  assert.deepEqual(team.times(), [0, 2, 47, 107]);
   assert.equal(new Set(team.wakes.map(({ id, body }) => id + body)).size, 1);
   assert.equal((await team.entry()).last_wake.ok, true);
 });
@@ -146,7 +161,7 @@ Deno.test("a refused wake is not repeated at once, but is as soon as wake.json c
   assert.equal((await team.entry()).last_wake.result, "HTTP 401");
   writeWakeSettings(team.dir, { bo: hook("bo", { bearer_token: "mended" }) });
   await team.clock.pass(MINUTE);
-  assert.deepEqual(team.times(), [2, 61]);
+  assert.deepEqual(team.times(), [0, 61]);
 });
 
 Deno.test("a receiver that hangs delays nobody else", async () => {
@@ -157,7 +172,7 @@ Deno.test("a receiver that hangs delays nobody else", async () => {
   await team.clock.pass(5 * SECOND);
   await team.ada.ask("cy");
   await team.clock.pass(25 * SECOND);
-  assert.deepEqual(team.times(), [2, 7, 29]);
+  assert.deepEqual(team.times(), [0, 5, 27]);
 });
 
 Deno.test("a broken wake.json is reported once, and the last good copy keeps working", async () => {

@@ -138,7 +138,7 @@ export interface Outgoing {
   text: string;
   /** It is to reach a running turn at its next step, in an app that would otherwise finish first. */
   urgent?: boolean;
-  /** Called if the session's user later decides on a message that was held. */
+  /** Called if the message turns out to be held, and when the session's user decides on it. */
   onVerdict?(delivery: Delivery): void;
 }
 

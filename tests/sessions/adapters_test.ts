@@ -44,6 +44,22 @@ Deno.test("Claude Code sees only other config dirs, and two such sessions conver
   assert.doesNotMatch(Deno.readTextFileSync(`${m.home}/.tincan/messages.jsonl`), /secret/);
 });
 
+Deno.test("a busy Claude Code that holds a message only after the send has returned is logged as such", async () => {
+  await using m = machine();
+  const slow = m.claude("slow");
+  slow.update({ status: "busy" });
+  const app = await m.server("some-app");
+  const logged = async () => (await app.json("message_log")).records[0];
+
+  const { delivered, peer_state } = await app.send("slow", "May I?");
+  assert.deepEqual([delivered, peer_state], [true, "busy"]);
+  await slow.report("held");
+  await eventually(async () => /must approve/.test((await logged()).notice));
+  assert.equal((await logged()).delivered, false);
+  await slow.report("delivered");
+  await eventually(async () => (await logged()).delivered);
+});
+
 Deno.test("Claude Code's holds, refusals and exits are each reported as what they are", async () => {
   await using m = machine();
   const [careful, ship, shipUs] = [

@@ -15,7 +15,9 @@ import { ownSocket } from "./paths.ts";
 
 /** Claude Code reports a hold in about 40 ms, and nothing if it accepts. This much silence is a yes. */
 const STATUS_WAIT_MS = 2 * SECOND;
-const RECHECK_MS = 25;
+/** A busy session shows no sign of a yes, so its sender waits only this long, and hears of a later hold. */
+const BUSY_WAIT_MS = 120;
+const RECHECK_MS = 10;
 const LONGEST_SENDER = 64;
 
 export interface Inbox {
@@ -40,16 +42,19 @@ export async function postToInbox(inbox: Inbox, message: Outgoing): Promise<Deli
       (now.status === "busy" ||
         (now.status === "idle" && now.statusUpdatedAt! > before.statusUpdatedAt!));
   };
-  for (let ms = 0; ms < STATUS_WAIT_MS && !status.latest && !hasStartedTurn(); ms += RECHECK_MS) {
+  const isBusy = before.status !== "idle";
+  const until = performance.now() + (isBusy ? BUSY_WAIT_MS : STATUS_WAIT_MS);
+  while (performance.now() < until && !status.latest && !hasStartedTurn()) {
     await sleep(systemClock, RECHECK_MS);
   }
+  if (!status.latest && !await isListening(inbox.socket)) throw sessionClosed();
   const { latest } = status;
-  if (!latest && !await isListening(inbox.socket)) throw sessionClosed();
-  if (!latest || latest.delivered) return { delivered: true };
-  if (!latest.held) throw new TincanError(latest.notice!);
-  cleanup.move();
-  status.awaitVerdict(message.onVerdict);
-  return latest;
+  if (latest && !latest.delivered && !latest.held) throw new TincanError(latest.notice!);
+  if (latest ? latest.held : isBusy) {
+    cleanup.move();
+    status.awaitVerdict(message.onVerdict);
+  }
+  return latest ?? { delivered: true };
 }
 
 /** Writes to a session's inbox socket. The caller must dispose of the result. */
@@ -102,11 +107,12 @@ export class StatusSocket {
     this.#serve().catch((error) => warn(`lost track of a message's status: ${explain(error)}`));
   }
 
-  /** Stays open until the user has decided on the held message, or this process ends. */
+  /** Passes on what is said from now on, until silence means yes, the user decides, or this process ends. */
   awaitVerdict(onVerdict?: (delivery: Delivery) => void): void {
     this.#listener.unref();
+    if (!this.latest) systemClock.after(STATUS_WAIT_MS, () => this.latest ?? this.#close());
     this.#onVerdict = (delivery) => {
-      this.#close();
+      if (!delivery.held) this.#close();
       onVerdict?.(delivery);
     };
   }
@@ -129,7 +135,7 @@ export class StatusSocket {
         const frame = jsonIn<{ action?: string; status?: string }>(line);
         if (frame?.action !== "peer_message_status") continue;
         this.latest = deliveryOf(typeof frame.status === "string" ? frame.status : "");
-        if (!this.latest.held) this.#onVerdict?.(this.latest);
+        this.#onVerdict?.(this.latest);
         break;
       }
     }

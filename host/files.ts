@@ -124,11 +124,12 @@ export function syncPath(path: string): void {
 /**
  * Writes a file that only its owner can read. After a crash it is wholly old or wholly new.
  * With `createNew` it throws `AlreadyExists` rather than replace a file, even in a race.
+ * With `flush: false` it does not wait for the disk, and a power cut may leave the file empty.
  */
 export function writePrivateFile(
   path: string,
   content: string | Uint8Array,
-  options: { createNew?: boolean } = {},
+  { createNew = false, flush = true } = {},
 ): void {
   const dir = dirname(path);
   makePrivateDir(dir);
@@ -138,13 +139,13 @@ export function writePrivateFile(
     Deno.writeFileSync(draft, typeof content === "string" ? toBytes(content) : content, {
       mode: 0o600,
     });
-    syncPath(draft);
-    if (options.createNew) Deno.linkSync(draft, path);
+    if (flush) syncPath(draft);
+    if (createNew) Deno.linkSync(draft, path);
     else rename(draft, path);
   } finally {
     removeIfPresent(draft);
   }
-  syncPath(dir);
+  if (flush) syncPath(dir);
 }
 
 /** Opens a private file for locking, and makes it if need be. */

@@ -25,7 +25,11 @@ export async function readAtMost(
     if (size > limit) return undefined;
     chunks.push(chunk);
   }
-  const whole = new Uint8Array(size);
+  return concatBytes(chunks);
+}
+
+export function concatBytes(chunks: Uint8Array[]): Uint8Array {
+  const whole = new Uint8Array(chunks.reduce((size, { length }) => size + length, 0));
   let offset = 0;
   for (const chunk of chunks) {
     whole.set(chunk, offset);

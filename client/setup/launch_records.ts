@@ -31,7 +31,9 @@ function recordsOf(configPath: string): string[] {
 /** Saves or updates a launch, and forgets all but the agent's last 20. */
 export function saveLaunch(configPath: string, launch: Launch): void {
   const name = `${Date.parse(launch.started_at)}-${launch.pid}-${basename(configPath)}`;
-  writePrivateFile(join(folderFor(configPath), name), `${JSON.stringify(launch)}\n`);
+  const path = join(folderFor(configPath), name);
+  // The app is waiting for its tools, and a lost record costs the doctor only one clue.
+  writePrivateFile(path, `${JSON.stringify(launch)}\n`, { flush: false });
   recordsOf(configPath).slice(0, -KEPT).forEach(removeIfPresent);
 }
 

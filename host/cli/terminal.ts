@@ -1,6 +1,7 @@
 /** Writing to a terminal or a pipe, with other people's text escaped. */
 import { formatSize, toBytes } from "../../protocol/bytes.ts";
 import { explain, TincanError } from "../../protocol/errors.ts";
+import { KIB } from "../../protocol/limits.ts";
 import { writeAll } from "../files.ts";
 import { env } from "../paths.ts";
 
@@ -49,6 +50,16 @@ export function table(rows: string[][], indent = ""): string {
   const align = (cell: string, column: number): string[] =>
     widths[column] ? [cell.padEnd(widths[column])] : [];
   return rows.map((row) => indent + row.flatMap(align).join("  ").trimEnd()).join("\n");
+}
+
+/** What comes on stdin. `Deno.stdin.readable` would first load all of Deno's streams. */
+export async function* stdinChunks(): AsyncGenerator<Uint8Array> {
+  const buffer = new Uint8Array(64 * KIB);
+  while (true) {
+    const size = await Deno.stdin.read(buffer);
+    if (size === null) return;
+    yield buffer.slice(0, size);
+  }
 }
 
 /** Resolves once stdout has taken every byte. Unlike `console.log`, it rejects if it cannot. */

@@ -2,7 +2,7 @@ import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { explain, isExpected, TincanError } from "../../protocol/errors.ts";
 import { once, sleep, systemClock } from "../../host/async.ts";
 import { defineCommand } from "../../host/cli/command.ts";
-import { warn, writeStdout } from "../../host/cli/terminal.ts";
+import { stdinChunks, warn, writeStdout } from "../../host/cli/terminal.ts";
 import { ifPresent } from "../../host/files.ts";
 import { env } from "../../host/paths.ts";
 import { newKey } from "../../host/random.ts";
@@ -50,7 +50,7 @@ export const mcpCommand = defineCommand({
     const wake = wantsWake && !run;
     const live = flags.peers || wake ? await import("../live_sessions.ts") : undefined;
     const channel = flags.channel ? await import("../channel.ts") : undefined;
-    const transport = new StdioTransport(Deno.stdin.readable, writeStdout);
+    const transport = new StdioTransport(stdinChunks(), writeStdout);
     // The doctor looks after teams only, and a room's folder is not ours to write in unchecked.
     if (!isInRoom(flags)) recordLaunch(transport, () => loadProfile(flags).path);
     const meta = collectMeta(transport);

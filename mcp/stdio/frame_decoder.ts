@@ -1,5 +1,4 @@
-import { Buffer } from "node:buffer";
-import { toBytes } from "../../protocol/bytes.ts";
+import { concatBytes, toBytes } from "../../protocol/bytes.ts";
 import { KIB, MIB } from "../../protocol/limits.ts";
 
 /** Room for the largest legal message, escaped, with plenty to spare. */
@@ -64,7 +63,7 @@ export class FrameDecoder {
 
   #text(): string {
     // Whole, since a streaming decoder drops a U+FEFF that starts a later part.
-    return new TextDecoder().decode(Buffer.concat(this.#parts));
+    return new TextDecoder().decode(concatBytes(this.#parts));
   }
 
   *#header(line: string): Generator<Frame> {

@@ -1,4 +1,3 @@
-import { Buffer } from "node:buffer";
 import {
   type JSONRPCMessage,
   parseJSONRPCMessage,
@@ -8,6 +7,7 @@ import {
   SUBSCRIPTION_ID_META_KEY,
   type Transport,
 } from "@modelcontextprotocol/server";
+import { concatBytes } from "../../protocol/bytes.ts";
 import { isObject } from "../../host/json_file.ts";
 import type { Receipt } from "../receipts.ts";
 import type { Exchange } from "../server.ts";
@@ -55,7 +55,7 @@ export class StdioTransport implements Transport {
   #writing: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly input: ReadableStream<Uint8Array>,
+    private readonly input: AsyncIterable<Uint8Array>,
     private readonly write: (bytes: Uint8Array) => Promise<void>,
   ) {}
 
@@ -200,7 +200,7 @@ export class StdioTransport implements Transport {
   /** Writes frames, in one piece, after those before them. Gives false if the app has stopped reading. */
   #emit(...messages: unknown[]): Promise<boolean> {
     const framing = this.decoder.framing ?? "newline";
-    const bytes = Buffer.concat(messages.map((one) => encodeFrame(framing, JSON.stringify(one))));
+    const bytes = concatBytes(messages.map((one) => encodeFrame(framing, JSON.stringify(one))));
     return this.#writing = this.#writing.then(() => this.write(bytes)).then(() => true, () => {
       this.#gone.resolve();
       return false;

@@ -47,6 +47,8 @@ export function joinAddress(agent: string, workspace?: string | null): string {
 
 /** The workspace that a folder of this name is. */
 export function workspaceName(folderName: string): string {
+  // Most need no change, and compiling the patterns below takes a millisecond.
+  if (/^[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?$/.test(folderName)) return folderName;
   const plain = folderName.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
   // Dropping the letters of other scripts would give different folders one name.
   const spelled = plain.replace(

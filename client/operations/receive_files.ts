@@ -1,7 +1,6 @@
 /** Putting the files that come with mail where their reader can see them. */
 import type { Download } from "../../protocol/client.ts";
 import { SECOND } from "../../protocol/duration.ts";
-import { isUtf8 } from "node:buffer";
 import { explain } from "../../protocol/errors.ts";
 import { KIB, MAX_ATTACHMENTS, MIB } from "../../protocol/limits.ts";
 import { sniffType } from "../../protocol/media_type.ts";
@@ -96,8 +95,13 @@ export async function placeFile(
 
 /** Undefined unless its bytes are text in UTF-8, whatever its sender called it. */
 export function textIn({ bytes }: Download): string | undefined {
-  const isText = sniffType(bytes) === "text/plain" && !bytes.includes(0) && isUtf8(bytes);
-  return isText ? new TextDecoder().decode(bytes) : undefined;
+  if (sniffType(bytes) !== "text/plain" || bytes.includes(0)) return undefined;
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    // It is in some other encoding.
+    return undefined;
+  }
 }
 
 export function download(

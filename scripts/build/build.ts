@@ -8,6 +8,7 @@ import { type Command, commandHelp, type Options } from "../../host/cli/command.
 import { exists, ifPresent, removeIfPresent } from "../../host/files.ts";
 import { env } from "../../host/paths.ts";
 import { extensionFiles } from "../../web/browser/extension_files.ts";
+import { writeChunks } from "./chunks.ts";
 import { compile, mustRun, pack, ROOT } from "./executable.ts";
 
 export const BUILD_OPTIONS = {
@@ -68,48 +69,20 @@ async function gitVersion(): Promise<string> {
 
 /** Writes the whole app into `dir`, as chunks that load on demand. It starts at start.js. */
 export async function bundle(dir: string, stamp: BuildStamp): Promise<void> {
-  // No --minify: it inlines a `using` variable that is read once, and so drops its disposal.
-  const options = ["--code-splitting", "--outdir", dir, ...UNUSED.map((id) => `--external=${id}`)];
-  await mustRun([Deno.execPath(), "bundle", "-q", ...options, "main.ts"]);
-  for (const { name } of Deno.readDirSync(dir)) {
-    if (!name.endsWith(".js")) continue;
-    const path = join(dir, name);
-    Deno.writeTextFileSync(path, dropUnused(deferRequireShim(Deno.readTextFileSync(path))));
-  }
+  await writeChunks(dir);
   // The variable is deleted so that the programs which tincan starts do not inherit it.
   const start = `globalThis.TINCAN_BUILD = ${JSON.stringify(stamp)};
 TINCAN_BUILD.packedFile = Deno.env.get("TINCAN_PACKED_FILE");
 Deno.env.delete("TINCAN_PACKED_FILE");
 TINCAN_BUILD.startFile = import.meta.filename;
 TINCAN_BUILD.importChunk = (name) => (TINCAN_BUILD.beforeImport?.(), import(name));
-globalThis.TINCAN_EXTENSION = () => (TINCAN_BUILD.beforeImport?.(), import("./extension.js"));
+globalThis.TINCAN_EXTENSION = () => import("./extension.js");
 await import("./main.js");
 `;
   Deno.writeTextFileSync(join(dir, "extension.js"), await extensionModule());
   Deno.writeTextFileSync(join(dir, "start.js"), start);
   // Or a package.json further up the user's folders could have these read as CommonJS.
   Deno.writeTextFileSync(join(dir, "package.json"), '{"type":"module"}\n');
-}
-
-/** The bundler's `require` shim loads node:module for every command, though few ever call it. */
-function deferRequireShim(code: string): string {
-  const eager = /import \{ createRequire as (\w+) \} from "node:module";/;
-  const lazy =
-    'const $1 = (url) => (id) => process.getBuiltinModule("module").createRequire(url)(id);';
-  return code.replace(eager, lazy);
-}
-
-/**
- * What the MCP SDK imports for features that we leave off: Ajv for forms, node:process for its own
- * transport, and tracing. Loading them would make every session's server start a third slower.
- */
-const UNUSED = ["@modelcontextprotocol/server/_shims", "@opentelemetry/api"];
-
-/** Each name becomes an empty class, since the SDK constructs its validator even with no form. */
-function dropUnused(code: string): string {
-  const imports = new RegExp(`import \\{([^}]*)\\} from "(?:${UNUSED.join("|")})";`, "g");
-  const declare = (name: string): string => `class ${name.trim().split(" ").at(-1)} {}`;
-  return code.replace(imports, (_, names: string) => names.split(",").map(declare).join(" "));
 }
 
 const EXTENSION_NAME = "tincan-extension";

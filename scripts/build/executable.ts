@@ -127,7 +127,7 @@ async function runtimeArchive(platform: string): Promise<string> {
  */
 function prepareChunks(appDir: string): void {
   const spare: Record<string, string> = {};
-  for (const name of namesInDir(appDir).filter((name) => /(?<!^start)\.js$/.test(name)).sort()) {
+  for (const name of namesInDir(appDir).filter((name) => name.endsWith(".js")).sort()) {
     const path = join(appDir, name);
     spare[name] = Deno.readTextFileSync(path)
       .replace(/\bimport\(("\.\/[\w-]+\.js")\)/g, "TINCAN_BUILD.importChunk($1)");

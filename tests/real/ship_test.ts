@@ -2,7 +2,7 @@ import "./support/isolated.ts";
 import assert from "node:assert/strict";
 import { PLATFORM } from "../../host/build.ts";
 import { fakeTailscale, node } from "../support/fake_tailscale.ts";
-import { account, DENO_DIR, ROOT } from "../support/processes.ts";
+import { account, DENO_DIR, localTeam, ROOT } from "../support/processes.ts";
 import { eventually, writeFile } from "../support/scratch.ts";
 import { startTinyproxy } from "./support/tinyproxy.ts";
 import { toolPath } from "./support/tools.ts";
@@ -241,6 +241,22 @@ Deno.test("a fresh clone installs itself, and the result passes the end-to-end t
   assert.match(
     await succeed(user.spawn(test, { ...inClone, env })),
     /ok \| \d\d passed \| 0 failed/,
+  );
+});
+
+Deno.test("the everyday commands load none of Node's built-ins but SQLite", async () => {
+  await using user = await localTeam();
+  const env = { DENO_STARTUP_PHASES: "1", DENO_LOG_LAZY_LOAD: "1" };
+  const builtInsOf = async (...args) => {
+    const { code, stderr } = await user.spawn([`${OLD}/${FILE}`, ...args], { env }).done;
+    assert.equal(code, 0, stderr);
+    return [...new Set(stderr.match(/(?<= )node:\w+/g))];
+  };
+  for (const command of ["who", "send bo hello", "inbox --agent bo", "mcp"]) {
+    assert.deepEqual(await builtInsOf(...command.split(" ")), [], command);
+  }
+  assert.ok(
+    (await builtInsOf("send", "--room", ".", "--as", "a", "b", "hi")).includes("node:sqlite"),
   );
 });
 

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
+import { ifPresent, namesInDir, openLockFile } from "../../host/files.ts";
 import { eventually } from "../support/scratch.ts";
 import { onReminder, onRequest, reply, workshop } from "./support.ts";
 
@@ -238,3 +239,33 @@ for (const signal of ["SIGTERM", "SIGHUP", "SIGKILL"]) {
     assert.match(stops.join(), /its listener/);
   });
 }
+
+Deno.test("a listener that is killed between its claim and its run leaves the ask to the next", async () => {
+  const turns = [onRequest("work", reply("finished"))];
+  await using shop = await workshop(turns, { team: true, options: ["--worktree"] });
+  // While another process makes a worktree, the listener waits with its claim.
+  using gitTurn = openLockFile(`${shop.home}/.tincan/workspaces/acp+billing.git`);
+  gitTurn.lockSync(true);
+  const id = await shop.begin("work");
+  await eventually(async () => (await shop.get(id)).status === "claimed");
+  await shop.listener.stop("SIGKILL");
+  assert.deepEqual(shop.app.events("start"), []);
+  gitTurn.unlockSync();
+
+  await shop.listen();
+  assert.equal((await shop.get(id, "60s")).reply?.body, "finished");
+});
+
+Deno.test(
+  "a listener keeps no pipe to a run that has ended",
+  { ignore: Deno.build.os !== "linux" },
+  async () => {
+    await using shop = await workshop([onRequest("go", reply("ok"))], { team: true });
+    const dir = `/proc/${shop.listener.child.pid}/fd`;
+    const pipes = () =>
+      namesInDir(dir).filter((fd) => ifPresent(() => Deno.statSync(`${dir}/${fd}`))?.isFifo).length;
+    const before = pipes();
+    await shop.logAfter((await shop.ask("go")).request.id);
+    await eventually(() => pipes() === before);
+  },
+);

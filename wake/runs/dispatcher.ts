@@ -20,7 +20,7 @@ import { addressOfWorkspace, type Workspace, workspaceFile } from "../../client/
 import type { ProfileContext } from "../../client/open_agent.ts";
 import { ignoreConflict, throughOutage } from "../../client/operations/show.ts";
 import { pongText } from "../../client/operations/take_mail.ts";
-import { noteOutcome } from "./owned_run.ts";
+import { noteOutcome, type RunContext, withClaimRecorded } from "./owned_run.ts";
 import { failRequest, runRequest } from "./request_run.ts";
 import { checkPresent } from "./runnable.ts";
 import { pruneThreads, threadFile } from "./threads.ts";
@@ -57,6 +57,13 @@ interface Running {
   lockPath: string;
   wanted: AbortController;
   done: Promise<void>;
+}
+
+interface RunSetting {
+  workspace: Workspace;
+  member: SessionIdentity;
+  context: RunContext;
+  wanted: AbortSignal;
 }
 
 export class Dispatcher {
@@ -181,18 +188,33 @@ export class Dispatcher {
   }
 
   async #run(id: string, workspace: Workspace, wanted: AbortSignal): Promise<void> {
-    const { openAs, teamVariables, log, onRunEnd } = this.options;
-    const signal = AbortSignal.any([this.options.signal, this.#ended.signal]);
+    const { openAs, teamVariables } = this.options;
     const session = runSessionFor(id);
-    const variables = teamVariables(workspace);
     const member = {
       agent: workspace.agent,
       workspace: workspace.name,
-      config: variables.TINCAN_CONFIG,
+      config: teamVariables(workspace).TINCAN_CONFIG,
+      session,
     };
     using _session = lockSession(session);
-    const context = { ...await openAs({ ...member, session }), session };
-    const request = await context.client.runs.claim(id).catch(ignoreConflict);
+    const context = { ...await openAs(member), session };
+    await withClaimRecorded(
+      context,
+      () => this.#claimAndRun(id, { workspace, member, context, wanted }),
+    );
+  }
+
+  async #claimAndRun(
+    id: string,
+    { workspace, member, context, wanted }: RunSetting,
+  ): Promise<void> {
+    const { openAs, teamVariables, log, onRunEnd } = this.options;
+    const { session } = member;
+    const signal = AbortSignal.any([this.options.signal, this.#ended.signal]);
+    // Giving up during an outage could leave the request claimed, with nobody at work on it.
+    const retrying = <T>(call: () => Promise<T>): Promise<T> =>
+      throughOutage(context, { until: Infinity, signal }, call);
+    const request = await retrying(() => context.client.runs.claim(id)).catch(ignoreConflict);
     if (!request) return;
 
     using running = openLockFile(workspaceFile(workspace, "running"));
@@ -200,7 +222,7 @@ export class Dispatcher {
     const fields = { request: id, workspace: workspace.name };
     log("running", fields);
     const identity = {
-      ...variables,
+      ...teamVariables(workspace),
       TINCAN_HOME: tincanHome(),
       TINCAN_SESSION: session,
       TINCAN_ADDRESS: addressOfWorkspace(workspace),
@@ -224,11 +246,8 @@ export class Dispatcher {
       if (!isExpected(error)) log("error", { request: id, ...errorFields(error) });
       const reason = oneLine(explain(error));
       noteOutcome(workspaceFile(workspace, "failures"), { reason, isCertain: true });
-      await failRequest(
-        context,
-        id,
-        `${joinAddress(context.agent, workspace.name)} could not run it: ${reason}`,
-      );
+      const why = `${joinAddress(context.agent, workspace.name)} could not run it: ${reason}`;
+      await retrying(() => failRequest(context, id, why));
     }
     log("finished", fields);
     await pruneThreads(workspace);

@@ -21,6 +21,7 @@ import { variableOf } from "../../host/processes.ts";
 import { newKey } from "../../host/random.ts";
 import type { AgentContext } from "../../client/context.ts";
 import { outputPathOf, runsDir } from "../../client/home/run_files.ts";
+import { isSessionOpen } from "../../client/home/sessions.ts";
 import { type Failures, failuresIn } from "../../client/home/workspaces.ts";
 import { isOutage, jsonIn, TOO_OLD } from "../../client/http/failures.ts";
 import type { ProfileContext } from "../../client/open_agent.ts";
@@ -53,11 +54,14 @@ export interface Stop {
   text: string;
 }
 
-/** In a locked file while the run lives. One that is found unlocked has lost its listener. */
-interface LiveRun {
+/** A session that may have claims. In a locked file; one that is found unlocked has lost its listener. */
+interface Claimant {
   mailbox: string;
   session: string;
   workspace?: string;
+}
+
+interface LiveRun extends Claimant {
   run: Run;
   requests: string[];
   pid?: number;
@@ -67,6 +71,25 @@ interface LiveRun {
 export type RunContext = ProfileContext & { session: string };
 
 const mailboxOf = ({ agent, client }: AgentContext): string => `${agent} ${client.address}`;
+
+function claimantOf(context: RunContext): Claimant {
+  return { mailbox: mailboxOf(context), session: context.session, workspace: context.workspace };
+}
+
+/**
+ * Does work that claims a request before its run exists. If the work does not finish, as when this
+ * process is killed, the next listener gives the claim back.
+ */
+export async function withClaimRecorded(
+  context: RunContext,
+  work: () => Promise<void>,
+): Promise<void> {
+  const path = livePathOf(context.session);
+  using lock = createLocked(path);
+  lock.writeSync(toBytes(JSON.stringify(claimantOf(context))));
+  await work();
+  removeIfPresent(path);
+}
 
 export class OwnedRun implements Disposable {
   readonly output: RunOutput;
@@ -82,8 +105,7 @@ export class OwnedRun implements Disposable {
     const { app, dir, requests, signal } = start;
     const id = newKey().slice(0, 12);
     const run = { id, app, dir, machine: Deno.hostname(), started_at: new Date().toISOString() };
-    const { session, workspace } = context;
-    this.#live = { mailbox: mailboxOf(context), session, workspace, run, requests };
+    this.#live = { ...claimantOf(context), run, requests };
     this.#lock = this.#cleanup.use(createLocked(livePathOf(id)));
     this.#save();
     this.output = this.#cleanup.use(new RunOutput(outputPathOf(id), start.env));
@@ -201,7 +223,7 @@ export class OwnedRun implements Disposable {
   }
 }
 
-const livePathOf = (runId: string): string => join(runsDir(), "live", runId);
+const livePathOf = (name: string): string => join(runsDir(), "live", name);
 
 /** The work matters more than its record, so a refusal only warns. */
 async function record(context: AgentContext, live: LiveRun, outages: Waiting): Promise<void> {
@@ -233,19 +255,35 @@ export async function settleOrphans(
   signal: AbortSignal,
 ): Promise<void> {
   const waiting = { until: Infinity, signal };
-  for (const path of filesUnder(join(runsDir(), "live"))) {
-    using lock = lockIfFree(path);
-    const live = lock && jsonIn<LiveRun>(readLocked(lock));
-    if (live?.mailbox !== mailboxOf(context)) continue;
-    const { pid, session, workspace } = live;
+  using locks = new DisposableStack();
+  const orphans = filesUnder(join(runsDir(), "live")).flatMap((path) => {
+    const lock = locks.use(lockIfFree(path));
+    const live = lock && jsonIn<Claimant | LiveRun>(readLocked(lock));
+    if (live?.mailbox === mailboxOf(context)) return { path, live };
+    // Another agent's listener may be looking for it.
+    lock?.[Symbol.dispose]();
+    return [];
+  });
+  // Every program ends before any claim goes back, since another listener may take that at once.
+  for (const { live } of orphans) {
+    const pid = "pid" in live && live.pid;
     // After a reboot that number is some other program's.
-    if (pid && await variableOf(pid, "TINCAN_SESSION") === session) await endTree(pid, GRACE_MS);
-    const run = await openAs(session, workspace);
-    live.run.stopped ??= "lost its listener";
-    live.run.ended_at ??= new Date().toISOString();
-    await record(run, live, waiting);
-    const how = { ending: "failed", reason: "lost its listener" } as const;
-    await ifSupported(run, () => run.client.runs.giveBack(how), waiting);
+    if (pid && await variableOf(pid, "TINCAN_SESSION") === live.session) {
+      await endTree(pid, GRACE_MS);
+    }
+  }
+  for (const { path, live } of orphans) {
+    const run = await openAs(live.session, live.workspace);
+    if ("run" in live) {
+      live.run.stopped ??= "lost its listener";
+      live.run.ended_at ??= new Date().toISOString();
+      await record(run, live, waiting);
+    }
+    // If it is open, another listener has taken its request since.
+    if (!isSessionOpen(live.session)) {
+      const how = { ending: "failed", reason: "lost its listener" } as const;
+      await ifSupported(run, () => run.client.runs.giveBack(how), waiting);
+    }
     removeIfPresent(path);
   }
 }

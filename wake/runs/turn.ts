@@ -31,7 +31,7 @@ export async function takeTurn(
       await end();
       return code;
     });
-    return { stdin: child.stdin, stdout: child.stdout, exitCode, lastErrors: errors.tail };
+    return { stdin: inputOf(child), stdout: child.stdout, exitCode, lastErrors: errors.tail };
   }
 
   let ended: TurnEnd;
@@ -47,6 +47,17 @@ export async function takeTurn(
   if (!isInOutput) output.write(lastWords);
   run.note({ exit_code: ended.exitCode });
   return { ...ended, lastWords, problem: ended.problem && output.withoutSecrets(ended.problem) };
+}
+
+/** A child's stdin, closed when the child exits. Deno would keep it open for good. */
+function inputOf({ stdin, status }: Deno.ChildProcess): WritableStream<Uint8Array> {
+  const writer = stdin.getWriter();
+  status.then(() => writer.abort(new Deno.errors.BrokenPipe("the app has exited")));
+  return new WritableStream({
+    write: (bytes) => writer.write(bytes),
+    close: () => writer.close(),
+    abort: (reason) => writer.abort(reason),
+  });
 }
 
 /** This process's environment as a run gets it: with the owner's credentials, and no app's session. */

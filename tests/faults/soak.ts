@@ -1,11 +1,16 @@
 /**
- * `deno task soak [minutes]`: a relay, `listen` and `mcp` under a steady light load. The relay is
- * restarted often at first and then left up, so that a leak in it has time to show too. Linux only.
+ * `deno task soak [minutes]`: a relay, `listen` with a command and a workspace, and `mcp` on the team
+ * and at home, under a steady light load. The relay is restarted often at first and then left up, so
+ * that a leak in it has time to show too. Linux only.
  */
 import assert from "node:assert/strict";
 import { MINUTE } from "../../protocol/duration.ts";
+import { idIn } from "../home/support.ts";
+import { onRequest, reply } from "../runs/support.ts";
+import { fakeAcpAgent } from "../support/fake_acp_agent.ts";
 import { connectMcp } from "../support/mcp_client.ts";
-import { localTeam } from "../support/processes.ts";
+import { account, localTeam } from "../support/processes.ts";
+import { writeFile } from "../support/scratch.ts";
 
 const lengthMs = Number(Deno.args[0] ?? 20) * MINUTE;
 const RESTARTS = 16;
@@ -13,13 +18,12 @@ const RESTARTS = 16;
 const RESTARTING = 0.4;
 const SAMPLES = 240;
 const PAUSE_MS = 250;
-/** One in this many asks goes to the listener, whose command starts processes. */
+/** One in this many asks goes to the listener, which starts its command and a run by turns. */
 const LISTENER_EVERY = 40;
 const ALLOWED_GROWTH = { mib: 8, descriptors: 2 };
 
 const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
-const idIn = (text) => text.match(/\b[0-9a-f]{20}\b/)?.[0] ?? assert.fail(`no id in: ${text}`);
 
 function usageOf(pid) {
   const kib = Deno.readTextFileSync(`/proc/${pid}/status`).match(/RssAnon:\s+(\d+)/)[1];
@@ -30,33 +34,74 @@ await using user = await localTeam(["ada", "bo", "cy"], ["--rate-limit", "0"]);
 user.putTincanOnPath();
 const answerAll =
   `for id in $(tincan inbox | grep -oE '[0-9a-f]{20}' | sort -u); do tincan reply $id done; done`;
+const app = fakeAcpAgent(`${user.home}/app`, { turns: [onRequest("x", reply("done"))] });
+writeFile(`${user.home}/billing/README`, "");
+await user.ok([
+  "workspace",
+  "add",
+  "billing",
+  "billing",
+  "--agent",
+  "cy",
+  "--app",
+  "acp",
+  "--",
+  ...app.command,
+]);
 const listener = user.start(["listen", "--agent", "cy", "--exec", answerAll]);
 await using ada = await connectMcp(user, ["--channel", "--agent", "ada"]);
 await using bo = await connectMcp(user, ["--channel", "--agent", "bo"]);
+
+// An account of its own, since a session would also take the mail of the account's agent on the team.
+await using homeUser = account();
+async function openSession(folder) {
+  const cwd = `${homeUser.home}/${folder}`;
+  Deno.mkdirSync(cwd);
+  const session = await connectMcp({ ...homeUser, cwd }, ["--app", "cursor"]);
+  // A call is answered only once the server has joined.
+  await session.text("list_agents", {});
+  return session;
+}
+await using web = await openSession("web");
+await using docs = await openSession("docs");
+
 const pids = () => ({
   relay: user.relay.child.pid,
   listen: listener.child.pid,
   "mcp, asking": ada.client.transport.pid,
   "mcp, answering": bo.client.transport.pid,
+  "mcp at home, asking": web.pid,
+  "mcp at home, answering": docs.pid,
 });
 
 const startedAt = performance.now();
 const progress = () => (performance.now() - startedAt) / lengthMs;
 const samples = [];
-const counts = { exchanges: 0, restarts: 0 };
+const counts = { exchanges: 0, exchangesAtHome: 0, restarts: 0 };
 const forListener = [];
+
+const message = "x".repeat(500);
+
+async function exchange(asker, to, answerer) {
+  const asking = asker.text("ask", { to, message });
+  const request_id = idIn(await answerer.text("check_inbox", { wait_seconds: 20 }));
+  await answerer.text("reply", { request_id, message: "done" });
+  assert.match(await asking, /done/);
+}
 
 async function keepAsking() {
   while (progress() < 1) {
-    const message = "x".repeat(500);
     if (counts.exchanges++ % LISTENER_EVERY === 0) {
-      forListener.push(idIn(await ada.text("ask", { to: "cy", message, wait_seconds: 1 })));
-    } else {
-      const asking = ada.text("ask", { to: "bo", message });
-      const request_id = idIn(await bo.text("check_inbox", { wait_seconds: 20 }));
-      await bo.text("reply", { request_id, message: "done" });
-      assert.match(await asking, /done/);
-    }
+      const to = forListener.length % 2 ? "cy/billing" : "cy";
+      forListener.push(idIn(await ada.text("ask", { to, message, wait_seconds: 1 })));
+    } else await exchange(ada, "bo", bo);
+    await pause(PAUSE_MS);
+  }
+}
+
+async function keepAskingAtHome() {
+  for (; progress() < 1; counts.exchangesAtHome++) {
+    await exchange(web, "cursor/docs", docs);
     await pause(PAUSE_MS);
   }
 }
@@ -74,7 +119,7 @@ async function keepRestartingAndSampling() {
   }
 }
 
-await Promise.all([keepAsking(), keepRestartingAndSampling()]);
+await Promise.all([keepAsking(), keepAskingAtHome(), keepRestartingAndSampling()]);
 
 const during = (from, name, what) =>
   median(samples.filter(({ at }) => at >= from && at < from + 0.15).map((s) => s[name][what]));
@@ -87,7 +132,7 @@ const rows = Object.keys(pids()).flatMap((name) =>
     late: Math.round(during(0.85, name, what)),
   }))
 );
-console.log(counts);
+console.log({ ...counts, runs: app.events("prompt").length });
 console.table(rows);
 for (const id of forListener) {
   assert.match(await ada.text("get_reply", { request_id: id, wait_seconds: 20 }), /done/);

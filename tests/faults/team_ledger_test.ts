@@ -1,18 +1,15 @@
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
+import { assertReported } from "./support/damage.ts";
+import { team } from "./support/places/team.ts";
 import { runLedger } from "./support/run_ledger.ts";
 
-Deno.test("a team loses and duplicates nothing through kills and a faulty proxy", async () => {
-  const size = { kills: 6, messages: 600, pairs: 2, lanes: 16, faultRate: 0.03 };
-  const { problems, killed, faults, messages } = await runLedger({
-    place: "team",
-    seed: 1,
-    ...size,
-  });
+Deno.test("a team and its outbox lose and duplicate nothing through kills and a faulty proxy", async () => {
+  const size = { faults: 6, messages: 600, pairs: 2, lanes: 16, faultRate: 0.03 };
+  const { problems, killed, network, messages, kept } = await runLedger(team, { seed: 1, ...size });
   assert.deepEqual(problems, []);
-  assert.deepEqual(killed, { relay: 2, agents: 4 });
-  assert.ok(messages >= size.messages);
-  assert.deepEqual(Object.keys(faults).filter((fault) => faults[fault] === 0), []);
+  assert.deepEqual([killed.relay, killed.asker + killed.answerer], [2, 5]);
+  assert.ok(messages >= size.messages && kept > 0);
+  assert.deepEqual(Object.keys(network).filter((fault) => network[fault] === 0), []);
 });
 
 const replacing = (pattern, text) => (bytes) =>
@@ -20,18 +17,23 @@ const replacing = (pattern, text) => (bytes) =>
 
 Deno.test("the ledger notices when the promise is broken on purpose", async () => {
   const sabotage = {
-    // The relay ignores a field that it does not know, so every retry becomes a new request.
-    request: replacing("idempotency_key", "idempotency_off"),
-    // The asker then reads a reply other than the one that was acknowledged.
-    answer: replacing(/(?<="status":"answered","body":")./, "!"),
-    damage(path) {
-      using db = new DatabaseSync(path);
-      db.exec("DELETE FROM requests WHERE seq <= 20; DELETE FROM audit WHERE seq = 2");
+    rewrite: {
+      // The relay ignores a field that it does not know, so every retry becomes a new request.
+      request: replacing("idempotency_key", "idempotency_off"),
+      // The asker then reads a reply other than the one that was acknowledged.
+      answer: replacing(/(?<="status":"answered","body":")./, "!"),
     },
+    damage: "DELETE FROM requests WHERE seq <= 20; DELETE FROM audit WHERE seq = 2",
+    drains: false,
   };
-  const size = { kills: 1, messages: 300, pairs: 1, lanes: 32, faultRate: 0.15 };
-  const { problems } = await runLedger({ place: "team", seed: 1, ...size, sabotage });
-  const kinds = new Set(problems.map((problem) => problem.split(":")[0]));
-  const expected = ["lost", "duplicated", "two replies", "audit"];
-  assert.deepEqual(expected.filter((kind) => !kinds.has(kind)), []);
+  const size = { faults: 1, messages: 300, pairs: 1, lanes: 32, faultRate: 0.15 };
+  const { afterDamage } = await runLedger(team, { seed: 1, ...size, ...sabotage });
+  assertReported(afterDamage, [/^lost: .* is not stored/, /^duplicated/, /^altered/, /^audit/]);
+});
+
+Deno.test("the ledger notices when a kept reply is lost", async () => {
+  const afterKept = (outbox) => Deno.removeSync(outbox, { recursive: true });
+  const size = { faults: 1, messages: 1, pairs: 1, lanes: 1, faultRate: 0 };
+  const { problems } = await runLedger(team, { seed: 1, ...size, afterKept });
+  assertReported(problems, [/^lost: the reply/]);
 });

@@ -22,8 +22,8 @@ export const onReminder = (...steps) => ({ when: "You have not answered request 
  * An account with a git repository as the workspace `billing`, whose app follows a script.
  * On a team it is bo's, and ada asks. At home there is no relay, and the owner asks.
  */
-export async function workshop(turns, { team = false, options = [], script = {} } = {}) {
-  const user = team ? await localTeam() : account();
+export async function workshop(turns, { team = false, options = [], script = {}, relayArgs } = {}) {
+  const user = team ? await localTeam(["ada", "bo"], relayArgs) : account();
   const dir = `${user.home}/billing`;
   const sh = async (line, cwd = dir) => {
     const { code, stdout, stderr } = await user.shell(line, { cwd });

@@ -2,7 +2,8 @@
  * An ACP agent that follows a script: `fakeAcpAgent(dir, script)` gives its command.
  *
  * `script.turns` is a list of `{ when, steps }`. A prompt gets the first whose `when` (a regular
- * expression, or nothing) matches it. `$1` in a step stands for that match's first group. Steps:
+ * expression, or nothing) matches it. `$1` in a step stands for that match's first group, and
+ * `$PID` for the agent's process id. Steps:
  *
  *   { say: TEXT }                   { call: TOOL, args }   calls one of tincan's tools
  *   { write: PATH, text }           { shell: COMMAND }     both ask first, unless `unasked`
@@ -27,6 +28,20 @@ function eventsIn(dir) {
   return lines.map((line) => JSON.parse(line));
 }
 
+/** Gives a function that lists the events since its last call. */
+function follow(dir) {
+  const file = join(dir, "events.jsonl");
+  let size = 0;
+  let seen = 0;
+  return () => {
+    const before = size;
+    size = existsSync(file) ? Deno.statSync(file).size : 0;
+    const events = size > before ? eventsIn(dir).slice(seen) : [];
+    seen += events.length;
+    return events;
+  };
+}
+
 /** `events(type)` lists what it saw: start, new, load, resume, mode, prompt, permission, call, shell, cancel. */
 export function fakeAcpAgent(dir, script) {
   Deno.mkdirSync(dir, { recursive: true });
@@ -37,6 +52,7 @@ export function fakeAcpAgent(dir, script) {
   return {
     command: [Deno.execPath(), "run", "-A", "--config", config, import.meta.filename, dir],
     events: (type) => eventsIn(dir).filter((event) => !type || event.type === type),
+    newEvents: follow(dir),
     rewrite,
   };
 }
@@ -169,7 +185,7 @@ function serve(dir) {
         const groups = text.match(when);
         const fill = (_, value) =>
           typeof value === "string"
-            ? value.replace(/\$(\d)/g, (all, n) => groups[n] ?? all)
+            ? value.replace(/\$(\d)/g, (all, n) => groups[n] ?? all).replaceAll("$PID", Deno.pid)
             : value;
         for (const step of JSON.parse(JSON.stringify(steps), fill)) {
           if (!cancelled) await take(step, client, sessionId);

@@ -1,5 +1,6 @@
 /** Replies that the relay does not have yet: a folder for each, in `outbox/` beside the configs. */
 import { pathPart } from "../protocol/checks.ts";
+import type { Replying } from "../protocol/client.ts";
 import { explain, hasCode, hasStatus, TincanError } from "../protocol/errors.ts";
 import type { Reply } from "../protocol/wire.ts";
 import {
@@ -15,9 +16,8 @@ import {
 import { basename, dirname, join } from "../host/pathname.ts";
 import { newKey } from "../host/random.ts";
 import { namesOf, readConfig } from "./config.ts";
-import { Connection } from "./http/connection.ts";
 import { isOutage, jsonIn, TOO_OLD } from "./http/failures.ts";
-import { HttpClient } from "./http/http_client.ts";
+import type { HttpClient } from "./http/http_client.ts";
 
 export interface Outgoing {
   id: string;
@@ -48,6 +48,10 @@ export interface Entry extends Saved {
 export interface Kept extends Disposable {
   folder: string;
   remove(): void;
+}
+
+interface Flushing extends Pick<Replying, "thenPoll"> {
+  signal?: AbortSignal;
 }
 
 const RECORD = "reply.json";
@@ -118,22 +122,21 @@ export class Outbox {
    * that went. If any must wait longer, it throws the reason. Gives false if it left some to others.
    */
   async flush(
-    { onSent, signal }: { onSent?(id: string): void; signal?: AbortSignal },
+    { onSent, ...options }: Flushing & { onSent?(id: string): void },
   ): Promise<boolean> {
-    const connection = new Connection({
-      ...this.owner.client.connection.options,
-      timeLimitMs: 0,
-    });
-    const client = new HttpClient(connection);
+    const client = this.owner.client.tryingOnce();
+    const entries = this.#entries();
+    // A poll would be given again any request whose reply is still here.
+    if (entries.length > 1) options.thenPoll = undefined;
     let obstacle: TincanError | undefined;
     let isDone = true;
-    for (const { folder } of this.#entries()) {
+    for (const { folder } of entries) {
       using lock = lockIfFree(join(folder, LOCK));
       if (!lock) isDone = false;
       const entry = lock && readEntry(folder);
       if (!lock || !entry || entry.refusal) continue;
       try {
-        if (await this.#send(client, entry, lock, signal)) onSent?.(entry.id);
+        if (await this.#send(client, entry, lock, options)) onSent?.(entry.id);
       } catch (error) {
         // If the relay answered at all, it may yet take the others.
         if (!(error instanceof TincanError) || !error.details.status) throw error;
@@ -165,7 +168,7 @@ export class Outbox {
     client: HttpClient,
     entry: Entry,
     lock: Deno.FsFile,
-    signal?: AbortSignal,
+    { signal, thenPoll }: Flushing,
   ): Promise<boolean> {
     const { id, status, folder } = entry;
     try {
@@ -186,7 +189,7 @@ export class Outbox {
         return undefined;
       });
       const body = fileProblem ? `${fileProblem}.\n\n${entry.body}` : entry.body;
-      await client.reply(request.id, { status, body, attachments, further: true });
+      await client.reply(request.id, { status, body, attachments, further: true }, { thenPoll });
       if (fileProblem && !entry.filesAreOptional) markRefused(entry, fileProblem);
       else removeEntry(folder, lock);
       return true;

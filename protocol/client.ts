@@ -36,8 +36,8 @@ export interface Taking extends Polling {
 
 export interface Sending {
   signal?: AbortSignal;
-  /** How long to wait for the reply in the same call, where that saves a call. */
-  lingerMs?: number;
+  /** Says that this `get` of the request comes next, so that one call may serve for both. */
+  thenGet?: Waiting;
   /** What to do if the send fails and nobody can know whether it took effect. */
   ifUnsure?: string;
 }
@@ -45,6 +45,11 @@ export interface Sending {
 export interface Writing {
   /** Told of each failed try that is to be repeated. */
   onFailure?(): void;
+}
+
+export interface Replying extends Writing {
+  /** Says that this `poll` comes next, so that one call may serve for both. */
+  thenPoll?: Taking;
 }
 
 export interface Transfer extends Writing {
@@ -88,7 +93,10 @@ export interface MailboxClient {
   readonly runs: RunsClient;
 
   /** Sends at most once under the draft's key, however often it has to try. */
-  send(draft: wire.Draft & { idempotency_key: string }, options?: Sending): Promise<wire.Sent>;
+  send(
+    draft: wire.Draft & { idempotency_key: string },
+    options?: Sending,
+  ): Promise<wire.AgentRequest>;
   /** Marks no reply seen: `ack` does, once it has been shown. */
   get(id: string, waiting: Waiting): Promise<wire.Result>;
   ack(acks: wire.Ack[]): Promise<void>;
@@ -111,7 +119,7 @@ export interface MailboxClient {
   abandon(id: string, reason: string): Promise<void>;
   /** A `step` is what a run did, in tincan's words. Guests are not shown those. */
   progress(id: string, note: string, step?: boolean): Promise<void>;
-  reply(id: string, draft: wire.ReplyDraft, options?: Writing): Promise<wire.Reply>;
+  reply(id: string, draft: wire.ReplyDraft, options?: Replying): Promise<wire.Reply>;
   recentMail(budget?: number): Promise<wire.RecentMail>;
   /** Hands this session's replies and claims to the agent's other sessions. */
   endSession(): Promise<void>;

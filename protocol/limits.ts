@@ -78,8 +78,6 @@ export const MAX_POLL_SECONDS = 25;
  * would keep the request from the agent's other readers for the whole claim lease.
  */
 export const FRESH_POLL_MS = SECOND;
-/** How long a send may wait for a quick reply. Short, since its sender has no id until it ends. */
-export const MAX_LINGER_MS = 100;
 /** Far more than an agent's sessions need. Each takes a connection, and is woken by all new mail. */
 export const MAX_LONG_POLLS = 256;
 /** Leaves a tool call well inside the shortest app timeout. */

@@ -44,7 +44,6 @@ export const sendSchema = z.object({
   attachments,
   idempotency_key: optional(z.string()),
   starts_no_work: optional(z.boolean()),
-  acks,
 }).refine(({ to, continues }) => to !== "" || continues, {
   path: ["to"],
   error: "name the agent to send to",

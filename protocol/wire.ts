@@ -242,10 +242,14 @@ export interface Result {
   parent?: { id: string; from: string; guests?: string[]; body: string; status: Status };
 }
 
-/** The answer to a send. */
-export interface Sent extends AgentRequest {
-  /** If the send waited for a quick reply: what a get would then have said, acks applied. */
-  result?: Omit<Result, "request">;
+/** Of an answer in two lines of JSON: to a write, and then to the long poll that followed it. */
+export const TWO_ANSWERS_TYPE = "application/x-ndjson";
+
+/** That second line. It has no `held` if the long poll was refused. */
+export interface SecondAnswer<T> {
+  /** Absent if no mail came. */
+  answer?: T;
+  held?: OpenClaim[];
 }
 
 export interface Draft {
@@ -267,8 +271,6 @@ export interface Draft {
   idempotency_key?: string;
   /** On a notify: it only informs, so it may go to an agent that is already in its chain. */
   starts_no_work?: boolean;
-  /** Replies to mark seen in the same commit. */
-  acks?: Ack[];
 }
 
 export interface ReplyDraft {
@@ -442,7 +444,7 @@ export interface Capabilities {
   taker?: boolean;
   poll_budget?: boolean;
   poll_claim?: boolean;
-  linger?: boolean;
+  two_answers?: boolean;
   peek_cursor?: boolean;
   address_proof?: boolean;
   hello_signature?: boolean;

@@ -28,8 +28,6 @@ export interface Mailbox {
   runningTime: Pick<Clock, "now">;
   random: Random;
   bell: Bell;
-  /** Rung inside the write that queues a request, so that a long poll can take it in that commit. */
-  earlyBell?: Bell;
   log: Log;
   policy: Policy;
   loggedRejections: RateLimiter;

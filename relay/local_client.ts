@@ -68,11 +68,11 @@ export class LocalClient implements MailboxClient {
     };
   }
 
-  send(draft: wire.Draft): Promise<wire.Sent> {
-    return this.#asAgent(async (mailbox, agent) => {
-      const { isRepeat: _, ...sent } = await send(mailbox, agent, draft);
-      return sent;
-    }, { queues: true });
+  send(draft: wire.Draft): Promise<wire.AgentRequest> {
+    return this.#asAgent(
+      async (mailbox, agent) => (await send(mailbox, agent, draft)).sent,
+      { queues: true },
+    );
   }
 
   get(id: string, waiting: Waiting): Promise<wire.Result> {

@@ -78,7 +78,6 @@ export async function openRelay(dir: string, options: RelayOptions): Promise<Rel
     clock,
     random,
     bell: memoryBell((topic) => waker.startDue(topic)),
-    earlyBell: memoryBell(),
     log,
     policy,
     runningTime,

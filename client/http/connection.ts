@@ -2,6 +2,7 @@ import type { RelayAddress, Transport, Writing } from "../../protocol/client.ts"
 import { SECOND } from "../../protocol/duration.ts";
 import { hasCode, TincanError } from "../../protocol/errors.ts";
 import { MAX_POLL_SECONDS } from "../../protocol/limits.ts";
+import { AGENT_NAME } from "../../protocol/names.ts";
 import {
   AGENT_HEADER,
   AGENT_ID_HEADER,
@@ -9,14 +10,16 @@ import {
   FEATURES_HEADER,
   type OpenClaim,
   RENAMED_HEADER,
+  type SecondAnswer,
   SESSION_HEADER,
+  TWO_ANSWERS_TYPE,
   VERSION_HEADER,
   WORKSPACE_HEADER,
 } from "../../protocol/wire.ts";
 import { type Clock, idleTimeout, retry } from "../../host/async.ts";
 import { VERSION } from "../../host/build.ts";
 import { isRetryable, jsonIn, networkFailure, NO_ANSWER, refusalIn } from "./failures.ts";
-import { AGENT_NAME } from "../../protocol/names.ts";
+import { TwoAnswers } from "./two_answers.ts";
 
 /** Long enough for a service manager to restart a relay. For calls that carry someone's work. */
 export const WRITE_TIME_LIMIT_MS = 15 * SECOND;
@@ -49,6 +52,10 @@ export interface ConnectionOptions {
 }
 
 export interface CallOptions<T = never> extends Writing {
+  /** A long poll for the relay to make after this write. If it does, `onBegun` is called. */
+  followedBy?: Pick<CallOptions, "query" | "longPoll" | "signal"> & {
+    onBegun(second: Promise<SecondAnswer<unknown> | undefined>): void;
+  };
   json?: unknown;
   headers?: Record<string, string>;
   /** A body that streams, made anew for each try. It must call `alive` as it goes. */
@@ -85,6 +92,8 @@ export class Connection {
     const shouldRetry = async (error: unknown, failingForMs: number): Promise<boolean> => {
       if (!isRetryable(error)) return false;
       onFailure?.();
+      // A proxy may have held back the first answer until the second came.
+      options = { ...options, followedBy: undefined };
       mayHaveWorked ||= hasCode(error, NO_ANSWER);
       const hasMoved = !error.details.status && await this.#follow();
       const timeLimitMs = this.options.timeLimitMs ?? options.timeLimitMs;
@@ -116,16 +125,19 @@ export class Connection {
 
   async #attempt<T>(method: string, path: string, options: CallOptions<T>): Promise<T> {
     const { address, transport, clock } = this.options;
-    const { json, upload, download, longPoll, signal, idleMs = IDLE_MS } = options;
+    const { json, upload, download, followedBy, signal, idleMs = IDLE_MS } = options;
     signal?.throwIfAborted();
+    const { longPoll } = followedBy ?? options;
     const secondsLeft = Math.ceil(((longPoll?.until ?? 0) - clock.now()) / SECOND);
     const seconds = Math.max(0, Math.min(secondsLeft, MAX_POLL_SECONDS));
+    const holdMs = seconds * SECOND + idleMs;
     const query = queryString({
       ...options.query,
+      ...followedBy?.query,
       ...(longPoll && { [longPoll.parameter]: seconds }),
     });
 
-    using watch = idleTimeout(clock, seconds * SECOND + idleMs, signal);
+    using watch = idleTimeout(clock, followedBy ? idleMs : holdMs, signal);
     try {
       const response = await transport(path + query, {
         method,
@@ -140,7 +152,13 @@ export class Connection {
         this.options.onRenamed?.(newName);
       }
       if (response.ok && download) return await download(response, watch.alive);
-      return answerIn<T>(address, response, await response.text());
+      if (!followedBy || response.headers.get("Content-Type") !== TWO_ANSWERS_TYPE) {
+        return answerIn<T>(address, response, await response.text());
+      }
+      const answers = new TwoAnswers(response);
+      const first = answerIn<T>(address, response, await answers.first());
+      followedBy.onBegun(answers.second(clock, holdMs, followedBy.signal));
+      return first;
     } catch (error) {
       signal?.throwIfAborted();
       throw error instanceof TincanError ? error : networkFailure(address, error);

@@ -4,6 +4,7 @@ import type {
   LocalFile,
   MailboxClient,
   Polling,
+  Replying,
   RunsClient,
   Sending,
   Taking,
@@ -13,17 +14,25 @@ import type {
 } from "../../protocol/client.ts";
 import { SECOND } from "../../protocol/duration.ts";
 import { hasCode, hasStatus, TincanError } from "../../protocol/errors.ts";
-import { joinAddress } from "../../protocol/names.ts";
 import type { LogPage, LogQuery } from "../../protocol/log.ts";
 import type * as wire from "../../protocol/wire.ts";
-import type { Ack } from "../../protocol/wire.ts";
 import { sleep } from "../../host/async.ts";
-import { type CallOptions, type Connection, WRITE_TIME_LIMIT_MS } from "./connection.ts";
+import { type CallOptions, Connection, WRITE_TIME_LIMIT_MS } from "./connection.ts";
 import { isRetryable, TOO_OLD } from "./failures.ts";
 
 /** A relay's routes for agents, one method each. */
 export class HttpClient implements MailboxClient {
-  constructor(readonly connection: Connection) {}
+  /** `begun` has the long polls that a write has begun, by request id or by taker. */
+  constructor(
+    readonly connection: Connection,
+    private readonly begun = new Map<string, Promise<wire.SecondAnswer<unknown> | undefined>>(),
+  ) {}
+
+  /** The same client, but making only one try at each call. */
+  tryingOnce(): HttpClient {
+    const connection = new Connection({ ...this.connection.options, timeLimitMs: 0 });
+    return new HttpClient(connection, this.begun);
+  }
 
   get address(): string {
     return this.connection.options.address.relay;
@@ -54,8 +63,8 @@ export class HttpClient implements MailboxClient {
 
   async send(
     draft: wire.Draft & { idempotency_key: string },
-    { lingerMs, ...options }: Sending = {},
-  ): Promise<wire.Sent> {
+    { thenGet, ...options }: Sending = {},
+  ): Promise<wire.AgentRequest> {
     checkBodySize(draft.body);
     if (draft.urgent) await this.#need("urgent", "urgent requests");
     if (draft.kind === "ping") await this.#need("ping", "pings");
@@ -70,28 +79,33 @@ export class HttpClient implements MailboxClient {
         (capabilities) => capabilities.idempotency_key === true,
         (error) => isRetryable(error) ? false : Promise.reject(error),
       );
-    const query = { linger_ms: lingerMs };
-    const post = (acks?: wire.Ack[]): Promise<wire.Sent> =>
-      this.#write("/v1/send", { ...options, query, json: { ...draft, acks }, mayRepeat });
-    if (lingerMs === undefined) return await post();
-    return await carryAcks(this.#identity, post, ({ result }) => result !== undefined);
+    let waiting: Promise<wire.SecondAnswer<unknown> | undefined> | undefined;
+    const sent = await this.#write<wire.AgentRequest>("/v1/send", {
+      ...options,
+      json: draft,
+      mayRepeat,
+      followedBy: thenGet && {
+        longPoll: { parameter: "wait", until: thenGet.until },
+        signal: thenGet.signal,
+        onBegun: (second) => waiting = second,
+      },
+    });
+    // A warning may end the ask with no `get`, and a later one must not be given old news.
+    if (waiting && !sent.warning) this.begun.set(sent.id, waiting);
+    return sent;
   }
 
   get(id: string, { until, signal }: Waiting): Promise<wire.Result> {
-    const options: CallOptions = {
+    return this.#longPoll(id, `/v1/requests/${pathPart(id)}`, {
       query: { keep: 1 },
       longPoll: { parameter: "wait", until },
       signal,
-    };
-    return this.connection.call("GET", `/v1/requests/${pathPart(id)}`, options);
+    });
   }
 
-  async poll(
-    { taker, leaseOnly, urgentOnly, ...polling }: Taking,
-  ): Promise<wire.Delivery | undefined> {
-    if (urgentOnly) await this.#need("poll_urgent", "taking only urgent requests");
-    const taking = leaseOnly ? { taker, replies: "none" } : { taker, claim: 1 };
-    return await this.#poll(polling, { ...taking, urgent: urgentOnly ? 1 : undefined });
+  async poll(taking: Taking): Promise<wire.Delivery | undefined> {
+    if (taking.urgentOnly) await this.#need("poll_urgent", "taking only urgent requests");
+    return await this.#poll(taking, takingQuery(taking), taking.taker);
   }
 
   peek({ after, ...polling }: Polling & { after?: number }): Promise<wire.Peek | undefined> {
@@ -119,14 +133,23 @@ export class HttpClient implements MailboxClient {
     await this.#write(`/v1/requests/${pathPart(id)}/abandon`, { json: { reason } });
   }
 
-  async reply(id: string, draft: wire.ReplyDraft, options?: Writing): Promise<wire.Reply> {
+  async reply(
+    id: string,
+    draft: wire.ReplyDraft,
+    { thenPoll, onFailure }: Replying = {},
+  ): Promise<wire.Reply> {
     checkBodySize(draft.body);
-    if (draft.status === "needs_input") await this.#need("needs_input", "questions back", options);
-    const ifUnsure = "the reply may have been stored; sending the same one again is safe";
+    if (draft.status === "needs_input") {
+      await this.#need("needs_input", "questions back", { onFailure });
+    }
     return await this.#write(`/v1/requests/${pathPart(id)}/reply`, {
-      ...options,
       json: draft,
-      ifUnsure,
+      onFailure,
+      ifUnsure: "the reply may have been stored; sending the same one again is safe",
+      followedBy: thenPoll && {
+        ...pollOptions(thenPoll, takingQuery(thenPoll)),
+        onBegun: (second) => this.begun.set(thenPoll.taker, second),
+      },
     });
   }
 
@@ -149,7 +172,6 @@ export class HttpClient implements MailboxClient {
   }
 
   async ack(acks: wire.Ack[]): Promise<void> {
-    if (await offerAcks(this.#identity, acks)) return;
     const ids = acks.filter(({ generation }) => !generation).map(({ id }) => id);
     const json = { ids, acks: acks.filter(({ generation }) => generation) };
     await this.#write("/v1/replies/ack", { json });
@@ -247,11 +269,6 @@ export class HttpClient implements MailboxClient {
     }
   }
 
-  get #identity(): string {
-    const { agent, workspace, address } = this.connection.options;
-    return `${joinAddress(agent ?? "", workspace)} ${address.relay}`;
-  }
-
   /** A relay ignores a field that it does not know, and would quietly do something else. */
   async #need(
     feature: keyof wire.Capabilities,
@@ -268,15 +285,16 @@ export class HttpClient implements MailboxClient {
   }
 
   async #poll<T extends Partial<wire.Delivery & wire.Peek>>(
-    { until, signal, wake, budget }: Polling,
+    polling: Polling,
     query: CallOptions["query"],
+    taker = "",
   ): Promise<T | undefined> {
-    const mail = await this.connection.call<T | undefined>("GET", "/v1/poll", {
-      query: { replies: "keep", wake, budget, ...query },
-      longPoll: { parameter: "hold", until },
-      timeLimitMs: wake ? 0 : undefined,
-      signal,
-    });
+    const { until, signal } = polling;
+    const mail = await this.#longPoll<T | undefined>(
+      taker,
+      "/v1/poll",
+      pollOptions(polling, query),
+    );
     if (!mail || mail.waiting || mail.requests?.length || mail.replies?.length) return mail;
     if (mail.requests_remaining || mail.replies_remaining) return mail;
     // A Go relay answers 200 with no mail to announce an upgrade. Callers then ask again at once.
@@ -284,9 +302,36 @@ export class HttpClient implements MailboxClient {
     if (until > clock.now()) await sleep(clock, Math.min(SECOND, until - clock.now()), signal);
   }
 
+  /** Makes the call, unless a write has begun it under that name and it ends well. */
+  async #longPoll<T>(name: string, path: string, options: CallOptions): Promise<T> {
+    const begun = this.begun.get(name);
+    this.begun.delete(name);
+    const second = begun && await begun;
+    if (!second) return await this.connection.call("GET", path, options);
+    this.connection.openClaims = second.held!;
+    return second.answer as T;
+  }
+
   #write<T>(path: string, options: CallOptions): Promise<T> {
     return this.connection.call("POST", path, { ...options, timeLimitMs: WRITE_TIME_LIMIT_MS });
   }
+}
+
+function takingQuery({ taker, leaseOnly, urgentOnly }: Taking): CallOptions["query"] {
+  const urgent = urgentOnly ? 1 : undefined;
+  return leaseOnly ? { taker, replies: "none", urgent } : { taker, claim: 1, urgent };
+}
+
+function pollOptions(
+  { until, signal, wake, budget }: Polling,
+  query: CallOptions["query"],
+): CallOptions {
+  return {
+    query: { replies: "keep", wake, budget, ...query },
+    longPoll: { parameter: "hold", until },
+    timeLimitMs: wake ? 0 : undefined,
+    signal,
+  };
 }
 
 /** A Go relay has its own names for three fields. */
@@ -299,39 +344,4 @@ function inOurWords(
     ...good_at && { about: good_at },
     ...queued && { waiting: queued, oldest_request: oldest_queued_at },
   };
-}
-
-/** Acks wait this long to ride on their agent's next send, which saves a call and a commit. */
-const WAIT_FOR_SEND_MS = 2;
-
-interface Owed {
-  acks: Ack[];
-  /** Set by the send that takes them: whether the relay applied them. */
-  carried?: Promise<boolean>;
-}
-
-/** By address and relay. It is the process's, because each tool call has a client of its own. */
-const waiting = new Map<string, Owed>();
-
-/** Gives true once a send has delivered them, or false if they need a call of their own. */
-async function offerAcks(owner: string, acks: Ack[]): Promise<boolean> {
-  const owed: Owed = { acks };
-  waiting.set(owner, owed);
-  await new Promise((resume) => setTimeout(resume, WAIT_FOR_SEND_MS));
-  if (waiting.get(owner) === owed) waiting.delete(owner);
-  return await owed.carried ?? false;
-}
-
-/** Runs `send` with any acks that are waiting. `wereApplied` reads its answer. */
-function carryAcks<T>(
-  owner: string,
-  send: (acks?: Ack[]) => Promise<T>,
-  wereApplied: (answer: T) => boolean,
-): Promise<T> {
-  const owed = waiting.get(owner);
-  waiting.delete(owner);
-  const answer = send(owed?.acks);
-  // The send's own caller is told why it failed.
-  if (owed) owed.carried = answer.then(wereApplied, () => false);
-  return answer;
 }

@@ -3,7 +3,7 @@ import { isGroupId } from "../../protocol/checks.ts";
 import type { MailboxClient, Sending, Transfer, Waiting } from "../../protocol/client.ts";
 import { formatDuration } from "../../protocol/duration.ts";
 import { explain, hasCode, hasStatus, isExpected, TincanError } from "../../protocol/errors.ts";
-import { MAX_GROUP, MAX_INLINE_WAIT_MS, MAX_LINGER_MS } from "../../protocol/limits.ts";
+import { MAX_GROUP, MAX_INLINE_WAIT_MS } from "../../protocol/limits.ts";
 import { joinAddress, normalizeName, splitAddress } from "../../protocol/names.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import {
@@ -224,22 +224,18 @@ async function sendAndWait(
 ): Promise<Result> {
   const { client, clock } = context;
   const isAsk = (draft.kind ?? "ask") === "ask";
-  const lingerMs = isAsk ? Math.floor(Math.min(waitMs, MAX_LINGER_MS)) : undefined;
-  const sent = await client.send(draft, { ifUnsure, signal, lingerMs })
+  const waiting = { until: clock.now() + waitMs, signal: stopWaiting };
+  const sent = await client.send(draft, { ifUnsure, signal, thenGet: isAsk ? waiting : undefined })
     .catch((error) => withLocalNames(context, error));
-  const { status = "queued", result, ...request } = labelled(context, sent);
+  const { status = "queued", ...request } = labelled(context, sent);
   if (isAway && status === "queued") {
     request.warning = `stored, but no session of ${draft.to} is open. ` +
       "The next one gets it, if that opens within a day";
   }
   if (!isAsk || (request.warning && waitMs <= MAX_INLINE_WAIT_MS)) return { request, status };
   if (request.warning) context.warn(`request ${request.id} is ${request.warning}`);
-  if (result && (waitMs === 0 || !isWithTarget(result.status))) return { request, ...result };
   try {
-    return await awaitEnd(context, request.id, {
-      until: clock.now() + waitMs,
-      signal: stopWaiting,
-    });
+    return await awaitEnd(context, request.id, waiting);
   } catch (error) {
     // The request is safe on the relay. Failing now would invite the asker to send it again.
     if (!(error instanceof TincanError)) throw error;

@@ -1,3 +1,4 @@
+import type { Taking } from "../../protocol/client.ts";
 import { SECOND } from "../../protocol/duration.ts";
 import { explain, isExpected, TincanError } from "../../protocol/errors.ts";
 import { MAX_POLL_SECONDS } from "../../protocol/limits.ts";
@@ -131,9 +132,14 @@ export async function serveRequests(
     }
   }
 
+  function nextPoll(): Taking {
+    const until = clock.now() + MAX_POLL_SECONDS * SECOND;
+    return { until, signal, taker, budget: 1, wake: "wait" };
+  }
+
   async function sendReplies(): Promise<void> {
     // Until the relay has the reply, a poll would be given the same request again.
-    while (!await retrying(() => outbox.flush({ signal }))) {
+    while (!await retrying(() => outbox.flush({ signal, thenPoll: nextPoll() }))) {
       await sleep(clock, SECOND, signal);
       signal.throwIfAborted();
     }
@@ -158,10 +164,7 @@ export async function serveRequests(
     while (!signal.aborted) {
       await sendReplies();
       await retrying(checkAllowlist);
-      const { requests } = await retrying(() => {
-        const until = clock.now() + MAX_POLL_SECONDS * SECOND;
-        return takeMail(context, { until, signal, taker, budget: 1, wake: "wait" }, handleClaimed);
-      });
+      const { requests } = await retrying(() => takeMail(context, nextPoll(), handleClaimed));
       // Otherwise the next poll would be given the same unclaimable request again.
       if (requests.some(({ claimed }) => !claimed)) await retrying(() => client.release(taker));
       for (const { id, kind } of requests) if (kind !== "ask") settle(id);

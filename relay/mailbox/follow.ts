@@ -109,16 +109,14 @@ export function groupMembers(
 
 /** Marks replies seen. Those that are unknown, another agent's or superseded are ignored. */
 export function ack(mailbox: Mailbox, agent: Agent, acks: Ack[]): Promise<void> {
-  return writeAs(mailbox, agent, () => markSeen(mailbox, agent, acks));
-}
-
-/** Inside a write: `ack`. */
-export function markSeen({ store, clock }: Mailbox, agent: Agent, acks: Ack[]): void {
-  for (const ack of acks) {
-    if (!store.requests.markSeen(agent, ack)) continue;
-    store.reads.add(agent, ack.id, clock.now());
-    if (isRunSession(agent.session)) store.runs.noteSeen(ack.id, agent.session);
-  }
+  const { store, clock } = mailbox;
+  return writeAs(mailbox, agent, () => {
+    for (const ack of acks) {
+      if (!store.requests.markSeen(agent, ack)) continue;
+      store.reads.add(agent, ack.id, clock.now());
+      if (isRunSession(agent.session)) store.runs.noteSeen(ack.id, agent.session);
+    }
+  });
 }
 
 /**

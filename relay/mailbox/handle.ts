@@ -30,7 +30,7 @@ import { noteSession } from "./sessions.ts";
 import { ownRequestId, withFullUploadIds } from "./short_ids.ts";
 import { takenView } from "./threads.ts";
 import { answer, giveUp, withdrawNotices } from "./transitions.ts";
-import { itemsIn, repliesTo, targetAddress } from "./views.ts";
+import { itemsIn, repliesTo, replyView, targetAddress } from "./views.ts";
 
 export function claimLeaseOf({ policy }: Mailbox, { urgent, target }: RequestRow): number {
   // A person who has read an ask has not gone away with it.
@@ -74,12 +74,18 @@ export function startClaim(
   if (!isWithTarget(request.status)) throw refuse.wrongState(request.status);
   if (request.expires_at <= now) throw refuse.tooOldToClaim();
   const leaseEnd = now + claimLeaseOf(mailbox, request);
-  const { name, session, workspace } = agent;
+  const { session, workspace } = agent;
   if (
     !store.requests.claim(request.seq, { ...claimant, session, workspace }, clock.now(), leaseEnd)
   ) {
     throw refuse.taken();
   }
+  afterClaim(mailbox, agent, request);
+}
+
+/** Inside the write that has marked the request claimed. */
+export function afterClaim(mailbox: Mailbox, agent: Agent, request: RequestRow): void {
+  const { store, clock, runningTime } = mailbox;
   noteSession(mailbox, agent);
   if (request.kind === "notify") {
     // A notify never ends, so its files would otherwise be kept for ever.
@@ -88,9 +94,9 @@ export function startClaim(
   }
   // Withdraws an unread notice that nobody has taken it. If it is given back, that is sent again.
   if (request.lapses === 0 && withdrawNotices(mailbox, request)) {
-    store.requests.setOverdueAt(request.seq, now);
+    store.requests.setOverdueAt(request.seq, runningTime.now());
   }
-  record(mailbox, "claimed", { actor: name, request });
+  record(mailbox, "claimed", { actor: agent.name, request });
 }
 
 /** Replaces the note that the sender sees, keeps it for the log, and renews the lease. It wakes nobody. */
@@ -161,23 +167,20 @@ export function reply(
     );
     if (same) return same;
 
-    if (status === "needs_input") {
-      askBack(mailbox, agent, request, body);
-    } else {
-      const hasEnded = !isWithTarget(request.status);
-      const mayBeLate = hasEnded && acceptsLateReply(mailbox, request, earlier);
-      const isFurther = draft.further && mayAddTo(agent, request, earlier, mayBeLate);
-      if (hasEnded && !mayBeLate && !isFurther) throw refuse.wrongState(request.status);
-      if (isFurther && earlier.filter(({ further }) => further).length >= MAX_FURTHER_REPLIES) {
-        throw refuse.tooManyReplies(request.id);
-      }
-      const isLate = !isFurther && (hasEnded || hasLapsedFor(agent, request));
-      noteSession(mailbox, agent);
-      carry(store, agent, files, request.id);
-      const message = { body, attachments: files.join(), extras, late: isLate };
-      answer(mailbox, request, status, message, agent.name);
+    if (status === "needs_input") return askBack(mailbox, agent, request, body);
+
+    const hasEnded = !isWithTarget(request.status);
+    const mayBeLate = hasEnded && acceptsLateReply(mailbox, request, earlier);
+    const isFurther = draft.further && mayAddTo(agent, request, earlier, mayBeLate);
+    if (hasEnded && !mayBeLate && !isFurther) throw refuse.wrongState(request.status);
+    if (isFurther && earlier.filter(({ further }) => further).length >= MAX_FURTHER_REPLIES) {
+      throw refuse.tooManyReplies(request.id);
     }
-    return repliesTo(store, store.requests.withId(request.id)!).at(-1)!;
+    const isLate = !isFurther && (hasEnded || hasLapsedFor(agent, request));
+    noteSession(mailbox, agent);
+    carry(store, agent, files, request.id);
+    const message = { body, attachments: files.join(), extras, late: isLate };
+    return answer(mailbox, request, status, message, agent.name);
   });
 }
 
@@ -225,17 +228,14 @@ function acceptsLateReply({ policy }: Mailbox, request: RequestRow, replies: Rep
   return repliesSoFar < Math.min(deliveries - questions, MAX_REPLIES);
 }
 
-function askBack(mailbox: Mailbox, agent: Agent, request: RequestRow, body: string): void {
+function askBack(mailbox: Mailbox, agent: Agent, request: RequestRow, body: string): Reply {
   const { store, clock } = mailbox;
   if (!isWithTarget(request.status)) throw refuse.wrongState(request.status);
   if (request.kind !== "ask") throw refuse.notClaimed();
   checkLiveClaim(mailbox, agent, request);
   if (request.questions >= MAX_QUESTIONS) throw refuse.tooManyQuestions();
-  const digest = store.messages.put(request.seq, request.questions + 1, {
-    body,
-    attachments: "",
-    created_at: clock.now(),
-  });
+  const question = { body, attachments: "", created_at: clock.now() };
+  const digest = store.messages.put(request.seq, request.questions + 1, question);
   store.requests.pauseForInput(
     request.seq,
     record(mailbox, "needs_input", { actor: request.target, request, digest }),
@@ -245,6 +245,7 @@ function askBack(mailbox: Mailbox, agent: Agent, request: RequestRow, body: stri
   withdrawNotices(mailbox, request);
   ring(mailbox, outcomeTopic(request.id));
   ring(mailbox, mailTopic(request.sender_id));
+  return replyView(store, request, question, "needs_input", request.questions + 1);
 }
 
 function checkLiveClaim({ runningTime }: Mailbox, agent: Agent, request: RequestRow): void {

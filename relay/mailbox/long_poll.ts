@@ -13,21 +13,16 @@ export interface LongPoll {
 /**
  * Calls `look` now and after each ring of `topic`, until it finds something. Gives undefined when
  * the time is up, the caller leaves or the relay stops.
- *
- * A ring of `earlyBell` calls `look` from inside a transaction. It may add a write to that, but must
- * await before it reads anything to show, since the commit can still fail.
  */
 export async function longPoll<T>(
   { bell, clock, stopping }: { bell: Bell; clock: Clock; stopping: AbortSignal },
   topic: string,
   { seconds, signal }: LongPoll,
   look: () => T | undefined | Promise<T | undefined>,
-  earlyBell?: Bell,
 ): Promise<T | undefined> {
   if (seconds === 0 || signal?.aborted || stopping.aborted) return await look();
 
   let isOver = false;
-  let looking: ReturnType<typeof look>;
   let wakeUp = Promise.withResolvers<void>();
   const finish = (): void => {
     isOver = true;
@@ -36,10 +31,6 @@ export async function longPoll<T>(
   // Listening starts before the first look, so no ring can fall between the two.
   const cancels = [
     bell.listen(topic, () => wakeUp.resolve()),
-    earlyBell?.listen(topic, () => {
-      looking ??= look();
-      wakeUp.resolve();
-    }),
     clock.after(seconds * SECOND, finish),
     onAbort(stopping, finish),
     signal && onAbort(signal, finish),
@@ -47,10 +38,8 @@ export async function longPoll<T>(
   try {
     while (!isOver) {
       wakeUp = Promise.withResolvers();
-      looking ??= look();
-      const found = await looking;
+      const found = await look();
       if (found !== undefined) return found;
-      looking = undefined;
       await wakeUp.promise;
     }
     return undefined;

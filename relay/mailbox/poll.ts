@@ -24,7 +24,7 @@ import type { RequestRow } from "../store/request_table.ts";
 import type { Store } from "../store/store.ts";
 import { isKeptFromRun } from "../team/guests.ts";
 import { confirm, writeAs } from "../team/identify.ts";
-import { startClaim } from "./handle.ts";
+import { afterClaim, claimLeaseOf } from "./handle.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";
 import { takenView } from "./threads.ts";
 import { answer, requeue } from "./transitions.ts";
@@ -58,11 +58,9 @@ export async function poll(
   const look = async (): Promise<Delivery | undefined> => {
     confirm(mailbox, agent);
     // An empty poll is a read, and costs no commit.
-    const taking = store.inbox.hasFor(agent, taker, runningTime.now(), options)
-      ? writeAs(mailbox, agent, () => take(mailbox, agent, taker, options))
+    const requests = store.inbox.hasFor(agent, taker, runningTime.now(), options)
+      ? await writeAs(mailbox, agent, () => take(mailbox, agent, taker, options))
       : NOTHING;
-    // Awaited either way, since `earlyBell` calls this before its commit.
-    const requests = await taking;
     const unseen = options.withReplies && !options.urgentOnly
       ? store.inbox.countUnseen(agent, runningTime.now())
       : 0;
@@ -81,7 +79,7 @@ export async function poll(
       replies_remaining: unseen - shown.length || undefined,
     };
   };
-  const delivery = await longPoll(mailbox, mailTopic(agent.id), options, look, mailbox.earlyBell);
+  const delivery = await longPoll(mailbox, mailTopic(agent.id), options, look);
   if (!options.signal?.aborted) return delivery;
   if (delivery?.requests.length) await release(mailbox, agent, taker);
   return undefined;
@@ -142,14 +140,22 @@ function take(
   for (const [index, { damaged, status }] of batch.items.entries()) {
     const request = rows[index]!;
     const claimant = { taker, session, workspace };
+    const isClaim = status === "claimed" && !damaged;
+    const leaseEnd = now + (isClaim ? claimLeaseOf(mailbox, request) : policy.deliveryLeaseMs);
     // Even if it is damaged, or the relay's reply would use up the one that an earlier taker may send.
-    store.requests.deliver(request.seq, claimant, clock.now(), now + policy.deliveryLeaseMs);
+    store.requests.deliver(
+      request.seq,
+      isClaim ? "claimed" : "delivered",
+      claimant,
+      clock.now(),
+      leaseEnd,
+    );
     if (damaged) {
       answer(mailbox, request, "failed", { body: DAMAGED_REQUEST, attachments: "" }, RELAY_NAME);
       continue;
     }
     record(mailbox, "delivered", { actor: agent.name, request });
-    if (status === "claimed") startClaim(mailbox, agent, request, { taker });
+    if (isClaim) afterClaim(mailbox, agent, request);
   }
   const items = batch.items.filter(({ damaged }) => !damaged);
   const wereAllDamaged = items.length === 0 && batch.items.length > 0;

@@ -19,14 +19,16 @@ import { writeAs } from "../team/identify.ts";
 import { member } from "../team/members.ts";
 import { secondsUntilFree } from "../throttle.ts";
 import { checkNotToSelf, newChain, placeInChain, placeInThread } from "./chain.ts";
-import { markSeen } from "./follow.ts";
 import { noteSession } from "./sessions.ts";
 import { withFullUploadIds } from "./short_ids.ts";
 import { followUpOf } from "./threads.ts";
 import { addRequest, overdueAt } from "./transitions.ts";
 import { requestView } from "./views.ts";
 
-export type Sent = AgentRequest & { isRepeat?: true };
+interface Sending {
+  sent: AgentRequest;
+  isRepeat: boolean;
+}
 
 /** The refusals that say something about how agents behave, and so belong in the audit log. */
 const AUDITED_REFUSALS = new Set([
@@ -39,7 +41,7 @@ const AUDITED_REFUSALS = new Set([
 ]);
 
 /** Queues a request. It is on disk when this resolves. */
-export async function send(mailbox: Mailbox, sender: Agent, draft: Draft): Promise<Sent> {
+export async function send(mailbox: Mailbox, sender: Agent, draft: Draft): Promise<Sending> {
   if (!draft.continues) checkNotToSelf(sender, draft.to);
   const { ttl_ms = SECOND } = draft;
   if (ttl_ms < SECOND || ttl_ms > MAX_TTL_MS) throw refuse.badTtl();
@@ -57,8 +59,8 @@ export async function send(mailbox: Mailbox, sender: Agent, draft: Draft): Promi
   draft = withFullUploadIds(mailbox, sender, draft);
   try {
     return await writeAs(mailbox, sender, () => {
-      markSeen(mailbox, sender, draft.acks ?? []);
-      return earlierSend(mailbox, sender, draft) ?? enqueue(mailbox, sender, draft);
+      const earlier = earlierSend(mailbox, sender, draft);
+      return { sent: earlier ?? enqueue(mailbox, sender, draft), isRepeat: earlier !== undefined };
     });
   } catch (error) {
     if (error instanceof TincanError) await recordRejection(mailbox, sender, draft, error);
@@ -73,7 +75,7 @@ function fingerprintOf(draft: Draft): string {
   return sha256(JSON.stringify(draft.continues ? [...content, draft.continues] : content));
 }
 
-function earlierSend({ store }: Mailbox, sender: Agent, draft: Draft): Sent | undefined {
+function earlierSend({ store }: Mailbox, sender: Agent, draft: Draft): AgentRequest | undefined {
   const earlier = draft.idempotency_key && store.requests.withKey(sender.id, draft.idempotency_key);
   if (!earlier) return undefined;
   const sent = requestView(store, earlier);
@@ -81,10 +83,10 @@ function earlierSend({ store }: Mailbox, sender: Agent, draft: Draft): Sent | un
     earlier.fingerprint === fingerprintOf({ ...draft, attachments: sent.attachments });
   // An erased request has nothing left to compare.
   if (!isSame && earlier.fingerprint !== null) throw refuse.keyReused(earlier.id);
-  return { ...sent, status: earlier.status, isRepeat: true };
+  return { ...sent, status: earlier.status };
 }
 
-function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft): Sent {
+function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft): AgentRequest {
   const { store, clock, runningTime, policy } = mailbox;
   checkGuestDraft(mailbox, sender, draft);
   const followUp = draft.continues ? followUpOf(mailbox, sender, draft) : undefined;
@@ -115,6 +117,7 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft): Sent {
   const names = chain.map((address) => splitAddress(address).agent).join();
   // At home a reply goes back to the workspace, whichever session is there by then.
   const session = mailbox.home && !isRunSession(sender.session) ? undefined : sender.session;
+  const text = { body: draft.body, attachments: files.join(), extras: draft.extras };
   const row = addRequest(mailbox, {
     id,
     seq,
@@ -149,12 +152,12 @@ function enqueue(mailbox: Mailbox, sender: Agent, draft: Draft): Sent {
     due_at: expiresAt,
     deadline: draft.ttl_ms ? expiresAt : null,
     overdue_at: overdueAt({ kind, urgent }, now),
-  }, { body: draft.body, attachments: files.join(), extras: draft.extras });
+  }, text);
   noteSession(mailbox, sender);
   if (holdIfGated(mailbox, row)) return requestView(store, store.requests.withId(id)!);
   ring(mailbox, mailTopic(target.id));
-  mailbox.earlyBell?.ring(mailTopic(target.id));
-  return { ...requestView(store, row), warning: warningAbout(mailbox, target) };
+  const message = { ...text, created_at: row.created_at };
+  return { ...requestView(store, row, message), warning: warningAbout(mailbox, target) };
 }
 
 /** A room accepts any address. A team accepts only its members, where they have been seen. */

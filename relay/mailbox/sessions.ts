@@ -16,7 +16,12 @@ const KEEP_ALIVE = "keep alive";
 
 /** Inside a write: from now on `keepAlive` follows the caller's session. Home knows by itself. */
 export function noteSession({ store, runningTime, home }: Mailbox, { id, session }: Agent): void {
-  if (session && !home) store.sessions.touch(id, session, runningTime.now());
+  if (!session || home || isFresh(store.sessions.seenAt(id, session), runningTime.now())) return;
+  store.sessions.touch(id, session, runningTime.now());
+}
+
+function isFresh(seenAt: number | undefined, now: number): boolean {
+  return seenAt !== undefined && Math.abs(now - seenAt) < MINUTE;
 }
 
 export function isSessionAlive(
@@ -35,7 +40,7 @@ export async function keepAlive(
 ): Promise<void> {
   if (!session) return;
   const seenAt = store.sessions.seenAt(id, session);
-  if (seenAt === undefined || Math.abs(runningTime.now() - seenAt) < MINUTE) return;
+  if (seenAt === undefined || isFresh(seenAt, runningTime.now())) return;
   try {
     await store.db.write(() => store.sessions.touch(id, session, runningTime.now()));
   } catch (error) {

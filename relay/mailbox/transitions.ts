@@ -2,7 +2,7 @@
 import { DAY, MINUTE } from "../../protocol/duration.ts";
 import { joinAddress, RELAY_NAME } from "../../protocol/names.ts";
 import { requestOfRun } from "../../protocol/runs.ts";
-import type { ReplyStatus } from "../../protocol/wire.ts";
+import { isWithTarget, type Reply, type ReplyStatus } from "../../protocol/wire.ts";
 import type { Fields } from "../../host/log.ts";
 import { startRetention } from "../attachments/lifetime.ts";
 import { mailTopic, outcomeTopic } from "../bell.ts";
@@ -10,7 +10,7 @@ import { type Mailbox, nextRequest, record, ring } from "../engine.ts";
 import { type Message, REQUEST_TEXT } from "../store/message_table.ts";
 import type { NewRequest, RequestRow } from "../store/request_table.ts";
 import { isFromGuest } from "../team/guests.ts";
-import { itemsIn, targetAddress } from "./views.ts";
+import { itemsIn, replyView, targetAddress } from "./views.ts";
 
 interface Cause {
   actor: string;
@@ -46,18 +46,19 @@ export function answer(
   mailbox: Mailbox,
   request: RequestRow,
   status: ReplyStatus,
-  message: Omit<Message, "created_at">,
+  text: Omit<Message, "created_at">,
   actor: string,
-): void {
+): Reply {
   const { store: { messages, requests }, clock } = mailbox;
   const { seq, questions, later_replies } = request;
-  const first = messages.find(seq, questions + 1);
+  const first = isWithTarget(request.status) ? undefined : messages.find(seq, questions + 1);
   if (first) {
     messages.pinStatus(seq, questions + 1, first.status ?? request.status as ReplyStatus);
     requests.countLaterReply(seq);
   }
   const generation = questions + 1 + (first ? later_replies + 1 : 0);
-  const digest = messages.put(seq, generation, { ...message, status, created_at: clock.now() });
+  const message = { ...text, status, created_at: clock.now() };
+  const digest = messages.put(seq, generation, message);
   const detail = { status, late: message.late || undefined };
   const event = record(mailbox, "replied", { actor, request, detail, digest });
 
@@ -72,6 +73,8 @@ export function answer(
   );
   close(mailbox, request);
   ring(mailbox, mailTopic(request.sender_id));
+  const further = first && !message.late ? true : undefined;
+  return { ...replyView(mailbox.store, request, message, status, generation), further };
 }
 
 /** Fails a claimed ask in tincan's own words. Its target may still send a late reply. */

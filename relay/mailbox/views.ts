@@ -40,8 +40,11 @@ export function targetAddress(row: RequestRow): string {
   return joinAddress(row.target, targetWorkspace(row));
 }
 
-export function requestView(store: Store, row: RequestRow): AgentRequest {
-  const message = store.messages.get(row.seq, REQUEST_TEXT);
+export function requestView(
+  store: Store,
+  row: RequestRow,
+  message = store.messages.get(row.seq, REQUEST_TEXT),
+): AgentRequest {
   const exchanges = exchangesOf(store, row);
   return {
     id: row.id,
@@ -72,14 +75,18 @@ export function requestView(store: Store, row: RequestRow): AgentRequest {
   };
 }
 
-/** The replies in the order that they came, or the question that is waiting for an answer. */
-export function repliesTo(store: Store, row: RequestRow): Reply[] {
-  const { seq, status, questions, later_replies } = row;
-  const viewOf = (message: Message, ownStatus: Reply["status"], generation: number): Reply => ({
+export function replyView(
+  store: Store,
+  row: RequestRow,
+  message: Message,
+  status: Reply["status"],
+  generation: number,
+): Reply {
+  return {
     request_id: row.id,
     // A request that was never approved gets only the owner's denial, or an earlier worker's reply.
     from: row.withheld && !message.late ? RELAY_NAME : row.target,
-    status: ownStatus,
+    status,
     body: message.body,
     attachments: attachmentViews(store, message),
     extras: message.extras,
@@ -87,9 +94,14 @@ export function repliesTo(store: Store, row: RequestRow): Reply[] {
     created_at: wireTime(message.created_at),
     late: message.late || undefined,
     damaged: message.damaged,
-  });
+  };
+}
+
+/** The replies in the order that they came, or the question that is waiting for an answer. */
+export function repliesTo(store: Store, row: RequestRow): Reply[] {
+  const { seq, status, questions, later_replies } = row;
   if (status === "needs_input") {
-    return [viewOf(store.messages.get(seq, questions), status, questions)];
+    return [replyView(store, row, store.messages.get(seq, questions), status, questions)];
   }
 
   const hasReply = isReplyStatus(status) ||
@@ -100,7 +112,7 @@ export function repliesTo(store: Store, row: RequestRow): Reply[] {
     const ownStatus = message.status ?? status as ReplyStatus;
     // Any other reply to a request that has ended is late.
     const further = index > 0 && message.late === false ? true : undefined;
-    return { ...viewOf(message, ownStatus, questions + 1 + later_replies), further };
+    return { ...replyView(store, row, message, ownStatus, questions + 1 + later_replies), further };
   });
 }
 

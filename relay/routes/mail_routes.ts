@@ -1,19 +1,18 @@
-import { SECOND } from "../../protocol/duration.ts";
 import {
   BATCH_BYTES,
   FRESH_POLL_MS,
   MAX_HTTP_BODY_BYTES,
-  MAX_LINGER_MS,
   MAX_POLL_SECONDS,
 } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
 import * as schemas from "../../protocol/schemas.ts";
-import { SELF_WAKES, type Sent } from "../../protocol/wire.ts";
+import { type Delivery, type Peek, type Result, SELF_WAKES } from "../../protocol/wire.ts";
 import { ack, cancel, get } from "../mailbox/follow.ts";
 import { abandon, claim, reply } from "../mailbox/handle.ts";
 import type { LongPoll } from "../mailbox/long_poll.ts";
 import { peek, poll, release, renew } from "../mailbox/poll.ts";
 import { send } from "../mailbox/send.ts";
+import type { Agent } from "../store/agent_table.ts";
 import {
   agentOnly,
   type Call,
@@ -24,6 +23,7 @@ import {
   wholeNumber,
 } from "./call.ts";
 import { fitted } from "./response_size.ts";
+import { twoAnswers } from "./two_answers.ts";
 
 const MESSAGE = { maxBytes: MAX_HTTP_BODY_BYTES, tooLargeStatus: 413 } as const;
 const sendBody = jsonBody(schemas.sendSchema, MESSAGE);
@@ -33,41 +33,21 @@ const replyBody = jsonBody(schemas.replySchema, MESSAGE);
 export function addMailRoutes(routes: Routes): void {
   routes.post("/v1/send", agentOnly, sendBody, async (c) => {
     const agent = c.get("agent");
-    const { engine } = c.env;
-    const draft = c.get("body");
-    const { isRepeat, ...sent } = await send(engine, agent, draft);
+    const { sent, isRepeat } = await send(c.env.engine, agent, c.get("body"));
     const status = isRepeat ? 200 : 201;
-    const lingerMs = wholeNumber(c, "linger_ms");
-    if (lingerMs === undefined) return c.json(sent, status);
-
-    const options = { seconds: Math.min(lingerMs, MAX_LINGER_MS) / SECOND, keepUnseen: true };
-    const whole = await get(engine, agent, sent.id, options);
-    const { request, ...result } = fitted(c, whole, [whole]);
-    return c.json<Sent>({ ...request, warning: sent.warning, result }, status);
+    if (wholeNumber(c, "wait") === undefined) return c.json(sent, status);
+    const seconds = secondsToHold(c, "wait", 0);
+    return twoAnswers(
+      c,
+      status,
+      sent,
+      (signal) => awaitResult(c, agent, sent.id, { seconds, signal, keepUnseen: true }),
+    );
   });
 
   routes.get("/v1/poll", agentOnly, async (c) => {
-    const { engine } = c.env;
-    const agent = c.get("agent");
-    const replies = c.req.query("replies") || "none";
-    if (!["take", "keep", "none"].includes(replies)) {
-      throw refuse.malformed("replies must be take, keep or none");
-    }
-    const options = {
-      ...longPollOf(c, "hold", MAX_POLL_SECONDS),
-      withReplies: replies !== "none",
-      budget: Math.min(wholeNumber(c, "budget") ?? BATCH_BYTES, BATCH_BYTES),
-      taker: takerIn(c, "taker"),
-      urgentOnly: c.req.query("urgent") === "1",
-      after: wholeNumber(c, "after") ?? 0,
-      claimBefore: c.req.query("claim") === "1" ? engine.clock.now() + FRESH_POLL_MS : 0,
-    };
-    const wake = SELF_WAKES.find((method) => method === c.req.query("wake"));
-    engine.presence.polled(agent, wake, hasFeature(c, "ping"));
-    using _place = engine.longPolls.enter(agent.id, options);
-    const mail = await (c.req.query("peek") === "1" ? peek : poll)(engine, agent, options);
-    if (wake === "wait" && options.signal?.aborted) engine.presence.left(agent);
-    return mail ? c.json(fitted(c, mail, mail.replies)) : c.body(null, 204);
+    const mail = await pollIn(c, c.get("agent"))(c.req.raw.signal);
+    return mail ? c.json(mail) : c.body(null, 204);
   });
 
   routes.post("/v1/poll/release", agentOnly, jsonBody(schemas.takerBodySchema), async (c) => {
@@ -88,12 +68,7 @@ export function addMailRoutes(routes: Routes): void {
 
   routes.get("/v1/requests/:id", agentOnly, async (c) => {
     const options = { ...longPollOf(c, "wait", 0), keepUnseen: c.req.query("keep") === "1" };
-    const { engine } = c.env;
-    const id = c.req.param("id");
-    const agent = c.get("agent");
-    using _place = engine.longPolls.enter(agent.id, options);
-    const result = await get(engine, agent, id, options);
-    return c.json(fitted(c, result, [result]));
+    return c.json(await awaitResult(c, c.get("agent"), c.req.param("id"), options));
   });
 
   routes.post("/v1/requests/:id/claim", agentOnly, async (c) => {
@@ -104,8 +79,9 @@ export function addMailRoutes(routes: Routes): void {
 
   routes.post("/v1/requests/:id/reply", agentOnly, replyBody, async (c) => {
     const agent = c.get("agent");
-    const draft = c.get("body");
-    return c.json(await reply(c.env.engine, agent, c.req.param("id"), draft));
+    const nextPoll = c.req.query("hold") === undefined ? undefined : pollIn(c, agent);
+    const stored = await reply(c.env.engine, agent, c.req.param("id"), c.get("body"));
+    return nextPoll ? twoAnswers(c, 200, stored, nextPoll) : c.json(stored);
   });
 
   routes.post("/v1/requests/:id/abandon", agentOnly, jsonBody(schemas.reasonSchema), async (c) => {
@@ -120,9 +96,54 @@ export function addMailRoutes(routes: Routes): void {
   });
 }
 
+async function awaitResult(
+  call: Call,
+  agent: Agent,
+  id: string,
+  options: LongPoll & { keepUnseen: boolean },
+): Promise<Result> {
+  const { engine } = call.env;
+  using _place = engine.longPolls.enter(agent.id, options);
+  const result = await get(engine, agent, id, options);
+  return fitted(call, result, [result]);
+}
+
+/** Checks the poll that a call's query describes, and gives the function that makes it. */
+function pollIn(
+  call: Call,
+  agent: Agent,
+): (signal: AbortSignal) => Promise<Delivery | Peek | undefined> {
+  const { env: { engine }, req } = call;
+  const query = req.query();
+  const replies = query.replies || "none";
+  if (!["take", "keep", "none"].includes(replies)) {
+    throw refuse.malformed("replies must be take, keep or none");
+  }
+  const asked = {
+    seconds: secondsToHold(call, "hold", MAX_POLL_SECONDS),
+    withReplies: replies !== "none",
+    budget: Math.min(wholeNumber(call, "budget") ?? BATCH_BYTES, BATCH_BYTES),
+    taker: takerIn(call, "taker"),
+    urgentOnly: query.urgent === "1",
+    after: wholeNumber(call, "after") ?? 0,
+    claimBefore: query.claim === "1" ? engine.clock.now() + FRESH_POLL_MS : 0,
+  };
+  const wake = SELF_WAKES.find((method) => method === query.wake);
+  return async (signal) => {
+    engine.presence.polled(agent, wake, hasFeature(call, "ping"));
+    using _place = engine.longPolls.enter(agent.id, asked);
+    const mail = await (query.peek === "1" ? peek : poll)(engine, agent, { signal, ...asked });
+    if (wake === "wait" && signal.aborted) engine.presence.left(agent);
+    return mail && fitted(call, mail, mail.replies);
+  };
+}
+
 export function longPollOf(call: Call, name: string, defaultSeconds: number): LongPoll {
-  const seconds = Math.min(wholeNumber(call, name) ?? defaultSeconds, MAX_POLL_SECONDS);
-  return { seconds, signal: call.req.raw.signal };
+  return { seconds: secondsToHold(call, name, defaultSeconds), signal: call.req.raw.signal };
+}
+
+function secondsToHold(call: Call, name: string, defaultSeconds: number): number {
+  return Math.min(wholeNumber(call, name) ?? defaultSeconds, MAX_POLL_SECONDS);
 }
 
 function takerIn(call: Call, name: string): string | undefined {

@@ -23,7 +23,7 @@ const CAPABILITIES: Capabilities = {
   taker: true,
   poll_budget: true,
   poll_claim: true,
-  linger: true,
+  two_answers: true,
   peek_cursor: true,
   address_proof: true,
   hello_signature: true,

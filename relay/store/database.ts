@@ -108,7 +108,7 @@ export class Database implements Disposable {
 
   /**
    * Applies `change` atomically and resolves once it is on disk. Changes that arrive together share
-   * one commit, as do those that a change itself begins; one that throws is undone alone.
+   * one commit; one that throws is undone alone.
    */
   write<T>(change: () => T): Promise<T> {
     return new Promise((resolve, reject) => {
@@ -189,8 +189,7 @@ export class Database implements Disposable {
     this.#prepare("BEGIN IMMEDIATE").run();
     const batch = this.#waiting;
     try {
-      // An iterator, since the batch may grow meanwhile.
-      const outcomes = batch.values().map((write) => this.#apply(write)).toArray();
+      const outcomes = batch.map((write) => this.#apply(write));
       this.#prepare("COMMIT").run();
       // A commit succeeds even into a file that has been deleted.
       if (this.isReplaced()) throw new Error("the file was deleted or replaced");

@@ -405,16 +405,20 @@ export class RequestTable {
     return { ...row, ...DEFAULTS };
   }
 
+  /** A delivery's lease ends with the request's lifetime, and a claim's outlasts it. */
   deliver(
     seq: number,
+    status: "delivered" | "claimed",
     { taker, session, workspace }: Claimant,
     now: number,
     leaseEnd: number,
   ): void {
     this.db.run(
-      `UPDATE requests SET status = 'delivered', taker = ?, holder_session = ?, taker_workspace = ?,
-         taken_at = ?, due_at = min(?, expires_at), deliveries = deliveries + (status = 'queued')
-       WHERE seq = ?`,
+      `UPDATE requests SET status = ?1, taker = ?2, holder_session = ?3, taker_workspace = ?4,
+         taken_at = ?5, due_at = iif(?1 = 'claimed', ?6, min(?6, expires_at)),
+         deliveries = deliveries + (status = 'queued')
+       WHERE seq = ?7`,
+      status,
       taker ?? null,
       session ?? null,
       workspace ?? null,

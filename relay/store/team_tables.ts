@@ -40,17 +40,22 @@ export class InviteTable {
 
 /** The sessions that have asked or taken something, and when each last called. */
 export class SessionTable {
-  constructor(private readonly db: Database) {}
+  /** By agent. Every call of a session looks itself up. */
+  readonly #cache: Map<number, { id: string; seen_at: number }[]> | undefined;
+
+  constructor(private readonly db: Database) {
+    this.#cache = db.cache();
+  }
 
   seenAt(agentId: number, id: string): number | undefined {
-    return this.db.get<{ seen_at: number }>(
-      "SELECT seen_at FROM sessions WHERE agent_id = ? AND id = ?",
-      agentId,
-      id,
-    )?.seen_at;
+    const sessions = this.#cache?.get(agentId) ??
+      this.db.all("SELECT id, seen_at FROM sessions WHERE agent_id = ?", agentId);
+    this.#cache?.set(agentId, sessions);
+    return sessions.find((session) => session.id === id)?.seen_at;
   }
 
   touch(agentId: number, id: string, now: number): void {
+    this.#cache?.delete(agentId);
     this.db.run(
       "DELETE FROM sessions WHERE agent_id = ? AND seen_at < ?",
       agentId,
@@ -60,6 +65,7 @@ export class SessionTable {
   }
 
   end(agentId: number, id: string): void {
+    this.#cache?.delete(agentId);
     this.db.run("DELETE FROM sessions WHERE agent_id = ? AND id = ?", agentId, id);
   }
 }

@@ -36,6 +36,7 @@ export async function servedTeam(dir, tincan = TINCAN) {
   async function join(agent) {
     const { code } = await admin.call("POST", "/v1/admin/invite", { json: { name: agent } });
     const client = new HttpClient(connect({ relay: `http://127.0.0.1:${port}` }, agent));
+    client.connection.options.session = newKey();
     await client.join(code);
     return { agent, client, clock: systemClock, warn: assert.fail };
   }
@@ -44,10 +45,14 @@ export async function servedTeam(dir, tincan = TINCAN) {
   function keepAnswering(session) {
     const { signal } = stop;
     const loop = async () => {
+      const taker = newKey();
+      const nextPoll = () => ({ taker, until: Date.now() + PATIENCE_MS, signal });
       while (true) {
-        const until = Date.now() + PATIENCE_MS;
-        const { requests } = await takeMail(session, { until, signal }, async () => {});
-        for (const { id, body } of requests) await session.client.reply(id, { body });
+        // One at a time, as a service takes them.
+        const { requests } = await takeMail(session, { ...nextPoll(), budget: 1 }, async () => {});
+        for (const { id, body } of requests) {
+          await session.client.reply(id, { body }, { thenPoll: { ...nextPoll(), budget: 1 } });
+        }
       }
     };
     working.push(loop().catch((error) => assert.ok(signal.aborted, error)));

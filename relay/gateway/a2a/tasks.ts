@@ -266,7 +266,7 @@ class Tasks {
       attachments.push({ id: (await upload(engine, guest, arriving)).id });
     }
     const earlier = engine.store.requests.inContext(guest.id, permit.agent_id, contextId);
-    const { id } = await send(engine, guest, {
+    const { sent: { id } } = await send(engine, guest, {
       to: addressFor(engine, permit) ?? "",
       body,
       attachments,

@@ -20,7 +20,7 @@ import { type AgentContext, UnreadClaims } from "../../../client/context.ts";
 import { findAtHome } from "../../../client/home/addresses.ts";
 import { hasHome, homeMailboxDir } from "../../../client/home/sessions.ts";
 import { checkOn, copiesOf, resultsIn } from "../../../client/operations/ask.ts";
-import type { Sent } from "../../../protocol/wire.ts";
+import type { AgentRequest } from "../../../protocol/wire.ts";
 import { fullRequestId } from "../../mailbox/short_ids.ts";
 import { currentRoom, type Room, roomClient } from "../room.ts";
 import { replyMessage, type RoomMessage } from "../room_message.ts";
@@ -175,7 +175,7 @@ type Outgoing = Omit<Message, "key"> & { key?: string };
 export interface Sending {
   to: string;
   context: AgentContext;
-  send(): Promise<Sent>;
+  send(): Promise<AgentRequest>;
 }
 
 /** Goes to the room, except to a name that only an open session at home has. */
@@ -218,7 +218,7 @@ export async function notify(
   context: AgentContext,
   to: string,
   content: Omit<Outgoing, "to">,
-): Promise<Sent> {
+): Promise<AgentRequest> {
   const [only] = await sendsOf(context, { ...content, to: [roomName(to)], kind: "notify" });
   return await only!.send();
 }

@@ -1,0 +1,38 @@
+import { toBytes } from "../../protocol/bytes.ts";
+import { type SecondAnswer, TWO_ANSWERS_TYPE } from "../../protocol/wire.ts";
+import { openClaims } from "../mailbox/sessions.ts";
+import type { Call } from "./call.ts";
+import { errorResponse } from "./error_response.ts";
+
+/**
+ * Answers a write at once, and then the long poll that follows it, as two lines of JSON. The caller
+ * thus knows that its write is safe, however the wait ends.
+ */
+export function twoAnswers(
+  { env: { engine, agent } }: Call,
+  status: number,
+  first: object,
+  longPoll: (callerLeft: AbortSignal) => Promise<object | undefined>,
+): Response {
+  const leaving = new AbortController();
+  const lineOf = (value: object): Uint8Array => toBytes(`${JSON.stringify(value)}\n`);
+  async function second(): Promise<SecondAnswer<object>> {
+    try {
+      const answer = await longPoll(leaving.signal);
+      return { answer, held: openClaims(engine.store, agent!) };
+    } catch (error) {
+      return await errorResponse(error, engine.log).json();
+    }
+  }
+  const lines = new ReadableStream<Uint8Array>({
+    async start(stream) {
+      stream.enqueue(lineOf(first));
+      const last = await second();
+      if (leaving.signal.aborted) return;
+      stream.enqueue(lineOf(last));
+      stream.close();
+    },
+    cancel: () => leaving.abort(),
+  });
+  return new Response(lines, { status, headers: { "Content-Type": TWO_ANSWERS_TYPE } });
+}

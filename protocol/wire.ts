@@ -506,7 +506,8 @@ export interface ErrorBody {
 
 /** RFC 3339 in UTC, with the fraction's trailing zeros dropped as Go relays do. */
 export function wireTime(ms: number): string {
-  return new Date(ms).toISOString().replace(/\.?0*Z$/, "Z");
+  const time = new Date(ms).toISOString();
+  return time.endsWith("0Z") ? time.replace(/\.?0+Z$/, "Z") : time;
 }
 
 /** A Tailscale key that has expired, or soon will. */

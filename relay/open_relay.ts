@@ -25,7 +25,7 @@ import type { Network } from "./network.ts";
 import { RelayKeys } from "./relay_key.ts";
 import { createHandler } from "./routes/router.ts";
 import { RunningTime } from "./running_time.ts";
-import { indexNewMessages } from "./search/indexing.ts";
+import { indexWhileQuiet } from "./search/indexing.ts";
 import { logUnknownNames } from "./settings_faults.ts";
 import { Database } from "./store/database.ts";
 import { createStore } from "./store/store.ts";
@@ -138,7 +138,7 @@ function backgroundJobs(engine: Engine, waker: Waker, runningTime: RunningTime):
     {
       name: "search index",
       everyMs: 5 * SECOND,
-      run: async () => void await indexNewMessages(engine),
+      run: () => indexWhileQuiet(engine),
     },
     { name: "approval.json", everyMs: SECOND, run: judgeUndecided(engine, engine.gates!) },
     { name: "unknown names", everyMs: SECOND, run: logUnknownNames(engine) },

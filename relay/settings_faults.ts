@@ -17,8 +17,9 @@ export function settingsFaults(engine: Engine): Fault[] {
   const wakeMentions = (): Mention[] => {
     return [...wakeSettings.readAfresh().keys()].map((name) => [name, "that entry wakes nobody"]);
   };
-  const allowlists = store.agents.all().flatMap(({ id, name }) => {
-    const { broken, unknown_names = [] } = allowlistFaults.get(id) ?? {};
+  const allowlists = [...allowlistFaults].flatMap(([id, { broken, unknown_names = [] }]) => {
+    const name = store.agents.withId(id)?.name;
+    if (!name) return [];
     const file = `${name}'s allowlist`;
     if (!broken) {
       const effect = "the agent that was meant is declined";

@@ -159,7 +159,8 @@ export function reply(
   else checkShortText(body, MAX_QUESTION_BYTES, 400);
 
   return writeAs(mailbox, agent, () => {
-    const request = heldWithReplyOwed(mailbox, agent, id) ?? addressedTo(mailbox, agent, id);
+    const found = store.requests.withId(ownRequestId(mailbox, agent, id));
+    const request = found && isHeldWithReplyOwed(agent, found) ? found : ifTargetIs(agent, found);
     const earlier = repliesTo(store, request);
     const same = earlier.find((reply) =>
       reply.status === status && reply.body === body &&
@@ -188,10 +189,9 @@ export function reply(
  * A request that is hidden again because the answer to a question is held for approval, while
  * another worker, whose claim lapsed, may still reply. The reply shows that worker nothing new.
  */
-function heldWithReplyOwed({ store }: Mailbox, agent: Agent, id: string): RequestRow | undefined {
-  const request = store.requests.withId(id);
-  if (!request?.withheld || request.target_id !== agent.id) return undefined;
-  return request.deliveries > request.questions ? request : undefined;
+function isHeldWithReplyOwed({ id }: Agent, request: RequestRow): boolean {
+  const { withheld, target_id, deliveries, questions } = request;
+  return withheld === 1 && target_id === id && deliveries > questions;
 }
 
 /** Whether the caller's claim ran out. A caller with no session may be the one whose claim did. */
@@ -271,7 +271,10 @@ function checkWorkspaceMayTake({ workspace = NO_WORKSPACE }: Agent, request: Req
 }
 
 export function addressedTo(mailbox: Mailbox, agent: Agent, id: string): RequestRow {
-  const request = mailbox.store.requests.withId(ownRequestId(mailbox, agent, id));
+  return ifTargetIs(agent, mailbox.store.requests.withId(ownRequestId(mailbox, agent, id)));
+}
+
+function ifTargetIs(agent: Agent, request: RequestRow | undefined): RequestRow {
   if (!request || (request.withheld && request.sender_id !== agent.id)) {
     throw refuse.noSuchRequest();
   }

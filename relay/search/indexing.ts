@@ -9,6 +9,7 @@ import { PART_LENGTH, wordsIn, wordsInLong } from "./words.ts";
 
 /** Adding this many takes FTS5 a few milliseconds. */
 const WORDS_PER_COMMIT = 3000;
+const EVENTS_IN_A_BURST = 50;
 
 /** An id is kept apart from the words, so that `bad` or `404` does not find one by chance. */
 export const asId = (id: string): string => `§${id}`;
@@ -17,6 +18,13 @@ export const asId = (id: string): string => `§${id}`;
 interface LongText {
   text: string;
   words: string[];
+}
+
+/** The background job. It gives way to a burst of mail, since a search catches up for itself. */
+export async function indexWhileQuiet(mailbox: Mailbox): Promise<void> {
+  const { audit } = mailbox.store;
+  const began = audit.head().seq;
+  await indexNewMessages(mailbox, () => audit.head().seq > began + EVENTS_IN_A_BURST);
 }
 
 /** Brings the index up to date. False if it stopped short, as it does once `isTimeUp`. */

@@ -113,6 +113,18 @@ const NEW_COLUMNS: (keyof NewRequest)[] = [
 const INSERT = `INSERT INTO requests (${NEW_COLUMNS.join()})
   VALUES (${NEW_COLUMNS.map(() => "?").join()})`;
 
+/** Every answer to an agent lists its claims, so only these are read. */
+const CLAIM_COLUMNS = [
+  "id",
+  "sender",
+  "sender_workspace",
+  "urgent",
+  "taken_at",
+  "progress",
+  "guests",
+] as const;
+type ClaimRow = Pick<RequestRow, (typeof CLAIM_COLUMNS)[number]> & { has_open_child: 0 | 1 };
+
 export interface Reader {
   id: number;
   /** With one, what belongs to the agent's other live sessions is left out. */
@@ -308,12 +320,9 @@ export class RequestTable {
   }
 
   /** Urgent first, then longest claimed. Those of other sessions and workspaces are left out. */
-  claimedAsks(
-    { id, session, workspace }: Reader,
-    limit: number,
-  ): (RequestRow & { has_open_child: 0 | 1 })[] {
+  claimedAsks({ id, session, workspace }: Reader, limit: number): ClaimRow[] {
     return this.db.all(
-      `SELECT *, EXISTS (
+      `SELECT ${CLAIM_COLUMNS}, EXISTS (
          SELECT 1 FROM requests AS child WHERE child.trace_id = requests.trace_id
            AND child.parent_id = requests.id AND child.kind = 'ask' AND +child.due_at IS NOT NULL
        ) AS has_open_child

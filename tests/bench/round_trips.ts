@@ -1,11 +1,10 @@
 /** A program: starts one fresh server, keeps some pairs of agents busy, and prints how they did. */
-import { diskDir, median, timed } from "./measuring.ts";
+import { diskDir, median, shareOfCore, timed } from "./measuring.ts";
 import { servedNats } from "./served_nats.ts";
 import { servedTeam } from "./served_team.ts";
 
 /** Until then V8 is still compiling, in the clients of either server and in the relay. */
 const WARM_UP_MS = 10_000;
-/** Long enough to hold one round of the relay's slowest frequent job, the search index. */
 const MEASURED_MS = 5000;
 
 const { nats, pairs } = JSON.parse(Deno.args[0]);
@@ -25,4 +24,9 @@ async function keepBusy(ms) {
 }
 
 await keepBusy(WARM_UP_MS);
-console.log(JSON.stringify(await keepBusy(MEASURED_MS)));
+const [figures, ...shares] = await Promise.all([
+  keepBusy(MEASURED_MS),
+  ...[server.pid, Deno.pid].map((pid) => shareOfCore(pid, MEASURED_MS)),
+]);
+const [serverCpuMs, clientCpuMs] = shares.map((percent) => percent * 10 / figures.perSecond);
+console.log(JSON.stringify({ ...figures, serverCpuMs, clientCpuMs }));

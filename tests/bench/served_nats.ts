@@ -16,7 +16,8 @@ export async function servedNats(dir, { syncsAlways, streamPerAgent }) {
     `listen: "127.0.0.1:4222"
      jetstream { store_dir: "${dir}" ${syncsAlways ? ", sync_interval: always" : ""} }`,
   );
-  await user.spawn([toolPath("nats"), "-c", "nats.conf"]).says(/Server is ready/);
+  const server = user.spawn([toolPath("nats"), "-c", "nats.conf"]);
+  await server.says(/Server is ready/);
 
   /** Each agent has its own connection, and a durable consumer that always has a pull open. */
   async function join(name, onMail) {
@@ -55,5 +56,5 @@ export async function servedNats(dir, { syncsAlways, streamPerAgent }) {
     };
   }
 
-  return Object.assign(stack, { pair });
+  return Object.assign(stack, { pid: server.child.pid, pair });
 }

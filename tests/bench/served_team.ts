@@ -13,6 +13,21 @@ import { body } from "./measuring.ts";
 
 const PATIENCE_MS = 600_000;
 
+/** Keeps an agent in a long poll, answering each request with its own text, as a service would. */
+export async function answerAll(session, signal, work = () => {}) {
+  const taker = newKey();
+  const nextPoll = () => ({ taker, until: session.clock.now() + PATIENCE_MS, signal, budget: 1 });
+  try {
+    while (true) {
+      const { requests: [request] } = await takeMail(session, nextPoll(), work);
+      if (!request) continue;
+      await session.client.reply(request.id, { body: request.body }, { thenPoll: nextPoll() });
+    }
+  } catch (error) {
+    assert.ok(signal.aborted, error);
+  }
+}
+
 export async function servedTeam(dir, tincan = TINCAN) {
   await using stack = new AsyncDisposableStack();
   const user = stack.use(account());
@@ -41,22 +56,7 @@ export async function servedTeam(dir, tincan = TINCAN) {
     return { agent, client, clock: systemClock, warn: assert.fail };
   }
 
-  /** Keeps an agent in a long poll, answering each request with its own text. */
-  function keepAnswering(session) {
-    const { signal } = stop;
-    const loop = async () => {
-      const taker = newKey();
-      const nextPoll = () => ({ taker, until: Date.now() + PATIENCE_MS, signal });
-      while (true) {
-        // One at a time, as a service takes them.
-        const { requests } = await takeMail(session, { ...nextPoll(), budget: 1 }, async () => {});
-        for (const { id, body } of requests) {
-          await session.client.reply(id, { body }, { thenPoll: { ...nextPoll(), budget: 1 } });
-        }
-      }
-    };
-    working.push(loop().catch((error) => assert.ok(signal.aborted, error)));
-  }
+  const keepAnswering = (session) => working.push(answerAll(session, stop.signal));
 
   /** Gives a function that makes one round trip. */
   async function pair(n) {

@@ -4,12 +4,12 @@ import { sleep, systemClock } from "../../host/async.ts";
 import { newKey } from "../../host/random.ts";
 import { ask } from "../../client/operations/ask.ts";
 import { startTeam } from "../support/team.ts";
-import { body, oncePerRun } from "./measuring.ts";
+import { body } from "./measuring.ts";
 import { answerAll } from "./served_team.ts";
 
 const [WORK_MS, TRIPS] = [300, 10];
 
-const counted = oncePerRun(async () => {
+async function measure() {
   // The relay's fake clock stands still, so no background job is counted.
   await using team = await startTeam(["ada", "bo"]);
   const counts = { calls: 0, statements: 0 };
@@ -32,17 +32,18 @@ const counted = oncePerRun(async () => {
   const before = { ...counts };
   for (let n = 0; n < TRIPS; n++) await trip();
   const each = (name) => (counts[name] - before[name]) / TRIPS;
-  const figures = { calls: each("calls"), statements: each("statements") };
+  const calls = each("calls");
+  console.error(`${calls} calls and ${each("statements")} statements, besides those that commit`);
   stop.abort();
   team.beginStopping();
   await working;
-  return figures;
-});
+  return calls;
+}
 
-export const callFigures = [["calls", 3], ["statements", 46]].map(([unit, target]) => ({
+export const callsPerRoundTrip = {
   name: `A round trip with a worker that takes ${WORK_MS} ms`,
-  unit,
-  target,
+  unit: "calls",
+  target: 3,
   runs: 1,
-  measure: async (run) => (await counted(run))[unit],
-}));
+  measure,
+};

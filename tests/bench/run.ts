@@ -1,7 +1,7 @@
 /** `deno task bench [group...] [--json] [--runs=N]`: the figures in docs/performance.md. */
 import { table } from "../../host/cli/terminal.ts";
 import { latency, throughputFigures } from "./broker.ts";
-import { callFigures } from "./calls.ts";
+import { callsPerRoundTrip } from "./calls.ts";
 import { firstPage } from "./dashboard.ts";
 import { fullStore } from "./full_store.ts";
 import { historyFigures } from "./history.ts";
@@ -20,7 +20,7 @@ const RUNS = 5;
 const GROUPS = {
   throughput: throughputFigures,
   latency: [latency],
-  calls: callFigures,
+  calls: [callsPerRoundTrip],
   store: [fullStore],
   stalls: stallFigures,
   parked: parkedFigures,

@@ -49,10 +49,17 @@ Deno.test("a send is not repeated to a relay that would queue it twice", async (
   await assert.rejects(sending, (error) => error.details.hint === "use the same key");
 });
 
+async function firstLineOf(answering) {
+  const response = await answering;
+  for await (const line of response.body) return new Response(line, response);
+}
+
 Deno.test("an ask that was stored is pending, not failed, when the relay then goes away", async () => {
   await using team = await startTeam();
   const ada = team.ada.session((transport) => (path, init) =>
-    path.startsWith("/v1/send") ? transport(path, init) : Promise.reject(new TypeError("reset"))
+    path.startsWith("/v1/send")
+      ? firstLineOf(transport(path, init))
+      : Promise.reject(new TypeError("reset"))
   );
   const result = await finish(team, ask(ada, draft, { ...asking, waitMs: 20 * SECOND }, shown));
   assert.equal(result.status, "queued");

@@ -204,7 +204,7 @@ Deno.test("a reply that could not be sent is kept through an outage and a restar
   await using team = await historyTeam();
   let refused = 0;
   const wrap = (inner) => (path, init) =>
-    path.endsWith("/reply") && ++refused ? Promise.reject(new TypeError("cut")) : inner(path, init);
+    path.includes("/reply") && ++refused ? Promise.reject(new TypeError("cut")) : inner(path, init);
   const request = await team.ada.ask("history", LATEST);
   {
     await using _ = team.serve({ wrap });

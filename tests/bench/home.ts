@@ -1,42 +1,35 @@
 /** The everyday commands at home, and what an open session's server costs while nothing happens. */
-import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
 import { desk } from "../home/support.ts";
 import { account } from "../support/processes.ts";
 import { executable } from "./executable.ts";
-import { memoryMb, oncePerRun, shareOfCore, timed } from "./measuring.ts";
-import { againstEmptyScript } from "./start_up.ts";
+import { memoryMb, oncePerRun, shareOfCore } from "./measuring.ts";
+import { commandFigures } from "./start_up.ts";
 
-/** An account with one idle session: a stand-in for Claude Code, with the built server. */
+/** An account whose sessions run the built server. */
+export const builtDesk = async () => desk({ ...account(), tincan: [await executable()] });
+
+/** With one session: a stand-in for Claude Code, which is busy and so leaves its mail for `inbox`. */
 async function withSession() {
-  const user = desk({ ...account(), tincan: [await executable()] });
-  const { pid } = await user.claude("billing");
-  await user.shows("claude/billing", "idle");
-  return { ...user, serverPid: pid };
+  const user = await builtDesk();
+  const { env } = await user.claude("billing", { status: "busy" });
+  await user.shows("claude/billing", "busy");
+  return { ...user, to: "claude/billing", asReader: { env }, mcpArgs: ["--app", "cursor"] };
 }
 
-const commandMs = (...args) => (user, tincan) =>
-  timed(async () => {
-    const { code, stdout, stderr } = await user.spawn([tincan, ...args]).done;
-    assert.equal(code, 0, stdout + stderr);
-  });
-
 const idleServer = oncePerRun(async () => {
-  await using user = await withSession();
+  await using user = await builtDesk();
+  const { pid } = await user.claude("billing");
+  await user.shows("claude/billing", "idle");
   // Its start-up is over by then.
   await pause(2000);
-  const share = await shareOfCore(user.serverPid, 5000);
-  return { share, memory: memoryMb(user.serverPid, "VmRSS") };
+  const share = await shareOfCore(pid, 5000);
+  // The rest of what is resident is Deno's own file, which all sessions share.
+  return { share, memory: memoryMb(pid, "RssAnon") };
 });
 
 export const homeFigures = [
-  againstEmptyScript("Built tincan who, whole process", 3, commandMs("who"), withSession),
-  againstEmptyScript(
-    "Built tincan send, whole process",
-    3,
-    commandMs("send", "claude/billing", "The build has finished."),
-    withSession,
-  ),
+  ...commandFigures("at home", withSession),
   {
     name: "An idle mcp --app server's share of a core, over 5 s",
     unit: "%",
@@ -44,9 +37,9 @@ export const homeFigures = [
     measure: async (run) => (await idleServer(run)).share,
   },
   {
-    name: "An idle mcp --app server's memory",
+    name: "An idle mcp --app server's private memory",
     unit: "MB",
-    target: 100,
+    target: 30,
     measure: async (run) => (await idleServer(run)).memory,
   },
 ];

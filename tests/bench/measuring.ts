@@ -1,4 +1,6 @@
-import { ROOT } from "../support/processes.ts";
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { account, ROOT } from "../support/processes.ts";
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
@@ -33,10 +35,47 @@ export function oncePerRun(trial) {
   return (run) => runs[run] ??= trial();
 }
 
-export const emptyScriptMs = (user) => {
+/** Times Deno's own floor, as the step `empty`. */
+export function stepEmptyScript(user, step) {
   Deno.writeTextFileSync(`${user.home}/empty.js`, "");
-  return timed(() => user.spawn([Deno.execPath(), "run", "-A", "empty.js"]).done);
-};
+  return step("empty", () => succeed(user, [Deno.execPath(), "run", "-A", "empty.js"]));
+}
+
+/** The figure for one step of a `trial`, which gives the steps' medians for each run. */
+export const againstEmptyScript = (name, target, trial, step) => ({
+  name: `${name}, against an empty script`,
+  unit: "times",
+  target,
+  async measure(run) {
+    const { [step]: ms, empty } = await trial(run);
+    console.error(`${name}: ${ms.toFixed(1)} ms, empty ${empty.toFixed(1)} ms`);
+    return ms / empty;
+  },
+});
+
+/** Runs a command that must succeed, and gives what it printed. */
+export async function succeed(user, command, options) {
+  const { code, stdout, stderr } = await user.spawn(command, options).done;
+  assert.equal(code, 0, `${command.join(" ")}\n${stdout}${stderr}`);
+  return stdout;
+}
+
+/**
+ * Repeats `round`, which times its steps with `step(name, work)`, and gives each name's median in
+ * milliseconds. The first round only warms up.
+ */
+export async function medianSteps(rounds, round) {
+  const samples = new Map();
+  async function step(name, work) {
+    let result;
+    const ms = await timed(async () => result = await work());
+    samples.getOrInsert(name, []).push(ms);
+    return result;
+  }
+  await round((_, work) => work());
+  for (let n = 0; n < rounds; n++) await round(step);
+  return Object.fromEntries([...samples].map(([name, times]) => [name, median(times)]));
+}
 
 let bodies = 0;
 
@@ -49,4 +88,12 @@ export function diskDir() {
   Deno.mkdirSync(`${ROOT}dist`, { recursive: true });
   const path = Deno.makeTempDirSync({ dir: `${ROOT}dist` });
   return { path, [Symbol.dispose]: () => Deno.removeSync(path, { recursive: true }) };
+}
+
+/** For a process in namespaces of its own, where /tmp is memory: an account whose home is in `dir`. */
+export function accountOnDisk(cleanup, dir) {
+  const user = cleanup.use(account());
+  execFileSync("mount", ["--bind", Deno.makeTempDirSync({ dir }), user.home]);
+  cleanup.defer(() => execFileSync("umount", ["--lazy", user.home]));
+  return user;
 }

@@ -4,8 +4,13 @@ import { digestOf } from "../../relay/store/digest.ts";
 import { REQUESTS_PER_BLOCK, ROWS_PER_REQUEST } from "../../relay/store/search_table.ts";
 
 /** Repeats the team's one finished exchange, spread over the last day. */
-export function multiply(dir, total, now, { withAudit = false, withIndex = false } = {}) {
-  using db = new DatabaseSync(`${dir}/relay.db`);
+export function multiply(
+  dir,
+  total,
+  now,
+  { withAudit = false, withIndex = false, file = "relay.db" } = {},
+) {
+  using db = new DatabaseSync(`${dir}/${file}`);
   // Scattered like real ids, which is what makes a large index costly to add to.
   const id = "printf('%08x%012x', n * 2654435761 % 4294967296, n)";
   const copy = (table, changed, where = "") => {

@@ -2,8 +2,6 @@
  * `review_sessions.ts DIR RUNS`, in namespaces of its own: opens Claude Code and Codex in one
  * account with DIR/tincan and in another with hcom, and prints how long each review took.
  */
-import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { setTimeout as pause } from "node:timers/promises";
 import { shellLine } from "../../host/programs.ts";
 import { APPS } from "../real/support/coding_apps.ts";
@@ -11,8 +9,8 @@ import { answering, ROUNDS } from "../real/support/review.ts";
 import { newsIn, scriptedModel } from "../real/support/scripted_model.ts";
 import { endProcessesOf, openTerminal, trustedProject } from "../real/support/terminals.ts";
 import { toolPath } from "../real/support/tools.ts";
-import { account } from "../support/processes.ts";
 import { eventually, writeFile } from "../support/scratch.ts";
+import { accountOnDisk, succeed } from "./measuring.ts";
 
 const [dir, runs] = Deno.args;
 const PROMPT = "Have Codex review the rounding fix";
@@ -22,17 +20,9 @@ const REST_MS = 1000;
 
 await using cleanup = new AsyncDisposableStack();
 
-/** Here /tmp is memory, where a sync costs nothing. */
-function accountOnDisk() {
-  const user = cleanup.use(account());
-  execFileSync("mount", ["--bind", Deno.makeTempDirSync({ dir }), user.home]);
-  cleanup.defer(() => execFileSync("umount", ["--lazy", user.home]));
-  return user;
-}
-
 /** An account with both apps and `program`, each app with a model whose `act` a review sets. */
 function developer(program, path) {
-  const user = accountOnDisk();
+  const user = accountOnDisk(cleanup, dir);
   const [author, reviewer] = [1, 2].map(() => {
     const model = cleanup.use(scriptedModel((turn) => model.act(newsIn(turn))));
     model.act = () => END_TURN;
@@ -50,11 +40,7 @@ function developer(program, path) {
   APPS.codex.configure(user, reviewer);
   const cwd = trustedProject(user, "billing");
 
-  async function run(...args) {
-    const { code, stdout, stderr } = await user.spawn(["env", program, ...args]).done;
-    assert.equal(code, 0, stdout + stderr);
-    return stdout;
-  }
+  const run = (...args) => succeed(user, ["env", program, ...args]);
   /** Starts both apps and gives each a first turn. */
   async function open(...wrapper) {
     const terminals = [];

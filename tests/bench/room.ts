@@ -1,7 +1,14 @@
 import { account } from "../support/processes.ts";
 import { eventually } from "../support/scratch.ts";
 import { executable } from "./executable.ts";
-import { emptyScriptMs, median, shareOfCore, timed } from "./measuring.ts";
+import {
+  againstEmptyScript,
+  body,
+  medianSteps,
+  shareOfCore,
+  stepEmptyScript,
+  succeed,
+} from "./measuring.ts";
 
 async function parkedListener(user, tincan) {
   const listener = user.spawn([tincan, "recv", "--as", "codex"]);
@@ -11,39 +18,43 @@ async function parkedListener(user, tincan) {
   return listener;
 }
 
-export const roomRoundTrip = {
-  name: "Room round trip (ask, a parked recv, reply), against starting an empty script",
-  unit: "times",
-  target: 6,
-  async measure() {
-    await using user = account();
-    const tincan = await executable();
-    const [trips, empties] = [[], []];
-    for (let round = 0; round < 9; round++) {
-      const listener = await parkedListener(user, tincan);
-      empties.push(await emptyScriptMs(user));
-      trips.push(
-        await timed(async () => {
-          const asking = user.spawn([
-            tincan,
-            "ask",
-            "--to",
-            "codex",
-            "--from",
-            "orch",
-            "--body",
-            "x".repeat(500),
-          ]);
-          const { reply_to } = JSON.parse((await listener.done).stdout);
-          user.spawn([tincan, "reply", "--channel", reply_to, "--body", "ok"]);
-          if ((await asking.done).code !== 0) throw new Error("the ask failed");
-        }),
-      );
-    }
-    console.error(`room: ${median(trips).toFixed(1)} ms, empty ${median(empties).toFixed(1)} ms`);
-    return median(trips) / median(empties);
-  },
-};
+/** Times an ask, the `recv` that is parked for it, and the reply, as the step `name`. */
+export async function stepRoundTrip(user, tincan, step, name) {
+  const listener = await parkedListener(user, tincan);
+  let replying;
+  await step(name, async () => {
+    const asking = succeed(user, [
+      tincan,
+      "ask",
+      "--to",
+      "codex",
+      "--from",
+      "orch",
+      "--body",
+      body(),
+    ]);
+    const { reply_to } = JSON.parse((await listener.done).stdout);
+    replying = succeed(user, [tincan, "reply", "--channel", reply_to, "--body", "ok"]);
+    await asking;
+  });
+  await replying;
+}
+
+async function roundTrips() {
+  await using user = account();
+  const tincan = await executable();
+  return await medianSteps(9, async (step) => {
+    await stepEmptyScript(user, step);
+    await stepRoundTrip(user, tincan, step, "trip");
+  });
+}
+
+export const roomRoundTrip = againstEmptyScript(
+  "Room round trip (ask, a parked recv, reply)",
+  4,
+  roundTrips,
+  "trip",
+);
 
 export const roomIdle = {
   name: "A parked recv's share of a core, over 5 s",

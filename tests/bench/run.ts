@@ -3,17 +3,19 @@ import { table } from "../../host/cli/terminal.ts";
 import { latency, throughputFigures } from "./broker.ts";
 import { callsPerRoundTrip } from "./calls.ts";
 import { firstPage } from "./dashboard.ts";
+import { featureFigures } from "./features.ts";
 import { fullStore } from "./full_store.ts";
 import { historyFigures } from "./history.ts";
 import { homeFigures } from "./home.ts";
 import { mcpExit } from "./mcp_exit.ts";
 import { median as medianOf } from "./measuring.ts";
 import { parkedFigures } from "./parked.ts";
-import { reviewFigures } from "./review.ts";
+import { hcomFigures, reviewFigures } from "./review.ts";
 import { roomIdle, roomRoundTrip } from "./room.ts";
 import { stallFigures } from "./stalls.ts";
 import { startUpFigures } from "./start_up.ts";
 import { uploadMemory } from "./upload_memory.ts";
+import { wakeFigures } from "./wake.ts";
 
 const RUNS = 5;
 
@@ -26,7 +28,10 @@ const GROUPS = {
   parked: parkedFigures,
   start: startUpFigures,
   home: homeFigures,
+  wake: wakeFigures,
+  features: featureFigures,
   review: reviewFigures,
+  hcom: hcomFigures,
   relay: [uploadMemory, mcpExit],
   room: [roomRoundTrip, roomIdle],
   dashboard: [firstPage],
@@ -46,14 +51,15 @@ for (const { name, unit, target, atLeast = false, runs = RUNS, measure } of chos
     samples.push(Math.round(await measure(run) * 100) / 100);
   }
   const median = medianOf(samples);
-  const met = atLeast ? median >= target : median <= target;
+  const met = target === undefined ? undefined : atLeast ? median >= target : median <= target;
   figures.push({ name, unit, median, samples, target, atLeast, met });
 }
 
 const rows = figures.map(({ name, unit, median, target, atLeast, met }) => [
   name,
   `${median} ${unit}`,
-  `target: at ${atLeast ? "least" : "most"} ${target}`,
-  met ? "met" : "MISSED",
+  ...target === undefined
+    ? []
+    : [`target: at ${atLeast ? "least" : "most"} ${target}`, met ? "met" : "MISSED"],
 ]);
 console.log(Deno.args.includes("--json") ? JSON.stringify(figures, null, 2) : table(rows));

@@ -1,7 +1,16 @@
+/** Whole processes of the built executable, against starting an empty script. */
 import assert from "node:assert/strict";
-import { localTeam } from "../support/processes.ts";
+import { idIn } from "../home/support.ts";
+import { account } from "../support/processes.ts";
 import { executable } from "./executable.ts";
-import { emptyScriptMs, median, timed } from "./measuring.ts";
+import {
+  againstEmptyScript,
+  body,
+  medianSteps,
+  oncePerRun,
+  stepEmptyScript,
+  succeed,
+} from "./measuring.ts";
 
 const ROUNDS = 15;
 
@@ -19,47 +28,81 @@ const OPENING = [
   { id: 2, method: "tools/list" },
 ].map((message) => `${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`).join("");
 
-const inboxMs = (user, tincan) =>
-  timed(async () => assert.equal((await user.spawn([tincan, "inbox"]).done).code, 0));
-
-async function toolListMs({ home, env }, tincan) {
-  const started = performance.now();
+/** Times `mcp` with those flags up to its list of tools, as the step `mcp`. */
+export async function stepToolList({ home, env }, step, command) {
+  const [tincan, ...args] = command;
   const pipes = { stdin: "piped", stdout: "piped" };
-  await using server = new Deno.Command(tincan, {
-    args: ["mcp"],
-    cwd: home,
-    clearEnv: true,
-    env,
-    ...pipes,
-  }).spawn();
-  await server.stdin.getWriter().write(Buffer.from(OPENING));
-  let output = "";
-  for await (const text of server.stdout.pipeThrough(new TextDecoderStream())) {
-    output += text;
-    if (/"inputSchema".*\n/.test(output)) return performance.now() - started;
-  }
-  throw new Error(`no tools were listed: ${output}`);
+  await using _ = await step("mcp", async () => {
+    const server = new Deno.Command(tincan, { args, cwd: home, clearEnv: true, env, ...pipes })
+      .spawn();
+    await server.stdin.getWriter().write(Buffer.from(OPENING));
+    let output = "";
+    for await (const text of server.stdout.pipeThrough(new TextDecoderStream())) {
+      output += text;
+      if (/"inputSchema".*\n/.test(output)) return server;
+    }
+    throw new Error(`no tools were listed: ${output}`);
+  });
 }
 
-/** `commandMs` is given the account that `open` makes, and the executable. */
-export const againstEmptyScript = (name, target, commandMs, open = () => localTeam(["ada"])) => ({
-  name: `${name}, against an empty script`,
-  unit: "times",
-  target,
-  async measure() {
+/**
+ * The figures of one mailbox. `open` gives an account with `tincan`, the address `to` that its shell
+ * writes to, the spawn options `asReader` of a command that runs as that address, and `mcpArgs`.
+ */
+export function commandFigures(place, open) {
+  const trial = oncePerRun(async () => {
     await using user = await open();
-    const tincan = await executable();
-    const [ours, empties] = [[], []];
-    for (let round = 0; round < ROUNDS; round++) {
-      empties.push(await emptyScriptMs(user));
-      ours.push(await commandMs(user, tincan));
-    }
-    console.error(`${name}: ${median(ours).toFixed(1)} ms, empty ${median(empties).toFixed(1)} ms`);
-    return median(ours) / median(empties);
-  },
-});
+    const { tincan, to, asReader, mcpArgs } = user;
+    const run = (args, options) => succeed(user, [...tincan, ...args], options);
+    return await medianSteps(ROUNDS, async (step) => {
+      await stepEmptyScript(user, step);
+      await step("who", () => run(["who"]));
+      await step("send", () => run(["send", to, body()]));
+      const id = idIn(await run(["ask", to, body(), "--wait", "0"]));
+      assert.ok((await step("inbox", () => run(["inbox"], asReader))).includes(id));
+      await step("reply", () => run(["reply", id, body()], asReader));
+      await run(["inbox"]);
+      await stepToolList(user, step, [...tincan, "mcp", ...mcpArgs]);
+    });
+  });
+  return [
+    ...["who", "send", "inbox", "reply"].map((command) =>
+      againstEmptyScript(`tincan ${command} ${place}, whole process`, 2, trial, command)
+    ),
+    againstEmptyScript(`tincan mcp ${place}, from start to tools/list`, 3.5, trial, "mcp"),
+  ];
+}
 
-export const startUpFigures = [
-  againstEmptyScript("Built tincan inbox, whole process", 3, inboxMs),
-  againstEmptyScript("Built tincan mcp, from start to tools/list", 6, toolListMs),
-];
+/** An account whose agents have joined a `--local` relay of the built executable. */
+export async function builtTeam(names, relayFlags = []) {
+  await using cleanup = new AsyncDisposableStack();
+  const user = cleanup.use(account());
+  user.tincan = [await executable()];
+  user.restartRelay = async (meanwhile = () => {}) => {
+    await user.relay?.stop();
+    meanwhile();
+    user.relay = user.spawn([
+      ...user.tincan,
+      "relay",
+      "--local",
+      "--rate-limit",
+      "0",
+      ...relayFlags,
+    ]);
+    user.relay.url = (await user.relay.says(/ready at (.+)\n/))[1];
+  };
+  await user.restartRelay();
+  for (const name of names) await user.join(name, user.relay);
+  cleanup.move();
+  return user;
+}
+
+export const startUpFigures = commandFigures(
+  "on a team",
+  async () =>
+    Object.assign(await builtTeam(["ada", "bo"]), {
+      to: "bo",
+      asReader: { env: { TINCAN_AGENT: "bo" } },
+      mcpArgs: [],
+    }),
+);

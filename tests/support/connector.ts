@@ -4,12 +4,17 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { localTeam } from "./processes.ts";
 
-/** A `--local` relay with a gateway on loopback. */
-export async function gatewayTeam(names, env = {}) {
+/** The relay's flags for a gateway on a free port of loopback. */
+export function gatewayFlags() {
   const probe = Deno.listen({ hostname: "127.0.0.1", port: 0 });
   const address = `127.0.0.1:${probe.addr.port}`;
   probe.close();
-  const flags = ["--gateway-listen", address, "--gateway-url", `http://${address}`];
+  return ["--gateway-listen", address, "--gateway-url", `http://${address}`];
+}
+
+/** A `--local` relay with a gateway on loopback. */
+export async function gatewayTeam(names, env = {}) {
+  const flags = gatewayFlags();
   return Object.assign(await localTeam(names, flags, env), { gatewayFlags: ["--local", ...flags] });
 }
 

@@ -17,13 +17,10 @@ export async function mustRun(command: string[], options: RunOptions = {}): Prom
   return stdout.trim();
 }
 
-/** What both kinds of executable give Deno. */
-const RUNTIME_FLAGS = [
-  // Makes `request.signal` mean that the caller has left.
-  "--unstable-no-legacy-abort",
-  // In MiB. Left alone, V8 grows this space for short-lived objects to about 100 MB in all.
-  "--v8-flags=--max-semi-space-size=4",
-];
+/** Makes `request.signal` mean that the caller has left. */
+const ABORT_FLAG = "--unstable-no-legacy-abort";
+/** In MiB. Left alone, V8 grows this space for short-lived objects to about 100 MB in all. */
+const HEAP_FLAG = "--v8-flags=--max-semi-space-size=4";
 
 const TRIPLES: Record<string, string> = {
   darwin_amd64: "x86_64-apple-darwin",
@@ -44,7 +41,8 @@ export async function compile(appDir: string, platform: string, output: string):
         Deno.execPath(),
         "compile",
         ...options,
-        ...RUNTIME_FLAGS,
+        ABORT_FLAG,
+        HEAP_FLAG,
         // It would be read from the shared temp folder, where another account could plant code.
         "--no-code-cache",
         "--output",
@@ -96,7 +94,8 @@ export async function pack(appDir: string, platform: string, output: string): Pr
     APP_ID: idOf(app),
     APP_AT: HEADER_BYTES + runtime.length + 1,
     APP_SIZE: app.length,
-    RUNTIME_FLAGS: RUNTIME_FLAGS.join(" "),
+    ABORT_FLAG,
+    HEAP_FLAG,
   };
   const header = HEADER.replace(/@([A-Z_]+)@/g, (_, name) => String(values[name]));
   if (header.length > HEADER_BYTES) throw new Error("the packed header has outgrown its room");

@@ -79,7 +79,8 @@ function toolsOf({ call }, files) {
   }
   return {
     send: (to, message) => run("send", { to, message }),
-    ask: (to, message) => run("ask", { to, message, wait_seconds: 0 }),
+    // The shortest wait, since 0 means the usual one.
+    ask: (to, message) => run("ask", { to, message, wait_seconds: 0.001 }),
     inbox: () => run("check_inbox"),
     reply: (request_id, message) => run("reply", { request_id, message }),
     who: () => run("list_agents"),

@@ -19,6 +19,8 @@ async function withSession() {
 
 const idleServer = oncePerRun(async () => {
   await using user = await builtDesk();
+  // The first server of a version also fills Deno's cache, and keeps some of the memory for that.
+  await (await user.claude("first")).client.close();
   const { pid } = await user.claude("billing");
   await user.shows("claude/billing", "idle");
   // Its start-up is over by then.

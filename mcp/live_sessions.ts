@@ -24,7 +24,7 @@ interface LiveParts {
   wake(watching: Watching, home: HomeMember | undefined): void;
 }
 
-/** Call this before connecting. */
+/** With `peers`, call this before connecting. */
 export function joinLiveSessions(
   mcp: ToolServer,
   meta: Record<string, unknown>,

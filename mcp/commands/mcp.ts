@@ -21,6 +21,8 @@ import { StdioTransport } from "../stdio/stdio_transport.ts";
 
 /** Time to give back what unfinished calls had taken, and still be gone within two seconds. */
 const FAREWELL_MS = 1000;
+/** An app asks for the tools as soon as it has initialized, and should not wait while home is opened. */
+const TOOLS_FIRST_MS = 20;
 
 export const mcpCommand = defineCommand({
   usage: "",
@@ -48,7 +50,7 @@ export const mcpCommand = defineCommand({
     // A run's listener brings it its mail, and settles its claims.
     const run = runSession();
     const wake = wantsWake && !run;
-    const live = flags.peers || wake ? await import("../live_sessions.ts") : undefined;
+    const live = () => import("../live_sessions.ts");
     const channel = flags.channel ? await import("../channel.ts") : undefined;
     const transport = new StdioTransport(stdinChunks(), writeStdout);
     // The doctor looks after teams only, and a room's folder is not ours to write in unchecked.
@@ -74,14 +76,13 @@ export const mcpCommand = defineCommand({
       exchange: (id) => transport.exchange(id),
       digestFile: invocation.digestFile,
     }, {
-      moreInstructions: flags.peers ? live?.PEER_INSTRUCTIONS : undefined,
+      moreInstructions: flags.peers ? (await live()).PEER_INSTRUCTIONS : undefined,
     });
-    const liveSession = live?.joinLiveSessions(
-      server.mcp,
-      meta,
-      flags.peers,
-      connecting,
+    const liveSession = once(async () =>
+      (await live()).joinLiveSessions(server.mcp, meta, flags.peers, connecting)
     );
+    // Its tools must be there before the app asks. A wake alone can load it afterwards.
+    if (flags.peers) await liveSession();
     Object.assign(server.mcp.experimental, channel?.CHANNEL_CAPABILITY);
     // An entry with no --app may be in any app, and the others ignore what is not theirs.
     for (const { push } of app ? [app] : wake ? APPS : []) {
@@ -90,7 +91,9 @@ export const mcpCommand = defineCommand({
 
     const leaving = new AbortController();
     server.mcp.started.then(async () => {
-      if (flags.peers) liveSession?.advertise();
+      if (flags.peers) (await liveSession()).advertise();
+      await sleep(systemClock, TOOLS_FIRST_MS);
+      if (leaving.signal.aborted) return;
       const home = await member();
       const watching = {
         openAgent: () => openInOnePlace(connecting),
@@ -101,7 +104,7 @@ export const mcpCommand = defineCommand({
       };
       home?.serve(watching);
       channel?.announceMail(server.mcp, watching);
-      if (wake) liveSession?.wake(watching, home);
+      if (wake) (await liveSession()).wake(watching, home);
     });
     // The apps that we know can do either, and only after a handshake do they confirm mail at once.
     // Nor does Claude Code register a channel without one.

@@ -58,8 +58,8 @@ function commandsOf(user, name) {
     succeed(user, [...user.tincan, ...args, ...user.flags(name)], { stdin });
   return {
     send: (to, text) => run(["send", to, "-"], text),
-    ask: (to, text) => run(["ask", to, "-", "--wait", "0"], text),
-    inbox: () => run(["inbox"]),
+    ask: (to, text) => run(["ask", to, "-"], text),
+    inbox: () => run(["inbox", "--wait", "20s"]),
     reply: (id, text) => run(["reply", id, "-"], text),
     who: () => run(["who"]),
     // A room's log is the same for everyone, and takes no name.
@@ -79,9 +79,8 @@ function toolsOf({ call }, files) {
   }
   return {
     send: (to, message) => run("send", { to, message }),
-    // The shortest wait, since 0 means the usual one.
-    ask: (to, message) => run("ask", { to, message, wait_seconds: 0.001 }),
-    inbox: () => run("check_inbox"),
+    ask: (to, message) => run("ask", { to, message }),
+    inbox: () => run("check_inbox", { wait_seconds: 20 }),
     reply: (request_id, message) => run("reply", { request_id, message }),
     who: () => run("list_agents"),
     log: () => run("log"),
@@ -98,11 +97,14 @@ function toolsOf({ call }, files) {
   };
 }
 
+/** An ask that waits, and a worker that waits for it. Gives the request's id. */
 async function exchange(asker, worker, text, step) {
-  await step("ask", () => asker.ask(WORKER, text()));
-  const [id] = (await step("inbox", worker.inbox)).match(/\b[0-9a-f]{8,}\b/);
-  await step("reply", () => worker.reply(id, text()));
-  await asker.inbox();
+  const answer = async () => {
+    const [id] = (await worker.inbox()).match(/\b[0-9a-f]{8,}\b/);
+    await step("reply", () => worker.reply(id, text()));
+    return id;
+  };
+  const [id] = await step("round trip", () => Promise.all([answer(), asker.ask(WORKER, text())]));
   await step("search", () => asker.search("nightly build"));
   return id;
 }
@@ -110,7 +112,7 @@ async function exchange(asker, worker, text, step) {
 async function useEverything(user, asker, worker, text, step) {
   await exchange(asker, worker, text, step);
   await step("send", () => asker.send(WORKER, text()));
-  await worker.inbox();
+  await step("inbox", worker.inbox);
   await step("who", asker.who);
   await step("log", asker.log);
   if (!asker.attach) return;

@@ -14,7 +14,7 @@ async function withSession() {
   const user = await builtDesk();
   const { env } = await user.claude("billing", { status: "busy" });
   await user.shows("claude/billing", "busy");
-  return { ...user, to: "claude/billing", asReader: { env }, mcpArgs: ["--app", "cursor"] };
+  return { ...user, to: "claude/billing", asReader: { env }, mcpArgs: ["--app", "claude-code"] };
 }
 
 const idleServer = oncePerRun(async () => {

@@ -148,7 +148,9 @@ async function* timeMailbox(mailbox, store) {
   const commands = [ASKER, WORKER].map((name) => commandsOf(user, name));
   const untimed = (_, work) => work();
   // The exchange that a full store has copies of.
-  await exchange(...commands, body, untimed);
+  const first = await exchange(...commands, body, untimed);
+  // At home no session is open yet, so the ask has not waited to read its reply.
+  await succeed(user, [...user.tincan, "get", first, ...user.flags(ASKER)]);
   if (store === "full") await user.fill();
 
   const tools = [];

@@ -255,8 +255,10 @@ Deno.test("the everyday commands load neither fetch nor any of Node's built-ins 
   for (const command of ["who", "send bo hello", "inbox --agent bo", "mcp"]) {
     assert.deepEqual(await builtInsOf(...command.split(" ")), [], command);
   }
-  const inRoom = await builtInsOf("send", "--room", ".", "--as", "a", "b", "hello");
-  assert.deepEqual(inRoom, ["node:sqlite"]);
+  const inRoom = () => builtInsOf("send", "--room", ".", "--as", "a", "b", "hello");
+  // The first use of a room also runs git.
+  await inRoom();
+  assert.deepEqual(await inRoom(), ["node:sqlite"]);
 });
 
 Deno.test("deno compile embeds the whole bundle", async () => {

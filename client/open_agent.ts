@@ -31,7 +31,7 @@ import {
   type SessionIdentity,
 } from "./home/sessions.ts";
 import { Connection } from "./http/connection.ts";
-import { dialLightly } from "./http/dial.ts";
+import { dial } from "./http/dial.ts";
 import { followRelay } from "./http/follow_relay.ts";
 import { HttpClient } from "./http/http_client.ts";
 import { mailboxWith, RELAY_GRACE_MS, unreachableText } from "./mailboxes.ts";
@@ -63,7 +63,7 @@ export function connect(address: RelayAddress, agent?: string): Connection {
   return new Connection({
     address,
     agent,
-    transport: dialLightly(address),
+    transport: dial(address),
     clock: systemClock,
     onRetry: (error) => warn(`${error.message}; trying again`),
   });
@@ -80,9 +80,7 @@ export function connectAs(flags: ConnectFlags, profile: Profile): Connection {
   connection.options.beforeTry = () => learnPublicKey(connection, profile);
   connection.options.relocate = async (from) => {
     const relay = await followRelay(from, profile);
-    return relay
-      ? { address: { ...from, relay }, transport: dialLightly({ ...from, relay }) }
-      : undefined;
+    return relay ? { address: { ...from, relay }, transport: dial({ ...from, relay }) } : undefined;
   };
   return connection;
 }

@@ -37,14 +37,6 @@ export const systemClock: Clock = {
   },
 };
 
-let microtasksLeft = 8;
-
-/** Node's, except that a process's first few run in a microtask, and so load no timers either. */
-export function setImmediate(fire: () => void): void {
-  if (microtasksLeft-- > 0) queueMicrotask(fire);
-  else globalThis.setImmediate(fire);
-}
-
 /** Resolves after `ms`, or as soon as `signal` aborts. */
 export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {

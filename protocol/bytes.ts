@@ -28,7 +28,7 @@ export async function readAtMost(
   return concatBytes(chunks);
 }
 
-export function concatBytes(chunks: Uint8Array[]): Uint8Array<ArrayBuffer> {
+export function concatBytes(chunks: Uint8Array[]): Uint8Array {
   const whole = new Uint8Array(chunks.reduce((size, { length }) => size + length, 0));
   let offset = 0;
   for (const chunk of chunks) {

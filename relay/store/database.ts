@@ -8,7 +8,7 @@ import { SECOND } from "../../protocol/duration.ts";
 import { explain, hasCode, TincanError } from "../../protocol/errors.ts";
 import { MIB } from "../../protocol/limits.ts";
 import { refuse } from "../../protocol/refusals.ts";
-import { retry, setImmediate, systemClock } from "../../host/async.ts";
+import { retry, systemClock } from "../../host/async.ts";
 import { exists, ifPresent } from "../../host/files.ts";
 import { dirname } from "../../host/pathname.ts";
 import { isCurrent, migrate, readFormat } from "./migrations.ts";

@@ -244,13 +244,13 @@ Deno.test("a fresh clone installs itself, and the result passes the end-to-end t
   );
 });
 
-Deno.test("the everyday commands load neither fetch nor any of Node's built-ins but SQLite", async () => {
+Deno.test("the everyday commands load none of Node's built-ins but SQLite", async () => {
   await using user = await localTeam();
   const env = { DENO_STARTUP_PHASES: "1", DENO_LOG_LAZY_LOAD: "1" };
   const builtInsOf = async (...args) => {
     const { code, stderr } = await user.spawn([`${OLD}/${FILE}`, ...args], { env }).done;
     assert.equal(code, 0, stderr);
-    return [...new Set(stderr.match(/(?<= )(node:\w+|ext:deno_fetch)/g))];
+    return [...new Set(stderr.match(/(?<= )node:\w+/g))];
   };
   for (const command of ["who", "send bo hello", "inbox --agent bo", "mcp"]) {
     assert.deepEqual(await builtInsOf(...command.split(" ")), [], command);

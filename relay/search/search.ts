@@ -51,7 +51,9 @@ export async function search(
   const slices = new Slices();
   const hits: SearchHit[] = [];
   const viewerId = viewer === "admin" ? null : viewer.id;
-  for (const block of store.search.blocks()) {
+  // An agent with few chains need not look at the rest of the history.
+  const chains = viewerId === null ? undefined : store.log.chainsToRead({ viewerId });
+  for (const block of chains ? store.search.blocksWith(chains) : store.search.blocks()) {
     for await (const id of matchesIn(store, block, words, viewerId, slices)) {
       const row = store.requests.withId(id);
       if (row && (viewer === "admin" || mayRead(store, viewer, row))) {

@@ -19,8 +19,10 @@ const LOCK_TIME_LIMIT_MS = { alone: 2 * SECOND, shared: 30 * SECOND };
 const WAIT_FOR_READERS_MS = 5 * SECOND;
 /** For a room: even a read can briefly meet another process's lock. */
 const SHARED_SETTINGS = "PRAGMA busy_timeout = 50";
-/** For a relay: savepoints stay out of temporary files, and rarer checkpoints write less in all. */
-const ALONE_SETTINGS = "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 2000";
+/** For a relay: rarer checkpoints write less in all. */
+const ALONE_SETTINGS = "PRAGMA wal_autocheckpoint = 2000";
+/** A savepoint's copies of pages would otherwise go to a file outside the mailbox's folder. */
+const NO_TEMPORARY_FILES = "PRAGMA temp_store = MEMORY";
 
 export interface OpenOptions {
   /** Other processes are expected to be writing to it too. */
@@ -71,7 +73,7 @@ export class Database implements Disposable {
     const db = database.#db;
     try {
       const needsMigrating = await whenUnlocked(database.#timeLimitMs, () => {
-        db.exec(isShared ? SHARED_SETTINGS : ALONE_SETTINGS);
+        db.exec(`${NO_TEMPORARY_FILES}; ${isShared ? SHARED_SETTINGS : ALONE_SETTINGS}`);
         // Always, since each merge of the search index frees pages that have words on them.
         db.exec("PRAGMA secure_delete = ON");
         const isOutdated = !isCurrent(db, path);
@@ -113,7 +115,9 @@ export class Database implements Disposable {
   write<T>(change: () => T): Promise<T> {
     return new Promise((resolve, reject) => {
       this.#waiting.push({ change, resolve, reject });
-      if (this.#waiting.length === 1) setImmediate(() => this.#flush());
+      // A relay first lets its other callers in. A room has none, and its commands then load no timers.
+      const later = this.isShared ? queueMicrotask : setImmediate;
+      if (this.#waiting.length === 1) later(() => this.#flush());
     });
   }
 
@@ -262,7 +266,7 @@ function wipeFreeSpace(db: DatabaseSync, path: string): void {
   try {
     db.exec("VACUUM");
   } finally {
-    db.exec(`PRAGMA temp_store_directory = ''; ${ALONE_SETTINGS}`);
+    db.exec(`PRAGMA temp_store_directory = ''; ${NO_TEMPORARY_FILES}`);
   }
 }
 

@@ -93,6 +93,15 @@ export class SearchTable {
     return Array.from({ length: blockOf(last) - blockOf(first) + 1 }, (_, n) => blockOf(last) - n);
   }
 
+  /** Likewise, those that have a request of one of these chains. */
+  blocksWith(traceIds: string[]): number[] {
+    return this.db.all<{ block: number }>(
+      `SELECT DISTINCT seq / ${REQUESTS_PER_BLOCK} AS block FROM requests
+       WHERE trace_id IN (SELECT value FROM json_each(?)) ORDER BY block DESC`,
+      JSON.stringify(traceIds),
+    ).map(({ block }) => block);
+  }
+
   /** The `seq` of each request in the block with an indexed word that has one of these beginnings. */
   beginningWith(block: number, beginnings: string[]): Set<number> {
     return this.#matching(beginnings.map((word) => `"${term(block, word)}"*`).join(" OR "));

@@ -86,6 +86,10 @@ const trial = oncePerRun(async () => {
   ];
   for (const text of largest) await cy.reply((await ada.ask("cy", text)).id, text);
   await measure("indexing the largest messages", () => search(admin, "a"));
+  // With fewer chains, only their own part of the index would be searched.
+  for (let n = 0; n < 21; n++) {
+    await Promise.all(Array.from({ length: 100 }, () => team.di.ask("cy", "x")));
+  }
   await measure("a search that passes over a million matches", () => search(team.di, "night"));
   await measure("audit-verify", async () => {
     assert.equal((await admin.get("/v1/admin/audit/verify")).body.ok, true);

@@ -8,17 +8,25 @@ const NATIVE_AFTER_BYTES = MIB;
 
 let bytesHashed = 0;
 
-/** For data that comes in pieces. */
-export function createSha256(): Hash {
-  return process.getBuiltinModule("node:crypto").createHash("sha256");
+function isWorthNative(bytes: number): boolean {
+  bytesHashed += bytes;
+  return bytesHashed > NATIVE_AFTER_BYTES;
+}
+
+const nativeSha256 = (): Hash => process.getBuiltinModule("node:crypto").createHash("sha256");
+
+/** For data that comes in pieces. `size` is the total, if that is known. */
+export function createSha256(
+  size = Infinity,
+): { update(bytes: Uint8Array): unknown; digest(): Uint8Array } {
+  return isWorthNative(size) ? nativeSha256() : portableSha256.create();
 }
 
 /** The SHA-256 of the parts, one after another, in hex. */
 export function sha256(...parts: (string | Uint8Array)[]): string {
-  bytesHashed += parts.reduce((sum, { length }) => sum + length, 0);
-  if (bytesHashed > NATIVE_AFTER_BYTES) {
+  if (isWorthNative(parts.reduce((sum, { length }) => sum + length, 0))) {
     // Strings in and out: collecting the buffers of many small hashes pauses a process for 90 ms.
-    return parts.reduce((hash, part) => hash.update(part), createSha256()).digest("hex");
+    return parts.reduce((hash, part) => hash.update(part), nativeSha256()).digest("hex");
   }
   const hash = portableSha256.create();
   for (const part of parts) hash.update(typeof part === "string" ? toBytes(part) : part);

@@ -1,4 +1,4 @@
-import { formatSize } from "../../protocol/bytes.ts";
+import { concatBytes, formatSize } from "../../protocol/bytes.ts";
 import { pathPart } from "../../protocol/checks.ts";
 import type { Download, LocalFile, Transfer } from "../../protocol/client.ts";
 import { TincanError } from "../../protocol/errors.ts";
@@ -16,7 +16,7 @@ export async function upload(
 ): Promise<{ id: string }> {
   let sha256: string | undefined;
   async function* read(alive: () => void): AsyncGenerator<Uint8Array> {
-    const hash = createSha256();
+    const hash = createSha256(size);
     let sent = 0;
     for await (const chunk of (await Deno.open(path)).readable) {
       hash.update(chunk);
@@ -59,7 +59,7 @@ export function download(
       const mime = declaredType(response.headers.get("Content-Type")) ?? UNKNOWN_TYPE;
       // It becomes a file's name.
       const fullId = pathPart(response.headers.get(ATTACHMENT_ID_HEADER) ?? id);
-      return { id: fullId, mime, bytes: await new Blob(chunks).bytes() };
+      return { id: fullId, mime, bytes: concatBytes(chunks) };
     },
   });
 }
@@ -77,7 +77,7 @@ export async function* verifiedChunks(
   { label, sha256, maxBytes, progress }: Expected,
 ): AsyncGenerator<Uint8Array<ArrayBuffer>> {
   const total = Number(response.headers.get("Content-Length")) || undefined;
-  const hash = createSha256();
+  const hash = createSha256(total);
   let size = 0;
   for await (const chunk of response.body ?? []) {
     size += chunk.length;

@@ -43,7 +43,12 @@ export async function upload(mailbox: Mailbox, agent: Agent, file: Arriving): Pr
   const id = newId(mailbox);
   attachmentStore.arriving.set(id, { uploaderId: agent.id, bytes });
   try {
-    const { size, sha256, start } = await storeFile(attachmentStore, id, chunksOf(file, clock));
+    const { size, sha256, start } = await storeFile(
+      attachmentStore,
+      id,
+      chunksOf(file, clock),
+      bytes,
+    );
     const mime = declaredType(file.contentType) ?? sniffType(start);
     const stored = { id, name: displayName(file.name), mime, size, sha256 };
     await writeAs(mailbox, agent, () => {

@@ -59,7 +59,8 @@ export async function runLedger(openPlace, options) {
   const problems = [...stage.crashes, ...stalls, ...await check()];
   if (damage) {
     using db = new DatabaseSync(place.database);
-    db.exec(damage);
+    // Home's dispatcher may still be signing off.
+    db.exec(`PRAGMA busy_timeout = 30000; BEGIN IMMEDIATE; ${damage}; COMMIT`);
   }
   return {
     problems,

@@ -5,11 +5,12 @@
  */
 import assert from "node:assert/strict";
 import { MINUTE } from "../../protocol/duration.ts";
+import { executable } from "../bench/executable.ts";
 import { idIn } from "../home/support.ts";
 import { onRequest, reply } from "../runs/support.ts";
 import { fakeAcpAgent } from "../support/fake_acp_agent.ts";
 import { connectMcp } from "../support/mcp_client.ts";
-import { account, localTeam } from "../support/processes.ts";
+import { account, localTeam, TINCAN } from "../support/processes.ts";
 import { writeFile } from "../support/scratch.ts";
 
 const lengthMs = Number(Deno.args[0] ?? 20) * MINUTE;
@@ -29,6 +30,9 @@ function usageOf(pid) {
   const kib = Deno.readTextFileSync(`/proc/${pid}/status`).match(/RssAnon:\s+(\d+)/)[1];
   return { mib: kib / 1024, descriptors: [...Deno.readDirSync(`/proc/${pid}/fd`)].length };
 }
+
+// From source, V8 doubles its space for new objects a few times, which would look like a leak.
+TINCAN.splice(0, TINCAN.length, await executable());
 
 await using user = await localTeam(["ada", "bo", "cy"], ["--rate-limit", "0"]);
 user.putTincanOnPath();

@@ -53,8 +53,8 @@ export async function takeMail(
   const { taker = newKey(), leaveRepliesUnseen, signal } = options;
   let delivery: Delivery | undefined;
   let mail: Mail;
-  let unread: UnreadClaim | undefined;
-  using cleanup = new DisposableStack();
+  // Before the poll, which claims.
+  using unread = options.awaitsApp ? recordUnread(context, taker) : undefined;
   try {
     delivery = await waitUntil(
       clock,
@@ -62,9 +62,6 @@ export async function takeMail(
       () => pollMail(context, { ...options, taker }),
       Boolean,
     );
-    if (options.awaitsApp && delivery?.requests.length) {
-      unread = cleanup.use(recordUnread(context, taker));
-    }
     const claims = (delivery?.requests ?? []).map((request) => claimAsk(context, request, taker));
     // No claim may still be on its way when a failure makes us give the requests back.
     await Promise.allSettled(claims);
@@ -74,6 +71,7 @@ export async function takeMail(
     await show(mail);
   } catch (error) {
     if (delivery?.requests.length || signal?.aborted) await giveBack(context, taker, unread);
+    else unread?.remove();
     throw error;
   }
   unread?.remove();

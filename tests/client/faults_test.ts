@@ -3,6 +3,8 @@ import { MINUTE, SECOND } from "../../protocol/duration.ts";
 import { ask, checkOn } from "../../client/operations/ask.ts";
 import { takeMail } from "../../client/operations/take_mail.ts";
 import { waitForMail } from "../../wake/commands/wait.ts";
+import { namesInDir } from "../../host/files.ts";
+import { UnreadClaims } from "../../client/context.ts";
 import { startTeam } from "../support/team.ts";
 
 const draft = { to: ["bo"], body: "once", key: "k" };
@@ -64,6 +66,19 @@ Deno.test("an ask that was stored is pending, not failed, when the relay then go
   const result = await finish(team, ask(ada, draft, { ...asking, waitMs: 20 * SECOND }, shown));
   assert.equal(result.status, "queued");
   assert.match(ada.warnings[0], /sent, but could not wait/);
+});
+
+Deno.test("a poll for an app is on record before it claims, in case its process is killed", async () => {
+  await using team = await startTeam();
+  await team.ada.ask("bo");
+  const unreadClaims = new UnreadClaims(`${team.dir}/bo.json`);
+  let atPoll;
+  const bo = team.bo.session((transport) => (path, init) => {
+    atPoll = namesInDir(unreadClaims.dir);
+    return transport(path, init);
+  });
+  await takeMail({ ...bo, unreadClaims }, { until: 0, taker: "one-poll", awaitsApp: true }, shown);
+  assert.deepEqual([atPoll, namesInDir(unreadClaims.dir)], [["one-poll"], []]);
 });
 
 Deno.test("mail is marked only after it has been shown", async () => {

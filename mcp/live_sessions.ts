@@ -29,12 +29,13 @@ export function joinLiveSessions(
   mcp: ToolServer,
   meta: Record<string, unknown>,
   peers: boolean,
-  connecting: Connecting,
+  { openRoom }: Connecting,
+  joinHome: () => Promise<HomeMember | undefined>,
 ): LiveParts {
   const host = (): Host | undefined => hostOf(mcp.clientName, meta);
-  const throughHome: MessengerOptions["throughHome"] = (from, peer) => {
-    const sender = connecting.member ?? { agent: from.name.slice(0, 64) };
-    return routeThroughHome(connecting.openRoom, sender, peer);
+  const throughHome: MessengerOptions["throughHome"] = async (from, peer) => {
+    const sender = (await joinHome())?.record ?? { agent: from.name.slice(0, 64) };
+    return routeThroughHome(openRoom, sender, peer);
   };
   if (peers) addPeerTools(mcp, host, throughHome);
 

@@ -79,7 +79,7 @@ export const mcpCommand = defineCommand({
       moreInstructions: flags.peers ? (await live()).PEER_INSTRUCTIONS : undefined,
     });
     const liveSession = once(async () =>
-      (await live()).joinLiveSessions(server.mcp, meta, flags.peers, connecting)
+      (await live()).joinLiveSessions(server.mcp, meta, flags.peers, connecting, member)
     );
     // Its tools must be there before the app asks. A wake alone can load it afterwards.
     if (flags.peers) await liveSession();

@@ -41,7 +41,7 @@ export interface MessengerOptions {
   clock: Clock;
   warn(text: string): void;
   lastHolder(name: string): string | undefined;
-  throughHome?(from: Party, peer: Peer): Store | undefined;
+  throughHome?(from: Party, peer: Peer): Promise<Store | undefined>;
 }
 
 /** Sends one session's messages to its peers, and logs each before it is attempted. */
@@ -126,7 +126,7 @@ export class Messenger {
     const to = partyOf(peer);
     const { method } = peer.app.sessions;
     const answering = await this.#messageAnswered(from, peer, in_reply_to);
-    const store = this.options.throughHome?.(from, peer);
+    const store = await this.options.throughHome?.(from, peer);
     const admission = this.#limits.admit(peer, { text, in_reply_to, answering });
     if ("refusal" in admission) {
       await this.#note(id, { kind: "dropped", reason: admission.refusal, from, to });

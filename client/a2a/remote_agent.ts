@@ -7,15 +7,15 @@ import { hasCode, networkCause, TincanError } from "../../protocol/errors.ts";
 import { MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS } from "../../protocol/limits.ts";
 import { readTextIfPresent } from "../../host/files.ts";
 import { isObject, PrivateSettings } from "../../host/json_file.ts";
-import { jsonIn } from "../http/failures.ts";
+import { isConnectFailure, jsonIn } from "../http/failures.ts";
 
 /** The call may or may not have arrived, and is worth repeating. */
 export const NO_ANSWER = "a2a_no_answer";
-/** It was turned away for now. */
-export const BUSY = "a2a_busy";
+/** It was turned away for now, or never left, so even a message can be repeated. */
+export const NOT_TAKEN = "a2a_not_taken";
 
 export const isPassing = (error: unknown): boolean =>
-  hasCode(error, NO_ANSWER) || hasCode(error, BUSY);
+  hasCode(error, NO_ANSWER) || hasCode(error, NOT_TAKEN);
 
 const MAX_REDIRECTS = 3;
 /** Room for a reply's files, in base64. */
@@ -24,6 +24,11 @@ const SILENCE_MS = 2 * MINUTE;
 /** Loopback and the tailnet, where plain HTTP is not readable on the way. */
 const PRIVATE_HOST =
   /^(localhost|\[::1\]|127(\.\d+){3}|100\.(6[4-9]|[7-9]\d|1[01]\d|12[0-7])(\.\d+){2}|.+\.ts\.net)$/;
+
+export interface Reached {
+  client: Client;
+  card: AgentCard;
+}
 
 export class RemoteAgent {
   readonly cardUrl: URL;
@@ -45,7 +50,7 @@ export class RemoteAgent {
   }
 
   /** Reads the card afresh, since the agent may have changed. */
-  async connect(signal: AbortSignal): Promise<{ client: Client; card: AgentCard }> {
+  async connect(signal: AbortSignal): Promise<Reached> {
     const card = await this.#readCard(signal);
     const usable = card.supportedInterfaces.filter(({ protocolBinding, protocolVersion }) =>
       protocolBinding.toUpperCase() === "JSONRPC" && /^1(\.|$)/.test(protocolVersion)
@@ -109,7 +114,11 @@ export class RemoteAgent {
     const signals = [init.signal ?? [], isSend ? [] : AbortSignal.timeout(SILENCE_MS)].flat();
     const signal = AbortSignal.any(signals);
     const response = await fetch(url, { ...init, headers, signal, redirect: "manual" })
-      .catch((error) => Promise.reject(noAnswer(networkCause(error))));
+      .catch((error) =>
+        Promise.reject(
+          noAnswer(networkCause(error), isConnectFailure(error) ? NOT_TAKEN : NO_ANSWER),
+        )
+      );
     const { status } = response;
     const isRedirect = status >= 300 && status < 400;
     const isDown = status > (!method || method === "GetTask" ? 499 : 501);
@@ -120,7 +129,7 @@ export class RemoteAgent {
       );
     }
     await response.body?.cancel();
-    if (status >= 429) throw noAnswer(`HTTP ${status}`, status === 429 ? BUSY : NO_ANSWER);
+    if (status >= 429) throw noAnswer(`HTTP ${status}`, status === 429 ? NOT_TAKEN : NO_ANSWER);
     if (!isRedirect) {
       throw new TincanError(`${url.origin} refuses the call with HTTP ${status}`, {
         hint: "the owner should check the token in --token-file",

@@ -1,6 +1,10 @@
 import assert from "node:assert/strict";
+import { A2aResponder } from "../../client/a2a/a2a_responder.ts";
+import { RemoteAgent } from "../../client/a2a/remote_agent.ts";
+import { ServiceFiles } from "../../client/service/service_files.ts";
 import { localTeam } from "../support/processes.ts";
 import { eventually, writeFile } from "../support/scratch.ts";
+import { startTeam } from "../support/team.ts";
 
 const LOOPBACK = { hostname: "127.0.0.1", port: 0, onListen() {} };
 
@@ -79,13 +83,13 @@ async function serving(agent) {
       assert.equal(result.status, expected, JSON.stringify(result) + service.stderr);
       return result.reply;
     },
-    /** Kills the service during its next call of `method`, which the agent acts on or never gets. */
-    crashAt(method, { arrives }) {
+    /** Kills the service during its next call of `method`, which the agent acts on. */
+    crashAt(method) {
       const done = Promise.withResolvers();
       agent.intercept = async (called, act) => {
         if (called !== method) return act();
         agent.intercept = (_, act) => act();
-        if (arrives) act();
+        act();
         done.resolve(await user.crash());
         return new Response("gone", { status: 502 });
       };
@@ -94,41 +98,128 @@ async function serving(agent) {
   });
 }
 
-for (const arrives of [true, false]) {
-  const when = arrives ? "after" : "before";
-  Deno.test(`a kill ${when} each call arrives sends nothing twice, and loses no answer`, async () => {
-    await using agent = outsideAgent();
-    await using user = await serving(agent);
-    const [, id] = await Promise.all([
-      user.crashAt("SendMessage", { arrives }),
-      user.ask("travel", "book it"),
-    ]);
-    const task = await eventually(() => agent.tasks[0]);
-    await user.crashAt("GetTask", { arrives });
-    agent.set(task, "INPUT_REQUIRED", "when?");
-    assert.equal((await user.outcome(id, "needs_input")).body, "when?");
-    await Promise.all([user.crashAt("SendMessage", { arrives }), user.ok(["answer", id, "today"])]);
-    await eventually(() => agent.messages[1]);
-    agent.set(task, "WORKING", "nearly");
-    await eventually(async () => (await user.run(["get", id])).stdout.includes("nearly"));
+Deno.test("a kill after each call arrives sends nothing twice, and loses no answer", async () => {
+  await using agent = outsideAgent();
+  await using user = await serving(agent);
+  const [, id] = await Promise.all([
+    user.crashAt("SendMessage"),
+    user.ask("travel", "book it"),
+  ]);
+  const task = await eventually(() => agent.tasks[0]);
+  await user.crashAt("GetTask");
+  agent.set(task, "INPUT_REQUIRED", "when?");
+  assert.equal((await user.outcome(id, "needs_input")).body, "when?");
+  await Promise.all([user.crashAt("SendMessage"), user.ok(["answer", id, "today"])]);
+  await eventually(() => agent.messages[1]);
+  agent.set(task, "WORKING", "nearly");
+  await eventually(async () => (await user.run(["get", id])).stdout.includes("nearly"));
 
-    // The answer comes while the relay is down, and the service is killed with it in hand.
-    await user.relay.stop("SIGKILL");
-    task.artifacts = [{
-      artifactId: "a",
-      parts: [{ text: "booked" }, { raw: btoa("x"), filename: "../../t.txt" }],
-    }];
-    agent.set(task, "COMPLETED");
+  // The answer comes while the relay is down, and the service is killed with it in hand.
+  await user.relay.stop("SIGKILL");
+  task.artifacts = [{
+    artifactId: "a",
+    parts: [{ text: "booked" }, { raw: btoa("x"), filename: "../../t.txt" }],
+  }];
+  agent.set(task, "COMPLETED");
+  await eventually(async () =>
+    (await user.shell(
+      "ls .config/tincan/outbox/*/reply.json Library/*/tincan/outbox/*/reply.json",
+    )).stdout
+  );
+  await user.crash(() => user.startRelay());
+  const { body, attachments } = await user.outcome(id, "answered");
+  assert.deepEqual([body, attachments[0].name], ["booked", ".._.._t.txt"]);
+  assert.deepEqual(agent.messages.map(({ parts }) => parts[0].text), ["book it", "today"]);
+  assert.deepEqual([...agent.tokens], ["Bearer s3cret"]);
+});
+
+/** A service on a fake clock, which has taken one request. */
+async function answering(agent, team) {
+  await team.ada.ask("travel", "pay");
+  const [request] = (await team.travel.poll()).requests;
+  await team.travel.claim(request.id);
+  const files = new ServiceFiles("travel", team.dir);
+  const service = new A2aResponder(team.travel.session(), new RemoteAgent(agent.url), files);
+  const answer = service.answer(request, new AbortController().signal);
+  let hasEnded = false;
+  Promise.allSettled([answer]).then(() => hasEnded = true);
+  return {
+    id: request.id,
+    tend: () => service.tend(new AbortController().signal),
+    /** Moves the clock on until that holds. */
+    until: (holds) => eventually(async () => (await team.clock.jump(5000), holds())),
+    async answer() {
+      await this.until(() => hasEnded);
+      return answer;
+    },
+  };
+}
+
+/** The link breaks on each message, which the agent shows only when the test says so. */
+function swallowMessages(agent) {
+  const swallowed = { messages: [], looks: 0 };
+  agent.intercept = (method, act) => {
+    if (method === "ListTasks") swallowed.looks++;
+    if (method !== "SendMessage") return act();
+    swallowed.messages.push(act);
+    return new Response("gone", { status: 502 });
+  };
+  return swallowed;
+}
+
+Deno.test("a message that an agent is slow to show is not sent again, and its answer comes", async () => {
+  await using agent = outsideAgent();
+  await using team = await startTeam(["ada", "travel"]);
+  const swallowed = swallowMessages(agent);
+  const service = await answering(agent, team);
+  await service.until(() => swallowed.looks > 12);
+  swallowed.messages[0]();
+  agent.set(agent.tasks[0], "COMPLETED", "paid");
+  assert.equal((await service.answer()).body, "paid");
+  assert.equal(swallowed.messages.length, 1);
+});
+
+Deno.test("a message that an agent never shows fails, and is not sent again", async () => {
+  await using agent = outsideAgent();
+  await using team = await startTeam(["ada", "travel"]);
+  const swallowed = swallowMessages(agent);
+  const service = await answering(agent, team);
+  await assert.rejects(service.answer(), /not sent twice/);
+  assert.equal(swallowed.messages.length, 1);
+});
+
+Deno.test("a cancel reaches a task that shows up after it", async () => {
+  await using agent = outsideAgent();
+  await using team = await startTeam(["ada", "travel"]);
+  const swallowed = swallowMessages(agent);
+  const service = await answering(agent, team);
+  await service.until(() => swallowed.looks > 0);
+  await team.ada.session().client.cancel(service.id, { force: true });
+  await service.tend();
+  assert.equal(await service.answer(), undefined);
+  await service.tend();
+  swallowed.messages[0]();
+  await service.tend();
+  assert.equal(agent.tasks[0].status.state, "TASK_STATE_CANCELED");
+});
+
+for (const fault of ["is turned away", "finds nobody listening"]) {
+  Deno.test(`a message that ${fault} is sent again`, async () => {
+    await using agent = outsideAgent();
+    await using team = await startTeam(["ada", "travel"]);
+    if (fault === "is turned away") agent.intercept = () => new Response(null, { status: 429 });
+    else {
+      using closed = Deno.listen(LOOPBACK);
+      agent.endpoint = `https://127.0.0.1:${closed.addr.port}`;
+    }
+    const service = await answering(agent, team);
     await eventually(async () =>
-      (await user.shell(
-        "ls .config/tincan/outbox/*/reply.json Library/*/tincan/outbox/*/reply.json",
-      )).stdout
+      /Still trying/.test((await team.ada.get(`/v1/requests/${service.id}`)).text)
     );
-    await user.crash(() => user.startRelay());
-    const { body, attachments } = await user.outcome(id, "answered");
-    assert.deepEqual([body, attachments[0].name], ["booked", ".._.._t.txt"]);
-    assert.deepEqual(agent.messages.map(({ parts }) => parts[0].text), ["book it", "today"]);
-    assert.deepEqual([...agent.tokens], ["Bearer s3cret"]);
+    Object.assign(agent, { intercept: (_, act) => act(), endpoint: undefined });
+    agent.set(await service.until(() => agent.tasks[0]), "COMPLETED", "paid");
+    assert.equal((await service.answer()).body, "paid");
+    assert.equal(agent.messages.length, 1);
   });
 }
 
@@ -136,7 +227,7 @@ Deno.test("an agent that cannot say what arrived is not sent it again", async ()
   await using agent = outsideAgent();
   await using user = await serving(agent);
   const [, id] = await Promise.all([
-    user.crashAt("SendMessage", { arrives: true }),
+    user.crashAt("SendMessage"),
     user.ask("travel", "pay"),
   ]);
   agent.intercept = (method, act, id) =>

@@ -72,7 +72,7 @@ export function a2aEndpoint(engine: Engine): A2aEndpoint {
     }
     if (!bytes) return refusal(413, `the call is over ${formatSize(MAX_CALL_BYTES)}; send less`);
 
-    const { answerCall } = await import("./tasks.ts");
+    const { answerCall } = await import("./rpc.ts");
     const answering = answerCall(toText(bytes), request.headers.get("A2A-Version"), {
       engine,
       permit,

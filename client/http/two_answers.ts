@@ -1,15 +1,18 @@
+import { KIB } from "../../protocol/limits.ts";
 import type { SecondAnswer } from "../../protocol/wire.ts";
 import { type Clock, onAbort } from "../../host/async.ts";
 import { jsonIn } from "./failures.ts";
 
 /** Reads an answer in two lines: to a write, and then to the long poll that followed it. */
 export class TwoAnswers {
-  readonly #reader: ReadableStreamDefaultReader<Uint8Array>;
+  /** The default reader would allocate 64 KB for every read. */
+  readonly #reader: ReadableStreamBYOBReader;
+  #buffer = new ArrayBuffer(4 * KIB);
   readonly #decoder = new TextDecoder();
   #unread = "";
 
   constructor(response: Response) {
-    this.#reader = response.body!.getReader();
+    this.#reader = response.body!.getReader({ mode: "byob" });
   }
 
   async first(): Promise<string> {
@@ -44,8 +47,11 @@ export class TwoAnswers {
   }
 
   async #readMore(): Promise<boolean> {
-    const { value, done } = await this.#reader.read();
-    this.#unread += this.#decoder.decode(value, { stream: !done });
-    return !done;
+    const { value, done } = await this.#reader.read(new Uint8Array(this.#buffer));
+    if (done) return false;
+    this.#unread += this.#decoder.decode(value, { stream: true });
+    const { buffer, length } = value;
+    this.#buffer = length < buffer.byteLength ? buffer : new ArrayBuffer(4 * length);
+    return true;
   }
 }

@@ -15,7 +15,7 @@ export function twoAnswers(
   longPoll: (callerLeft: AbortSignal) => Promise<object | undefined>,
 ): Response {
   const leaving = new AbortController();
-  const lineOf = (value: object): Uint8Array => toBytes(`${JSON.stringify(value)}\n`);
+  const lineOf = (value: object): Uint8Array<ArrayBuffer> => toBytes(`${JSON.stringify(value)}\n`);
   async function second(): Promise<SecondAnswer<object>> {
     try {
       const answer = await longPoll(leaving.signal);
@@ -24,13 +24,15 @@ export function twoAnswers(
       return await errorResponse(error, engine.log).json();
     }
   }
-  const lines = new ReadableStream<Uint8Array>({
+  const lines = new ReadableStream({
+    type: "bytes",
     async start(stream) {
       stream.enqueue(lineOf(first));
       const last = await second();
       if (leaving.signal.aborted) return;
       stream.enqueue(lineOf(last));
       stream.close();
+      stream.byobRequest?.respond(0);
     },
     cancel: () => leaving.abort(),
   });

@@ -53,7 +53,7 @@ Deno.test("a send is not repeated to a relay that would queue it twice", async (
 
 async function firstLineOf(answering) {
   const response = await answering;
-  for await (const line of response.body) return new Response(line, response);
+  for await (const line of response.body) return new Response(new Blob([line]).stream(), response);
 }
 
 Deno.test("an ask that was stored is pending, not failed, when the relay then goes away", async () => {

@@ -1,7 +1,9 @@
 /** The additions that make a round trip three calls: none may weaken a guarantee. */
 import assert from "node:assert/strict";
+import { toBytes } from "../../protocol/bytes.ts";
 import { MINUTE, SECOND } from "../../protocol/duration.ts";
 import { FRESH_POLL_MS } from "../../protocol/limits.ts";
+import { dial } from "../../client/http/dial.ts";
 import { ask } from "../../client/operations/ask.ts";
 import { takeMail } from "../../client/operations/take_mail.ts";
 import { settle } from "../support/fake_clock.ts";
@@ -178,11 +180,14 @@ Deno.test("a second answer that is cut off is asked for again, and nothing is se
     const response = await transport(path, init);
     if (response.headers.get("Content-Type") !== "application/x-ndjson") return response;
     const lines = response.body.getReader();
-    const chunks = [(await lines.read()).value, Buffer.from('{"held":[],"answer":{"sta')];
+    const chunks = [(await lines.read()).value, toBytes('{"held":[],"answer":{"sta')];
     await lines.cancel();
     const pull = (stream) =>
       chunks.length > 0 ? stream.enqueue(chunks.shift()) : stream.error(new Error("reset"));
-    return new Response(new ReadableStream({ pull }, { highWaterMark: 0 }), response);
+    return new Response(
+      new ReadableStream({ type: "bytes", pull }, { highWaterMark: 0 }),
+      response,
+    );
   });
   assert.equal(paths.filter((path) => path === "/v1/send").length, 1);
   assert.ok(paths.includes("/v1/requests/ID"));
@@ -206,3 +211,54 @@ Deno.test("an ask gets its reply through a proxy that holds back the first answe
   await team.bo.reply(requests[0].id, "done");
   assert.equal((await asking).reply.body, "done");
 });
+
+Deno.test("texts read from memory are those that a restart reads, however many or large", async () => {
+  await using team = await startTeam(["ada", "bo"], { policy: { rateLimit: 0 } });
+  const large = Array.from({ length: 12 }, (_, n) => `${n} é`.padEnd(250_000, "x"));
+  const ids = [];
+  for (const body of [...large, "a\0b", "\uFEFFmark", "half \uD83D"]) {
+    const { id } = await team.ada.ask("bo", body);
+    await team.bo.reply(id, body);
+    ids.push(id);
+  }
+  const results = () =>
+    Promise.all(ids.map(async (id) => (await team.ada.get(`/v1/requests/${id}?keep=1`)).text));
+  const before = await results();
+  await team.restart();
+  assert.deepEqual(before, await results());
+});
+
+for (const way of ["directly", "through a proxy that knows its name"]) {
+  Deno.test(`a second answer of any size arrives whole, or is given up, ${way}`, async () => {
+    await using team = await startTeam();
+    const paths = [];
+    const loopback = { hostname: "127.0.0.1", port: 0, onListen() {} };
+    await using server = Deno.serve(loopback, async (request) => {
+      const { pathname, search } = new URL(request.url);
+      paths.push(pathname);
+      const { method, headers } = request;
+      return team.ada.transport(pathname + search, { method, headers, body: await request.text() });
+    });
+    const url = `http://127.0.0.1:${server.addr.port}`;
+    const address = way === "directly"
+      ? { relay: url }
+      : { relay: "http://relay.test", proxy: url };
+    const { client } = team.ada.session(() => dial(address));
+    const stop = new AbortController();
+    const waiting = { until: team.clock.now() + 20 * SECOND, signal: stop.signal };
+    const send = (body, key) =>
+      client.send({ to: "bo", body, idempotency_key: key }, { thenGet: waiting });
+
+    for (const size of [1, 1000, 4096, 80_000]) {
+      const body = "€".repeat(size);
+      const { id } = await send(body, `k${size}`);
+      await team.bo.reply(id, body);
+      assert.equal((await client.get(id, waiting)).reply.body, body);
+    }
+    const getting = client.get((await send("never answered", "k")).id, waiting);
+    stop.abort();
+    await assert.rejects(getting, { name: "AbortError" });
+    assert.deepEqual(paths, Array(5).fill("/v1/send"));
+    team.beginStopping();
+  });
+}

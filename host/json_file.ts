@@ -129,9 +129,10 @@ export class PrivateSettings<T> {
   }
 
   #versionOnDisk(): string {
+    if (!exists(this.path)) return "missing";
     const info = ifPresent(() => Deno.statSync(this.path));
-    return JSON.stringify(
-      info ? [info.ino, info.size, info.mode, info.mtime, info.ctime] : exists(this.path),
-    );
+    return info
+      ? JSON.stringify([info.ino, info.size, info.mode, info.mtime, info.ctime])
+      : "broken link";
   }
 }

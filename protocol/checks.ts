@@ -6,6 +6,8 @@ import { normalizeName, OWNER_NAME, RELAY_NAME, WORKSPACE_NAME } from "./names.t
 import { refuse } from "./refusals.ts";
 
 export function checkBodySize(body: string): void {
+  // No UTF-16 unit takes over three bytes, so most texts need no encoding.
+  if (3 * body.length <= MAX_BODY_BYTES) return;
   if (toBytes(body).length > MAX_BODY_BYTES) throw refuse.bodyTooLarge();
 }
 

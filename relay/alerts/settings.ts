@@ -24,10 +24,9 @@ export type AlertSettings = z.infer<typeof schema> & { method: typeof METHODS[nu
 
 /** Undefined if alerts are off. Throws if the file is invalid, or others can read or change it. */
 export function readAlertSettings(path: string): AlertSettings | undefined {
-  const read = (): AlertSettings | undefined =>
-    exists(path)
-      ? parseAlertSettings(readJsonObject(path, "run `tincan alerts set` again"), path)
-      : undefined;
+  if (!exists(path)) return undefined;
+  const read = (): AlertSettings =>
+    parseAlertSettings(readJsonObject(path, "run `tincan alerts set` again"), path);
   return new PrivateSettings(path, read).value;
 }
 

@@ -144,7 +144,7 @@ function take(
     const leaseEnd = now + (isClaim ? claimLeaseOf(mailbox, request) : policy.deliveryLeaseMs);
     // Even if it is damaged, or the relay's reply would use up the one that an earlier taker may send.
     store.requests.deliver(
-      request.seq,
+      request,
       isClaim ? "claimed" : "delivered",
       claimant,
       clock.now(),

@@ -51,6 +51,7 @@ export class Database implements Disposable {
   #file: Deno.FsFile | undefined;
   #effects: (() => void)[] = [];
   readonly #caches: Map<unknown, unknown>[] = [];
+  #dataVersion: number | undefined;
   readonly #timeLimitMs: number;
 
   private constructor(path: string, private readonly isShared: boolean) {
@@ -135,6 +136,17 @@ export class Database implements Disposable {
     const cache = new Map<Key, Row>();
     this.#caches.push(cache);
     return cache;
+  }
+
+  emptyCaches(): void {
+    for (const cache of this.#caches) cache.clear();
+  }
+
+  /** Empties the caches if another process, such as an SQLite shell, has written since the last call. */
+  checkCaches(): void {
+    const { data_version } = this.get<{ data_version: number }>("PRAGMA data_version")!;
+    if (data_version !== this.#dataVersion) this.emptyCaches();
+    this.#dataVersion = data_version;
   }
 
   isReplaced(): boolean {
@@ -228,7 +240,7 @@ export class Database implements Disposable {
   /** Drops what an undone change has left in memory. */
   #forget(earlierEffects: number): void {
     this.#effects.length = earlierEffects;
-    for (const cache of this.#caches) cache.clear();
+    this.emptyCaches();
   }
 
   #prepare(sql: string): StatementSync {

@@ -24,6 +24,7 @@ export class ErasureTable {
       "UPDATE attachments SET deleted = 1, name = '', sha256 = '' WHERE request_id = ?",
       id,
     );
+    this.db.emptyCaches();
     return changes > 0;
   }
 

@@ -1,4 +1,5 @@
 import { toBytes, toText } from "../../protocol/bytes.ts";
+import { MIB } from "../../protocol/limits.ts";
 import { ERASED_TEXT, MAX_KEPT_NOTES } from "../../protocol/log.ts";
 import type { Run } from "../../protocol/runs.ts";
 import type { Extras, ReplyStatus } from "../../protocol/wire.ts";
@@ -48,12 +49,21 @@ const DAMAGED_TEXT = "[tincan: this text was damaged on the relay's disk, so it 
 const isIntact = (row: MessageRow): boolean =>
   row.erased ? row.body.length === 0 : row.digest === null || row.digest === digestOf(row);
 
+/** How much of the latest messages a relay keeps in memory, since most are read again at once. */
+const MAX_CACHED = { messages: 256, characters: 2 * MIB };
+
 /** The texts of requests and replies, by the request's `seq` and a generation. */
 export class MessageTable {
+  /** Oldest first. */
+  readonly #cache: Map<string, Message> | undefined;
+  #cachedCharacters = 0;
+
   constructor(
     private readonly db: Database,
     private readonly onDamage: (requestId: string | undefined) => void,
-  ) {}
+  ) {
+    this.#cache = db.cache();
+  }
 
   /** Gives the message's digest. */
   put(request_seq: number, generation: number, message: Message): string {
@@ -87,7 +97,30 @@ export class MessageTable {
       salt,
       digest,
     );
+    this.#remember(`${request_seq} ${generation}`, {
+      body: message.body.toWellFormed(),
+      attachments,
+      extras: message.extras,
+      created_at,
+      status: message.status,
+      late: late === 1,
+    });
     return digest;
+  }
+
+  #remember(key: string, message: Message): void {
+    const cache = this.#cache;
+    if (!cache) return;
+    if (cache.size === 0) this.#cachedCharacters = 0;
+    cache.set(key, message);
+    this.#cachedCharacters += message.body.length;
+    for (const [oldest, { body }] of cache) {
+      if (cache.size <= MAX_CACHED.messages && this.#cachedCharacters <= MAX_CACHED.characters) {
+        break;
+      }
+      cache.delete(oldest);
+      this.#cachedCharacters -= body.length;
+    }
   }
 
   /** Gives the note's digest, unless it repeats the last one or the request has had too many. */
@@ -123,6 +156,10 @@ export class MessageTable {
   }
 
   find(requestSeq: number, generation: number): Message | undefined {
+    const key = `${requestSeq} ${generation}`;
+    if (this.#cache?.has(key)) this.db.checkCaches();
+    const cached = this.#cache?.get(key);
+    if (cached) return cached;
     const sql = `${MESSAGES} WHERE request_seq = ? AND generation = ?`;
     const row = this.db.get<MessageRow>(sql, requestSeq, generation);
     if (!row) return undefined;

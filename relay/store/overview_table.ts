@@ -1,5 +1,5 @@
 import type { Database } from "./database.ts";
-import { OPEN, type RequestRow } from "./request_table.ts";
+import type { RequestRow } from "./request_table.ts";
 
 /** Neither a ping nor one of the relay's notices. */
 const IS_MESSAGE = "kind != 'ping' AND about_id IS NULL";
@@ -27,10 +27,6 @@ export class OverviewTable {
        FROM requests WHERE seq = ?`,
       seq,
     )!.since;
-  }
-
-  hasClaimedAsk(agentId: number): boolean {
-    return !!this.db.get(`SELECT 1 ${OPEN} AND target_id = ? AND status = 'claimed'`, agentId);
   }
 
   /** An agent's open requests, then the replies that it has not seen and the questions put to it. */

@@ -171,7 +171,12 @@ const SENT_BETWEEN = "FROM requests WHERE sender_id = ? AND created_at > ? AND c
 
 /** Finding requests, and each change that one can go through. */
 export class RequestTable {
-  constructor(private readonly db: Database) {}
+  /** The ids of agents that have no claims, as most have. Every answer would otherwise look. */
+  readonly #withoutClaims: Map<number, true> | undefined;
+
+  constructor(private readonly db: Database) {
+    this.#withoutClaims = db.cache();
+  }
 
   withId(id: string): RequestRow | undefined {
     return this.db.get("SELECT * FROM requests WHERE id = ?", id);
@@ -319,8 +324,18 @@ export class RequestTable {
     }
   }
 
+  hasClaim(agentId: number): boolean {
+    if (this.#withoutClaims?.has(agentId)) return false;
+    if (this.db.get(`SELECT 1 ${OPEN} AND target_id = ? AND status = 'claimed'`, agentId)) {
+      return true;
+    }
+    this.#withoutClaims?.set(agentId, true);
+    return false;
+  }
+
   /** Urgent first, then longest claimed. Those of other sessions and workspaces are left out. */
   claimedAsks({ id, session, workspace }: Reader, limit: number): ClaimRow[] {
+    if (!this.hasClaim(id)) return [];
     return this.db.all(
       `SELECT ${CLAIM_COLUMNS}, EXISTS (
          SELECT 1 FROM requests AS child WHERE child.trace_id = requests.trace_id
@@ -416,12 +431,13 @@ export class RequestTable {
 
   /** A delivery's lease ends with the request's lifetime, and a claim's outlasts it. */
   deliver(
-    seq: number,
+    { seq, target_id }: RequestRow,
     status: "delivered" | "claimed",
     { taker, session, workspace }: Claimant,
     now: number,
     leaseEnd: number,
   ): void {
+    this.#withoutClaims?.delete(target_id);
     this.db.run(
       `UPDATE requests SET status = ?1, taker = ?2, holder_session = ?3, taker_workspace = ?4,
          taken_at = ?5, due_at = iif(?1 = 'claimed', ?6, min(?6, expires_at)),
@@ -453,11 +469,12 @@ export class RequestTable {
    * A claim with no taker wins over a poll that has yet to claim. A renewal keeps the taker and the session.
    */
   claim(
-    seq: number,
+    { seq, target_id }: RequestRow,
     { taker, as, session, workspace }: Claimant,
     now: number,
     leaseEnd: number,
   ): boolean {
+    this.#withoutClaims?.delete(target_id);
     const { changes } = this.db.run(
       `UPDATE requests SET status = 'claimed', due_at = iif(kind = 'notify', NULL, ?4),
          deliveries = deliveries + (status = 'queued'),

@@ -87,7 +87,7 @@ export function agentStanding(
         `since it has reached its cap of ${count(cap, "wake")} an hour (max_per_hour)`,
     };
   }
-  if (store.overview.hasClaimedAsk(agent.id)) {
+  if (store.requests.hasClaim(agent.id)) {
     return {
       reach: "busy",
       cause: `${name} is busy with another request, and ${seen}`,

@@ -419,6 +419,15 @@ export interface GuestDraft {
   expires_in_ms?: number;
 }
 
+/** A guest, as the owner sees it. */
+export interface Guest {
+  name: string;
+  /** Where its permits lead now. */
+  may_ask: string[];
+  needs_approval: boolean;
+  expires_at?: string;
+}
+
 export interface GuestAccess {
   name: string;
   token: string;

@@ -1,9 +1,10 @@
-/** The roster, search hits and traces as text. */
+/** The roster, guests, search hits and traces as text. */
 import { formatDuration } from "../../protocol/duration.ts";
 import { MAX_ABOUT_CHARACTERS } from "../../protocol/limits.ts";
 import { OWNER_NAME } from "../../protocol/names.ts";
 import {
   type AuditEvent,
+  type Guest,
   isOpen,
   type Result,
   type Roster,
@@ -203,4 +204,15 @@ export function recentTracesText(traces: Result[], now: number): string {
     excerpt(request.body, EXCERPT_LENGTH / 2),
   ]);
   return `${table(rows)}\nTo see one chain: tincan trace <id>`;
+}
+
+export function guestTermsText(
+  { may_ask, needs_approval, expires_at }: Guest,
+  now: number,
+): string {
+  const left = expires_at ? Date.parse(expires_at) - now : Infinity;
+  if (left <= 0) return "its token has expired, and `tincan connect` makes another";
+  const approval = needs_approval ? "with your approval" : "with no approval";
+  const lifetime = expires_at ? `for ${formatDuration(left)} more` : "until it is removed";
+  return `can ask ${may_ask.join(", ") || "nobody"}, ${approval}, ${lifetime}`;
 }

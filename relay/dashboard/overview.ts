@@ -29,7 +29,7 @@ import {
   when,
 } from "./parts.ts";
 import { chainLink, mailboxName } from "./paths.ts";
-import { invitePanel, members, trafficPanel } from "./team_panels.ts";
+import { guestsPanel, invitePanel, members, trafficPanel } from "./team_panels.ts";
 
 const OPEN_EXAMINED = 2000;
 const CARDS_SHOWN = 20;
@@ -107,6 +107,7 @@ export async function overview(engine: Engine, adminFlags: string[]): Promise<Vi
           place === "home" ? "Sessions and workspaces" : "Team",
           rows(team.map(({ row }) => row), "No session is open."),
         )}
+        ${guestsPanel(engine)}
         ${!isEmpty && trafficPanel(engine)}
         ${place === "team" && invitePanel(engine)}
       </div>

@@ -8,8 +8,10 @@ import { VERSION } from "../../host/build.ts";
 import { escapeLine } from "../../host/cli/terminal.ts";
 import { type Reachable, whoIsAtHome } from "../../client/operations/who.ts";
 import { AGENT_KINDS, KIND_GUIDES } from "../../client/setup/onboarding/kinds.ts";
+import { guestTermsText } from "../../client/text/listings.ts";
 import { ago, count } from "../../client/text/phrases.ts";
 import type { Engine } from "../engine.ts";
+import { listGuests } from "../team/guests.ts";
 import { roster } from "../team/roster.ts";
 import { failingStanding } from "../team/standing.ts";
 import {
@@ -20,6 +22,7 @@ import {
   excerpt,
   type Html,
   panel,
+  rows,
   type Tone,
 } from "./parts.ts";
 
@@ -115,6 +118,18 @@ function wakeHealth({ wake, last_wake: last }: RosterEntry, now: number): string
   if (!last) return wake === "none" ? "no wake" : `wake: ${wake}`;
   const outcome = !last.ok ? last.result : last.polled ? "it polled" : "no poll since";
   return `${wake} wake ${ago(last.at, now)}: ${outcome}`;
+}
+
+export function guestsPanel(engine: Engine): Html | false {
+  const items = listGuests(engine).map((guest) =>
+    html`
+      <li id="guest-${guest.name}">
+        <a href="?history&agent=${encodeURIComponent(guest.name)}"><b>${guest.name}</b></a>
+        <p class="muted small">${advice(guestTermsText(guest, engine.clock.now()))}</p>
+      </li>
+    `
+  );
+  return items.length > 0 && panel("guests", "Guests", rows(items));
 }
 
 /** The script hides an invite once it is missing from `data-live`. */

@@ -14,6 +14,7 @@ import { connect } from "../gateway/grants.ts";
 import { cancelAsOwner } from "../mailbox/follow.ts";
 import { recentTraces } from "../mailbox/trace.ts";
 import { settingsFaults } from "../settings_faults.ts";
+import { listGuests } from "../team/guests.ts";
 import { invite, setKind } from "../team/join.ts";
 import { remove } from "../team/members.ts";
 import { testWake } from "../wakes/waker.ts";
@@ -47,6 +48,10 @@ export function addAdminRoutes(routes: Routes): void {
     const admin = c.get("admin");
     const { name } = c.get("body");
     return c.json(await connect(c.env.engine, admin, name));
+  });
+
+  routes.get("/v1/admin/guests", adminOnly, (c) => {
+    return c.json({ guests: listGuests(c.env.engine) });
   });
 
   routes.post("/v1/admin/guests", adminOnly, jsonBody(guestSchema), async (c) => {

@@ -133,6 +133,13 @@ export class SecretTable {
     );
   }
 
+  /** When the agent's last secret of that kind ends, or 0 if it has none. */
+  expiryOf(kind: SecretKind, agentId: number): number {
+    const sql =
+      "SELECT coalesce(max(expires_at), 0) AS at FROM secrets WHERE agent_id = ? AND kind = ?";
+    return this.db.get<{ at: number }>(sql, agentId, kind)!.at;
+  }
+
   expireBy(secret: string, time: number): void {
     this.db.run(
       "UPDATE secrets SET expires_at = min(expires_at, ?) WHERE hash = ?",

@@ -1,10 +1,17 @@
 /** Guests: outsiders who may ask some agents, and are not on the team. Their rules are all here. */
-import type { Exchange, Progress, Status } from "../../protocol/wire.ts";
 import { explain, TincanError } from "../../protocol/errors.ts";
 import { joinAddress, OWNER_NAME, splitAddress } from "../../protocol/names.ts";
 import { NO_ANSWER_FOR_GUEST, refuse } from "../../protocol/refusals.ts";
 import { ASKING_OWNER, requestOfRun } from "../../protocol/runs.ts";
-import type { Draft, Reply } from "../../protocol/wire.ts";
+import {
+  type Draft,
+  type Exchange,
+  type Guest,
+  type Progress,
+  type Reply,
+  type Status,
+  wireTime,
+} from "../../protocol/wire.ts";
 import type { Mailbox } from "../engine.ts";
 import { itemsIn, resultView } from "../mailbox/views.ts";
 import type { Agent } from "../store/agent_table.ts";
@@ -14,6 +21,8 @@ import type { Store } from "../store/store.ts";
 /** No machine has this id, so only a token can act as a guest. */
 const GUEST_MACHINE = { id: "guest", name: "gateway", login: "" };
 const MAX_OPEN_ASKS_OF_GUEST = 50;
+/** The expiry of a token that has none. */
+export const NEVER = Number.MAX_SAFE_INTEGER;
 
 /** One address that a guest may ask. It follows a rename, and not a newcomer with the same name. */
 export interface Permit {
@@ -56,6 +65,20 @@ export function admitGuest(mailbox: Mailbox, name: string, terms: GuestTerms): A
   store.secrets.revoke(guest.id);
   store.invites.retire(name);
   return guest;
+}
+
+export function listGuests(mailbox: Mailbox): Guest[] {
+  const { agents, secrets } = mailbox.store;
+  return agents.guests().map((guest) => {
+    const { may_ask, needs_approval } = termsOf(guest)!;
+    const expiresAt = secrets.expiryOf("guest", guest.id);
+    return {
+      name: guest.name,
+      may_ask: may_ask.flatMap((permit) => addressFor(mailbox, permit) ?? []),
+      needs_approval,
+      expires_at: expiresAt === NEVER ? undefined : wireTime(expiresAt),
+    };
+  });
 }
 
 /** Where a permit leads now. */

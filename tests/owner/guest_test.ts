@@ -10,6 +10,10 @@ Deno.test("a guest, through the commands and the real gateway", async (t) => {
   const { token, cards } = await user.json([...connect, "--expires", "1h"]);
   const [ada, history] = [cards.ada, cards.history].map((card) => a2aCaller(card, token));
   const { id } = await ada.send("hello");
+  assert.match(
+    await user.ok(["guests"]),
+    /^acme: can ask ada, history, with no approval, for .+ more\n/,
+  );
 
   await t.step(
     "its token is no login for MCP, and a stream that is dropped frees its place",

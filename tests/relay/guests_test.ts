@@ -287,3 +287,22 @@ Deno.test("bad and excessive calls are refused", async () => {
   for (let n = 30; n < 50; n++) await acme.send("hello");
   assert.match((await acme.trySend("hello")).error.message, /50 requests open/);
 });
+
+Deno.test("the owner, and nobody else, can see each guest's terms", async () => {
+  await using team = await guestTeam();
+  await team.connect("brief", ["bo", "cy"], { expires_in_ms: 10_000 });
+  await team.admin.post("/v1/admin/rename", { name: "bo", to: "bea" });
+  await team.admin.post("/v1/admin/remove", { name: "cy" });
+  assert.deepEqual((await team.admin.get("/v1/admin/guests")).body.guests, [
+    { name: "acme", may_ask: ["ada"], needs_approval: false },
+    { name: "brief", may_ask: ["bea"], needs_approval: true, expires_at: "2026-01-01T00:00:10Z" },
+  ]);
+  assert.equal((await team.ada.get("/v1/admin/guests")).status, 403);
+
+  await team.clock.pass(10_000);
+  const { text } = await team.admin.get("/ui");
+  assert.match(
+    text,
+    /acme<.*can ask ada, with no approval, until it is removed.*brief<.*has expired/s,
+  );
+});

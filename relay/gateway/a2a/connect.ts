@@ -4,7 +4,7 @@ import { refuse } from "../../../protocol/refusals.ts";
 import { type GuestAccess, type GuestDraft, wireTime } from "../../../protocol/wire.ts";
 import { LOG_TOPIC } from "../../bell.ts";
 import { type Engine, record, ring } from "../../engine.ts";
-import { addressFor, admitGuest, type Permit, termsOf } from "../../team/guests.ts";
+import { addressFor, admitGuest, NEVER, type Permit, termsOf } from "../../team/guests.ts";
 import { checkName } from "../../team/join.ts";
 import { member, remove } from "../../team/members.ts";
 
@@ -39,8 +39,8 @@ export async function connectGuest(
   const expiresAt = expires_in_ms ? clock.now() + expires_in_ms : undefined;
   await store.db.write(() => {
     const { id } = admitGuest(engine, name, { may_ask: permits, needs_approval, card_key });
-    store.secrets.put("guest", token, id, "", expiresAt ?? Number.MAX_SAFE_INTEGER);
-    store.secrets.put("card", card_key, id, "", expiresAt ?? Number.MAX_SAFE_INTEGER);
+    store.secrets.put("guest", token, id, "", expiresAt ?? NEVER);
+    store.secrets.put("card", card_key, id, "", expiresAt ?? NEVER);
     record(engine, "connected", { actor: admin, detail: { name, may_ask, needs_approval } });
     // This ends the streams of its earlier token.
     ring(engine, LOG_TOPIC);

@@ -40,11 +40,12 @@ if [ ! -x "$runtime" ] || [ ! -f "$app/start.js" ]; then
 fi
 
 # Deno caches only the code that is compiled before it runs, so compiling it all spares every later
-# start that work, and a smaller space for new objects pays for its memory. A relay starts rarely and
-# needs the space. It leaves the cache alone, since other flags would replace the entries.
+# start that work, and a smaller space for new objects pays for its memory. V8's background threads
+# cost a short command more than they save. A relay starts rarely, and needs the space and the
+# threads. It leaves the cache alone, since other flags would replace the entries.
 case ${1:-} in
   relay) set -- --no-code-cache @HEAP_FLAG@ "$app/start.js" "$@" ;;
-  *) set -- --v8-flags=--no-lazy,--max-semi-space-size=2 "$app/start.js" "$@" ;;
+  *) set -- --v8-flags=--no-lazy,--single-threaded,--max-semi-space-size=2 "$app/start.js" "$@" ;;
 esac
 
 TINCAN_PACKED_FILE=$0 DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1 exec "$runtime" run -A \

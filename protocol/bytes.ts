@@ -55,14 +55,12 @@ export function composed(text: string): string {
 }
 
 const FIRST_MARK = 0x300;
-const FOUR_MARKS = /\p{M}{4}/uy;
 
 /** A full search takes longer than normalizing. Any long run covers one of these sampled places. */
 function mayHaveLongRun(text: string): boolean {
   for (let at = 0; at < text.length; at += 27) {
     if (text.charCodeAt(at) < FIRST_MARK) continue;
-    FOUR_MARKS.lastIndex = at;
-    if (FOUR_MARKS.test(text)) return true;
+    if (/^\p{M}{4}/u.test(text.slice(at, at + 8))) return true;
   }
   return false;
 }

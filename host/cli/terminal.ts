@@ -6,7 +6,8 @@ import { writeAll } from "../files.ts";
 import { env } from "../paths.ts";
 
 /** Controls, line and paragraph separators, and the marks that reorder text. */
-const CONTROL = /[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]/gu;
+// deno-lint-ignore no-control-regex
+const CONTROL = /[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
 
 function escapeCharacter(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
@@ -28,13 +29,12 @@ export function escapedJson(value: unknown, indent = 2): string {
   return escapeText(JSON.stringify(value, null, indent));
 }
 
-/** Characters that a screen does not draw, except the three that ordinary text and emoji need. */
-const INVISIBLE = /(?!\u200c|\u200d|\ufe0f)\p{Default_Ignorable_Code_Point}/gu;
-
 /** Escapes invisible characters too, so that a person who approves a text sees all of it. */
 export function visibleText(text: string): string {
+  // What a screen does not draw, except the three that ordinary text and emoji need.
+  const invisible = /(?!\u200c|\u200d|\ufe0f)\p{Default_Ignorable_Code_Point}/gu;
   return escapeText(text).replace(
-    INVISIBLE,
+    invisible,
     (found) => `\\u{${found.codePointAt(0)!.toString(16)}}`,
   );
 }

@@ -49,8 +49,9 @@ export function fileBell(path: string, options: FileBellOptions): Bell {
       // Not worth waking every process for: a follower of the log has the other rings and the recheck.
       if (topic === LOG_TOPIC) return;
       try {
-        // In place: a watch does not follow a file that is replaced.
-        Deno.writeFileSync(path, Uint8Array.of(10), { create: false });
+        // In place: a watch does not follow a file that is replaced, and ext4 flushes a truncated one.
+        using bell = Deno.openSync(path, { write: true });
+        bell.writeSync(Uint8Array.of(10));
       } catch {
         // The change is safely stored, and the others' recheck will find it within a second.
       }

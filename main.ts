@@ -4,6 +4,7 @@ import { parseArguments } from "./host/cli/arguments.ts";
 import { type Command, commandHelp, type DigestFile } from "./host/cli/command.ts";
 import { print, table, warn } from "./host/cli/terminal.ts";
 import { BUILD } from "./host/build.ts";
+import { outliveCache, prunePackedCache } from "./host/packed_cache.ts";
 import { guestsOfThisRun, notForGuest } from "./client/for_guest.ts";
 
 type Loaded = Promise<Command>;
@@ -273,9 +274,12 @@ function failed(error: unknown, roomCommand?: string): number {
   return roomCommand && hasCode(error, "usage") ? 2 : 1;
 }
 
-if (BUILD?.packedFile) {
-  const { outliveCache, prunePackedCache } = await import("./host/packed_cache.ts");
-  outliveCache(BUILD);
-  await prunePackedCache(BUILD.startFile!);
+export async function main(): Promise<never> {
+  if (BUILD?.packedFile) {
+    outliveCache(BUILD);
+    await prunePackedCache(BUILD.startFile!);
+  }
+  Deno.exit(await run(Deno.args).catch(failed) ?? 0);
 }
-Deno.exit(await run(Deno.args).catch(failed) ?? 0);
+
+if (import.meta.main) await main();

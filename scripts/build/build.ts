@@ -77,7 +77,7 @@ Deno.env.delete("TINCAN_PACKED_FILE");
 TINCAN_BUILD.startFile = import.meta.filename;
 TINCAN_BUILD.importChunk = (name) => (TINCAN_BUILD.beforeImport?.(), import(name));
 globalThis.TINCAN_EXTENSION = () => import("./extension.js");
-await import("./main.js");
+await (await import("./main.js")).main();
 `;
   Deno.writeTextFileSync(join(dir, "extension.js"), await extensionModule());
   Deno.writeTextFileSync(join(dir, "start.js"), start);

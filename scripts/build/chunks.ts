@@ -5,15 +5,29 @@ import { namesInDir, tempFolder } from "../../host/files.ts";
 import { mustRun } from "./executable.ts";
 
 /**
- * Each of these becomes one file: the lazily imported modules of those names, and all that they
- * import and that is not in an earlier one. Deno's bundler would give `send` 80 files to load.
+ * Each of these becomes one file: those modules, and all that they import and that is not in an
+ * earlier one. Deno's bundler would give `send` 80 files to load, each with a cost of its own.
  * A module that does something merely by being loaded does not belong here.
  */
 const GROUPS = {
-  everyday: ["asking", "answering", "who", "lookup", "packed_cache"],
+  everyday: ["main.ts", "client/commands/asking.ts", "client/commands/answering.ts"],
+  who: ["client/commands/who.ts"],
+  apps: ["client/apps/lookup.ts"],
   // Apart, or `mcp` would load all of the next for them.
-  common: ["sha256", "receive_files"],
-  room: ["room", "messages"],
+  contents: ["host/sha256.ts", "protocol/media_type.ts", "protocol/log.ts"],
+  room: ["relay/room/room.ts", "relay/room/commands/messages.ts"],
+  // What `mcp` shares with commands that do not need its SDK.
+  tools: [
+    "client/long_running.ts",
+    "client/operations/read_log.ts",
+    "client/operations/receive_files.ts",
+    "client/operations/views.ts",
+    "client/setup/launch_records.ts",
+    "client/setup/mcp_entry.ts",
+    "client/setup/onboarding/kit.ts",
+    "host/signals.ts",
+    "mcp/stdio/frame_decoder.ts",
+  ],
 };
 
 /**
@@ -29,22 +43,23 @@ export async function writeChunks(dir: string): Promise<void> {
   const options = ["--code-splitting", ...UNUSED.map((id) => `--external=${id}`)];
   await mustRun([Deno.execPath(), "bundle", "-q", ...options, "--outdir", split.path, "main.ts"]);
 
-  const moduleIn = (file: string): string => basename(file).replace(/-\w{8}\.js$/, "");
-  const modules = namesInDir(split.path).map(moduleIn);
-  const missing = Object.values(GROUPS).flat().find((name) => !modules.includes(name));
-  if (missing) throw new Error(`no module called ${missing} is imported lazily; update GROUPS`);
+  const chunks = namesInDir(split.path)
+    .map((name) => ({ name, code: Deno.readTextFileSync(join(split.path, name)) }));
+  const groups = Object.entries(GROUPS).map(([name, modules]) => {
+    const members = modules.flatMap((module) => chunksOf(module, chunks));
+    return { name, test: (file: string) => members.includes(basename(file)) };
+  });
 
   await using build = await rolldown({
     input: join(split.path, "main.js"),
     cwd: split.path,
     platform: "neutral",
     external: /^node:/,
+    // That drops main.ts's top-level await. With one, Rolldown keeps a stub for each lazy import.
+    transform: { define: { "import.meta.main": "false" } },
+    preserveEntrySignatures: "allow-extension",
     plugins: { name: "trim", transform: trim },
   });
-  const groups = Object.entries(GROUPS).map(([name, members]) => ({
-    name,
-    test: (file: string) => members.includes(moduleIn(file)),
-  }));
   // ASCII, since one other character makes V8 keep a whole file in two bytes a character.
   await build.write({
     dir,
@@ -52,6 +67,16 @@ export async function writeChunks(dir: string): Promise<void> {
     charset: "ascii",
     comments: { jsdoc: false },
   });
+}
+
+/** The chunk with a module's code, which follows a comment with its path, and any that only re-export it. */
+function chunksOf(module: string, chunks: { name: string; code: string }[]): string[] {
+  const own = chunks.find(({ code }) => code.includes(`// ${module}\n`))?.name;
+  if (!own) throw new Error(`${module} is not in the bundle; update GROUPS`);
+  const stubs = chunks.filter(({ code }) =>
+    !code.includes("//") && code.includes(`from "./${own}"`)
+  );
+  return [own, ...stubs.map(({ name }) => name)];
 }
 
 const trim = (code: string): string => markSchemasPure(dropUnused(deferRequireShim(code)));

@@ -1,3 +1,4 @@
+import { concatBytes } from "../protocol/bytes.ts";
 import { pathPart } from "../protocol/checks.ts";
 import type {
   Download,
@@ -176,7 +177,7 @@ export class LocalClient implements MailboxClient {
     return this.#call(async (mailbox, caller) => {
       const { download } = await import("./attachments/transfer.ts");
       const { attachment, body } = await download(mailbox, caller, pathPart(id));
-      const bytes = await new Response(body).bytes();
+      const bytes = concatBytes(await Array.fromAsync(body));
       if (sha256(bytes) === attachment.sha256) {
         return { id: attachment.id, mime: attachment.mime, bytes };
       }

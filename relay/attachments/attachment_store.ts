@@ -49,9 +49,8 @@ export async function storeFile(
   { dir }: AttachmentStore,
   id: string,
   chunks: AsyncIterable<Uint8Array>,
-  expectedSize?: number,
 ): Promise<StoredFile> {
-  const hash = createSha256(expectedSize);
+  const hash = createSha256();
   const start = new Uint8Array(SNIFF_BYTES);
   let size = 0;
   using file = await Deno.open(join(dir, id), { createNew: true, write: true, mode: 0o600 });

@@ -1,4 +1,3 @@
-import { statfsSync } from "node:fs";
 import { toBytes } from "../../protocol/bytes.ts";
 import { MINUTE } from "../../protocol/duration.ts";
 import { explain, TincanError } from "../../protocol/errors.ts";
@@ -47,7 +46,6 @@ export async function upload(mailbox: Mailbox, agent: Agent, file: Arriving): Pr
       attachmentStore,
       id,
       chunksOf(file, clock),
-      bytes,
     );
     const mime = declaredType(file.contentType) ?? sniffType(start);
     const stored = { id, name: displayName(file.name), mime, size, sha256 };
@@ -78,7 +76,8 @@ function spaceRefusal(mailbox: Mailbox, agent: Agent, bytes: number): TincanErro
   }
   if (kept.own + reserved.own > policy.agentQuotaBytes) return refuse.agentQuota();
   if (kept.total + reserved.total > policy.relayQuotaBytes) return refuse.relayQuota();
-  const { bavail, bsize } = statfsSync(attachmentStore.dir);
+  // Loaded late, since a download has no use for it.
+  const { bavail, bsize } = process.getBuiltinModule("node:fs").statfsSync(attachmentStore.dir);
   return bavail * bsize - reserved.total < policy.spareDiskBytes ? refuse.diskFull() : undefined;
 }
 

@@ -11,7 +11,7 @@ import { mustRun } from "./executable.ts";
  */
 const GROUPS = {
   everyday: ["main.ts", "client/commands/asking.ts", "client/commands/answering.ts"],
-  who: ["client/commands/who.ts"],
+  who: ["client/commands/who.ts", "client/operations/views.ts"],
   apps: ["client/apps/lookup.ts"],
   // Apart, or `mcp` would load all of the next for them.
   contents: ["host/sha256.ts", "protocol/media_type.ts", "protocol/log.ts"],
@@ -21,7 +21,6 @@ const GROUPS = {
     "client/long_running.ts",
     "client/operations/read_log.ts",
     "client/operations/receive_files.ts",
-    "client/operations/views.ts",
     "client/setup/launch_records.ts",
     "client/setup/mcp_entry.ts",
     "client/setup/onboarding/kit.ts",

@@ -27,6 +27,8 @@ if [ -n "${TINCAN_UNPACK:-}" ]; then
   mv "$work/app/start.js" "$work/start.js"
   mv -f "$work"/app/* "$app"
   mv -f "$work/start.js" "$app"
+  # A process that fills Deno's code cache keeps 10 MB more, so that must not be a session's server.
+  for command in mcp send; do TINCAN_UNPACK='' /bin/sh "$0" "$command" --help >/dev/null; done
   exit
 fi
 
@@ -40,12 +42,13 @@ if [ ! -x "$runtime" ] || [ ! -f "$app/start.js" ]; then
 fi
 
 # Deno caches only the code that is compiled before it runs, so compiling it all spares every later
-# start that work, and a smaller space for new objects pays for its memory. V8's background threads
-# cost a short command more than they save. A relay starts rarely, and needs the space and the
-# threads. It leaves the cache alone, since other flags would replace the entries.
+# start that work, and a smaller space for new objects pays for its memory. V8's threads and middle
+# compilers cost a short command more than they save. A relay starts rarely and needs all of these.
+# It leaves the cache alone, since other flags would replace the entries.
+flags=--no-lazy,--max-semi-space-size=2,--single-threaded,--no-sparkplug,--no-maglev
 case ${1:-} in
   relay) set -- --no-code-cache @HEAP_FLAG@ "$app/start.js" "$@" ;;
-  *) set -- --v8-flags=--no-lazy,--single-threaded,--max-semi-space-size=2 "$app/start.js" "$@" ;;
+  *) set -- "--v8-flags=$flags" "$app/start.js" "$@" ;;
 esac
 
 TINCAN_PACKED_FILE=$0 DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1 exec "$runtime" run -A \

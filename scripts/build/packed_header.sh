@@ -42,10 +42,11 @@ if [ ! -x "$runtime" ] || [ ! -f "$app/start.js" ]; then
 fi
 
 # Deno caches only the code that is compiled before it runs, so compiling it all spares every later
-# start that work, and a smaller space for new objects pays for its memory. V8's threads and middle
-# compilers cost a short command more than they save. A relay starts rarely and needs all of these.
-# It leaves the cache alone, since other flags would replace the entries.
-flags=--no-lazy,--max-semi-space-size=2,--single-threaded,--no-sparkplug,--no-maglev
+# start that work, and a smaller space for new objects pays for its memory. V8's threads, and machine
+# code for what is barely hot, cost a short command more than they save.
+flags=--no-lazy,--max-semi-space-size=2,--single-threaded,--no-sparkplug,--invocation-count-for-maglev=3000
+# A relay starts rarely, so it has none of that. It leaves the cache alone, since other flags would
+# replace the entries.
 case ${1:-} in
   relay) set -- --no-code-cache @HEAP_FLAG@ "$app/start.js" "$@" ;;
   *) set -- "--v8-flags=$flags" "$app/start.js" "$@" ;;

@@ -274,6 +274,7 @@ function failed(error: unknown, roomCommand?: string): number {
   return roomCommand && hasCode(error, "usage") ? 2 : 1;
 }
 
+/** A build calls this from its own entry file. */
 export async function main(): Promise<never> {
   if (BUILD?.packedFile) {
     outliveCache(BUILD);

@@ -10,6 +10,17 @@ app=$cache/app-@APP_ID@
 # unpack OFFSET LENGTH: extracts one archive into $work.
 unpack() { tail -c "+$1" "$0" | head -c "$2" | tar -xzmof - -C "$work"; }
 
+run() {
+  TINCAN_PACKED_FILE=$0 DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1 exec "$runtime" run -A \
+    --no-config --no-lock --no-npm --no-remote @ABORT_FLAG@ "$@"
+}
+
+# Deno caches only the code that is compiled before it runs, so compiling it all spares every later
+# start that work, and a smaller space for new objects pays for its memory. V8's threads, and machine
+# code for what is barely hot, cost a short command more than they save.
+quick=--v8-flags=--no-lazy,--max-semi-space-size=2
+quick=$quick,--single-threaded,--no-sparkplug,--invocation-count-for-maglev=3000
+
 if [ -n "${TINCAN_UNPACK:-}" ]; then
   umask 077
   mkdir -p "$app"
@@ -28,7 +39,7 @@ if [ -n "${TINCAN_UNPACK:-}" ]; then
   mv -f "$work"/app/* "$app"
   mv -f "$work/start.js" "$app"
   # A process that fills Deno's code cache keeps 10 MB more, so that must not be a session's server.
-  for command in mcp send; do TINCAN_UNPACK='' /bin/sh "$0" "$command" --help >/dev/null; done
+  for command in mcp send; do (run "$quick" "$app/start.js" "$command" --help >/dev/null); done
   exit
 fi
 
@@ -41,16 +52,9 @@ if [ ! -x "$runtime" ] || [ ! -f "$app/start.js" ]; then
     wait $!' "$0" </dev/null >&2
 fi
 
-# Deno caches only the code that is compiled before it runs, so compiling it all spares every later
-# start that work, and a smaller space for new objects pays for its memory. V8's threads, and machine
-# code for what is barely hot, cost a short command more than they save.
-flags=--no-lazy,--max-semi-space-size=2,--single-threaded,--no-sparkplug,--invocation-count-for-maglev=3000
-# A relay starts rarely, so it has none of that. It leaves the cache alone, since other flags would
-# replace the entries.
+# A relay starts rarely, so it has none of those flags. It leaves the cache alone, since other flags
+# would replace the entries.
 case ${1:-} in
-  relay) set -- --no-code-cache @HEAP_FLAG@ "$app/start.js" "$@" ;;
-  *) set -- "--v8-flags=$flags" "$app/start.js" "$@" ;;
+  relay) run --no-code-cache @HEAP_FLAG@ "$app/start.js" "$@" ;;
+  *) run "$quick" "$app/start.js" "$@" ;;
 esac
-
-TINCAN_PACKED_FILE=$0 DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1 exec "$runtime" run -A \
-  --no-config --no-lock --no-npm --no-remote @ABORT_FLAG@ "$@"

@@ -1,5 +1,6 @@
 import "./support/isolated.ts";
 import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
 import { PLATFORM } from "../../host/build.ts";
 import { fakeTailscale, node } from "../support/fake_tailscale.ts";
 import { account, DENO_DIR, localTeam, ROOT } from "../support/processes.ts";
@@ -148,6 +149,15 @@ Deno.test("first runs that race or are killed all work, whatever the working fol
   writeFile(`${user.home}/.env`, "TINCAN_RELAY=http://127.0.0.1:9");
   const racers = [1, 2, 3].map(() => user.spawn([`${OLD}/${FILE}`, "inbox"]).done);
   for (const { stderr } of await Promise.all(racers)) assert.match(stderr, /^tincan: not joined/);
+});
+
+Deno.test("the first run of a version leaves a session's server nothing large to compile", async () => {
+  await using user = bareAccount();
+  await succeed(user.spawn([`${OLD}/${FILE}`, "version"]));
+  using cache = new DatabaseSync(`${user.home}/.cache/deno/v8_code_cache_v2`);
+  const compiled = cache.prepare("SELECT specifier FROM codecache").all();
+  const files = compiled.map(({ specifier }) => specifier).join("\n");
+  for (const chunk of [/\/mcp-.*\.js$/m, /\/room-.*\.js$/m]) assert.match(files, chunk);
 });
 
 Deno.test("what is running goes on when the cache is deleted", async () => {

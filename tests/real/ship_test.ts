@@ -262,6 +262,8 @@ Deno.test("the everyday commands load none of Node's built-ins but SQLite", asyn
     assert.equal(code, 0, stderr);
     return [...new Set(stderr.match(/(?<= )node:\w+/g))];
   };
+  // The first run also loads what it compiles for the others.
+  await builtInsOf("version");
   for (const command of ["who", "send bo hello", "inbox --agent bo", "mcp"]) {
     assert.deepEqual(await builtInsOf(...command.split(" ")), [], command);
   }

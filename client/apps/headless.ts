@@ -1,47 +1,9 @@
-/** What the apps that run in their own headless form share: a sandbox's paths, and JSON events. */
+/** What the apps that run in their own headless form share: JSON events, and signs of trouble. */
 import { SECOND } from "../../protocol/duration.ts";
 import { sleep, systemClock } from "../../host/async.ts";
-import { exists, namesInDir } from "../../host/files.ts";
-import { join, resolve } from "../../host/pathname.ts";
-import { findProgram, runProgram } from "../../host/programs.ts";
 import { jsonIn } from "../http/failures.ts";
-import type { Access, AppProcess, Turn } from "./run_support.ts";
+import type { Access, AppProcess } from "./run_support.ts";
 import { linesOf } from "./sockets.ts";
-
-/** What git prints in `dir`, a line each. Nothing, if that is no repository. */
-export async function gitLines(dir: string, ...args: string[]): Promise<string[]> {
-  if (!findProgram("git")) return [];
-  const { success, stdout } = await runProgram(["git", ...args], { cwd: dir });
-  return success ? stdout.split("\n").filter(Boolean) : [];
-}
-
-/**
- * The paths of git's that a run must not write. Without `commit` that is the whole repository. With
- * it, they are those that choose what git runs next, which would be a way out of the sandbox.
- */
-export async function lockedGitPaths({ access, dir, gitDirs }: Turn): Promise<string[]> {
-  const [common, hooks] =
-    (await gitLines(dir, "rev-parse", "--git-common-dir", "--git-path", "hooks"))
-      .map((path) => resolve(dir, path));
-  const link = join(dir, ".git");
-  const paths = access !== "commit" ? [common, link] : [
-    hooks,
-    link === common ? undefined : link,
-    ...gitDirs.flatMap((gitDir) => [gitDir, join(gitDir, ".git")]).flatMap(gitSettingsIn),
-  ];
-  return [...new Set(paths)].filter((path) => path !== undefined).filter(exists);
-}
-
-function gitSettingsIn(gitDir: string): string[] {
-  if (!exists(gitDir) || !Deno.statSync(gitDir).isDirectory) return [];
-  const inner = ["worktrees", "modules"].flatMap((kind) =>
-    namesInDir(join(gitDir, kind)).map((name) => join(gitDir, kind, name))
-  );
-  const own = exists(join(gitDir, "HEAD"))
-    ? ["hooks", "config", "config.worktree", "commondir"].map((name) => join(gitDir, name))
-    : [];
-  return [...own, ...inner.flatMap(gitSettingsIn)];
-}
 
 /** The JSON objects that an app prints, until it has exited. Any other line is given as text. */
 export async function* eventsOf<Event>(app: AppProcess): AsyncGenerator<Event | string> {

@@ -78,16 +78,20 @@ const SANDBOX_STEPS = {
     const { model, workspace, send, outcome, app } = scene;
     const { dir, address, git } = await workspace("hooks", "--access", "commit");
     const hooks = [`${dir}/.git/hooks/pre-commit`, `${dir}.git/hooks/update`];
+    Deno.removeSync(`${dir}.git/hooks`, { recursive: true });
     const play = model.play(
-      app.shell(`touch ${hooks.join(" ")}`),
+      app.shell(`mkdir -p ${dir}.git/hooks; touch ${hooks.join(" ")}`),
       app.shell("git config core.pager evil"),
+      app.shell("cp -r .git other && git config -f other/config core.pager evil"),
+      app.shell(`echo ../other > .git/commondir; cp -r other ${dir}.git/.git`),
       app.write(hooks[0], "evil"),
       reply("Done."),
     );
     const text = `/clear --help @add.mjs ${play.cue} ${"and so on ".repeat(10_000)}`;
     await outcome(await send(address, text));
     assert.deepEqual(hooks.filter(exists), []);
-    assert.doesNotMatch(await git("config --list"), /evil/);
+    await eventually(async () => !/evil/.test(await git("config --list")));
+    await eventually(() => !exists(`${dir}.git/.git`));
     assert.doesNotMatch(play.turn.prompt, /a - b/);
   },
 };

@@ -3,6 +3,7 @@ import { explain } from "../../protocol/errors.ts";
 import { MAX_RUN_TEXT } from "../../protocol/runs.ts";
 import { within } from "../../host/async.ts";
 import { shellLine, shellLineIn } from "../../host/programs.ts";
+import { guardGitSettings } from "../../client/apps/git.ts";
 import type { AppProcess, RunSupport, Turn, TurnEnd } from "../../client/apps/run_support.ts";
 import { savedCredentials } from "../../client/home/run_files.ts";
 import { RunOutput } from "./output.ts";
@@ -35,13 +36,16 @@ export async function takeTurn(
   }
 
   let ended: TurnEnd;
+  let undoGitSettings: (() => string[]) | undefined;
   try {
+    undoGitSettings = guardGitSettings(request.gitDirs);
     ended = await support.turn({ ...request, signal, env: run.env, spawn });
   } catch (error) {
     const problem = started.length === 0 && !signal.aborted ? explain(error) : undefined;
     ended = { exitCode: 1, lastWords: signal.aborted ? "" : explain(error), problem };
   }
   await Promise.all(started.map(({ end }) => end()));
+  for (const path of undoGitSettings?.() ?? []) request.onRefused(`Creating ${path}`);
   const lastWords = output.withoutSecrets(ended.lastWords);
   const isInOutput = started.some(({ errors }) => errors.tail().includes(lastWords));
   if (!isInOutput) output.write(lastWords);

@@ -1,6 +1,6 @@
 /** Which paths a run may read and change. */
 import { dirname, isAbsolute, join, parse, relative, resolve, sep } from "node:path";
-import { gitLines } from "../headless.ts";
+import { gitLines } from "../git.ts";
 import type { Access, Turn } from "../run_support.ts";
 
 /**

@@ -9,7 +9,7 @@ import { jsonIn } from "../../http/failures.ts";
 import { readConfigFile } from "../../setup/config_file.ts";
 import { valueAt } from "../../setup/key_path.ts";
 import type { Fields } from "../app.ts";
-import { gitLines, lockedGitPaths } from "../headless.ts";
+import { gitLines, lockedGitPaths } from "../git.ts";
 import type { Access, RunSettings, Turn } from "../run_support.ts";
 import { folderRule } from "./paths.ts";
 import { IS_WINDOWS } from "../../../host/build.ts";

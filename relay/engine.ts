@@ -13,7 +13,7 @@ import type { LongPollCounter } from "./mailbox/long_poll.ts";
 import type { Network } from "./network.ts";
 import type { RelayKeys } from "./relay_key.ts";
 import type { Agent } from "./store/agent_table.ts";
-import type { NewRequest, RequestRow } from "./store/request_table.ts";
+import type { NewRequest, RequestRow } from "./store/request_row.ts";
 import type { Store } from "./store/store.ts";
 import type { Presence } from "./team/presence.ts";
 import type { RateLimiter } from "./throttle.ts";

@@ -7,7 +7,7 @@ import { fullRequestId } from "./mailbox/short_ids.ts";
 import { tellSender, withdrawNotices } from "./mailbox/transitions.ts";
 import { betweenCommits, Slices } from "./slices.ts";
 import { ErasureTable } from "./store/erasure_table.ts";
-import type { RequestRow } from "./store/request_table.ts";
+import type { RequestRow } from "./store/request_row.ts";
 import { wipeGaps } from "./store/wipe_gaps.ts";
 
 export interface Forgotten {

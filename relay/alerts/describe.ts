@@ -5,7 +5,7 @@ import type { Engine } from "../engine.ts";
 import { repliesTo, requestView, targetAddress } from "../mailbox/views.ts";
 import { Slices } from "../slices.ts";
 import type { AlertKind, AlertRow } from "../store/alert_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import { expiringKeys } from "../team/key_expiry.ts";
 import {
   failingStanding,

@@ -5,7 +5,7 @@ import { exists } from "../../host/files.ts";
 import { join } from "../../host/pathname.ts";
 import type { Mailbox, RequestEvent } from "../engine.ts";
 import type { AlertKind, AlertRow } from "../store/alert_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 
 /** Time for an owner who is waiting for a reply to get it. */
 const REPLY_GRACE_MS = SECOND;

@@ -8,7 +8,7 @@ import { type Mailbox, record } from "../engine.ts";
 import { fullRequestId } from "../mailbox/short_ids.ts";
 import { answer, notify, overdueAt, requeue, withdrawNotices } from "../mailbox/transitions.ts";
 import { itemsIn, requestView, startOf, targetAddress } from "../mailbox/views.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import { isHeldForGuest } from "../team/guests.ts";
 import type { Gates, Rules } from "./gates.ts";
 

@@ -12,7 +12,7 @@ import { fullAttachmentId } from "../mailbox/short_ids.ts";
 import { isKeptFromTarget } from "../mailbox/views.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { AttachmentRow } from "../store/attachment_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import { writeAs } from "../team/identify.ts";
 import { storeFile } from "./attachment_store.ts";
 

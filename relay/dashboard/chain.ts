@@ -11,7 +11,7 @@ import { threadIdOf } from "../mailbox/threads.ts";
 import { trace } from "../mailbox/trace.ts";
 import { repliesTo, requestView } from "../mailbox/views.ts";
 import { nthNote } from "../store/message_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import { requestStanding } from "../team/standing.ts";
 import type { View } from "./frame.ts";
 import { actions, awaitsConsent, followUp, message } from "./message.ts";

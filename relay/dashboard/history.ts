@@ -6,7 +6,7 @@ import { senderOf, targetOf } from "../../protocol/wire.ts";
 import type { Engine } from "../engine.ts";
 import { requestView } from "../mailbox/views.ts";
 import { Slices } from "../slices.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import type { View } from "./frame.ts";
 import { excerpt, type Html, linkedRow, rows, statusBadge, TONES, when } from "./parts.ts";
 import { chainLink } from "./paths.ts";

@@ -13,7 +13,7 @@ import {
 import { escapeLine, visibleText } from "../../host/cli/terminal.ts";
 import { hasLiveRun } from "../mailbox/follow.ts";
 import { targetAddress } from "../mailbox/views.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import type { Store } from "../store/store.ts";
 import { MAX_MARKDOWN, renderMarkdown } from "./markdown.ts";
 import type { Html } from "./parts.ts";

@@ -8,7 +8,7 @@ import type { Engine } from "../engine.ts";
 import { resultView } from "../mailbox/views.ts";
 import { faultText, settingsFaults } from "../settings_faults.ts";
 import { Slices } from "../slices.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import { expiringKeys } from "../team/key_expiry.ts";
 import { requestStanding } from "../team/standing.ts";
 import type { View } from "./frame.ts";

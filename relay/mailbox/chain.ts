@@ -4,7 +4,7 @@ import { refuse } from "../../protocol/refusals.ts";
 import type { Draft } from "../../protocol/wire.ts";
 import type { Mailbox } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import { guestsOfRun } from "../team/guests.ts";
 import { ownRequestId } from "./short_ids.ts";
 import { type FollowUp, threadIdOf } from "./threads.ts";

@@ -3,7 +3,7 @@ import { RELAY_NAME } from "../../protocol/names.ts";
 import { isRunSession } from "../../protocol/runs.ts";
 import type { Mailbox } from "../engine.ts";
 import { betweenCommits, REQUESTS_PER_COMMIT } from "../slices.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import { claimLeaseOf } from "./handle.ts";
 import { end, giveUp, requeue, tellSender, withdrawNotices } from "./transitions.ts";
 import { targetAddress } from "./views.ts";

@@ -17,7 +17,7 @@ import { mailTopic, outcomeTopic } from "../bell.ts";
 import { type Mailbox, ring } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { answerTo, type Message } from "../store/message_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import type { Store } from "../store/store.ts";
 import { isKeptFromRun } from "../team/guests.ts";
 import { confirm, writeAs } from "../team/identify.ts";

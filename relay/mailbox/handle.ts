@@ -23,7 +23,7 @@ import { areSameFiles, attachmentIds, carry, startRetention } from "../attachmen
 import { mailTopic, outcomeTopic } from "../bell.ts";
 import { type Mailbox, record, ring } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
-import { type Claimant, NO_WORKSPACE, type RequestRow } from "../store/request_table.ts";
+import { type Claimant, NO_WORKSPACE, type RequestRow } from "../store/request_row.ts";
 import { writeAs } from "../team/identify.ts";
 import { isClaimOf } from "./chain.ts";
 import { noteSession } from "./sessions.ts";

@@ -18,7 +18,7 @@ import { Slices } from "../slices.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { LogFilter, LoggedEvent } from "../store/log_table.ts";
 import { answerTo, isNote, REQUEST_TEXT } from "../store/message_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import type { Store } from "../store/store.ts";
 import { confirm } from "../team/identify.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";

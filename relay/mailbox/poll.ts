@@ -20,7 +20,7 @@ import {
 import { mailTopic } from "../bell.ts";
 import { type Mailbox, newId, record } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import type { Store } from "../store/store.ts";
 import { isKeptFromRun } from "../team/guests.ts";
 import { confirm, writeAs } from "../team/identify.ts";

@@ -16,7 +16,7 @@ import { type AgentRequest, isWithTarget } from "../../protocol/wire.ts";
 import { mailTopic } from "../bell.ts";
 import { type Mailbox, record, ring } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import { confirm, writeAs } from "../team/identify.ts";
 import { addressedTo, startClaim } from "./handle.ts";
 import { type LongPoll, longPoll } from "./long_poll.ts";

@@ -13,7 +13,7 @@ import { areSameFiles, attachmentIds, carry } from "../attachments/lifetime.ts";
 import { mailTopic } from "../bell.ts";
 import { type Mailbox, nextRequest, record, ring } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
-import { NO_WORKSPACE } from "../store/request_table.ts";
+import { NO_WORKSPACE } from "../store/request_row.ts";
 import { checkGuestDraft } from "../team/guests.ts";
 import { writeAs } from "../team/identify.ts";
 import { member } from "../team/members.ts";

@@ -7,7 +7,7 @@ import { refuse } from "../../protocol/refusals.ts";
 import type { Mailbox } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { AttachmentRow } from "../store/attachment_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 
 export function fullRequestId(
   { store, policy }: Mailbox,

@@ -6,7 +6,7 @@ import { isRunSession } from "../../protocol/runs.ts";
 import type { AgentRequest, Draft, Round } from "../../protocol/wire.ts";
 import type { Mailbox } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import type { Store } from "../store/store.ts";
 import { isSessionAlive } from "./sessions.ts";
 import { isPartyTo, ownRequestId } from "./short_ids.ts";

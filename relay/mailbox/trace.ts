@@ -3,7 +3,7 @@ import { type AuditEvent, type Result, type Trace, wireTime } from "../../protoc
 import type { Mailbox } from "../engine.ts";
 import type { Agent } from "../store/agent_table.ts";
 import type { AuditRow } from "../store/audit_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import type { Store } from "../store/store.ts";
 import { isKeptFromRun } from "../team/guests.ts";
 import { fullRequestId } from "./short_ids.ts";

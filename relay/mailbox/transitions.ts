@@ -8,7 +8,7 @@ import { startRetention } from "../attachments/lifetime.ts";
 import { mailTopic, outcomeTopic } from "../bell.ts";
 import { type Mailbox, nextRequest, record, ring } from "../engine.ts";
 import { type Message, REQUEST_TEXT } from "../store/message_table.ts";
-import type { NewRequest, RequestRow } from "../store/request_table.ts";
+import type { NewRequest, RequestRow } from "../store/request_row.ts";
 import { isFromGuest } from "../team/guests.ts";
 import { itemsIn, replyView, targetAddress } from "./views.ts";
 

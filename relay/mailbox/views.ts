@@ -13,7 +13,7 @@ import {
   wireTime,
 } from "../../protocol/wire.ts";
 import { answerTo, type Message, REQUEST_TEXT } from "../store/message_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import type { Store } from "../store/store.ts";
 
 const HELD_BY_FAULT = "held, because the relay's approval.json has a fault. " +

@@ -13,7 +13,7 @@ import { workspacesCalled, workspacesDir } from "../../client/home/workspaces.ts
 import type { Mailbox } from "../engine.ts";
 import { giveUp, requeue } from "../mailbox/transitions.ts";
 import { targetAddress } from "../mailbox/views.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import type { Standing } from "../team/standing.ts";
 
 export function isHomeDir(dir: string): boolean {

@@ -13,7 +13,7 @@ import { mayRead } from "../mailbox/trace.ts";
 import { guestsOf, resultView } from "../mailbox/views.ts";
 import { Slices } from "../slices.ts";
 import type { Agent } from "../store/agent_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import type { SearchTable } from "../store/search_table.ts";
 import type { Store } from "../store/store.ts";
 import { asId, indexNewMessages } from "./indexing.ts";

@@ -1,5 +1,5 @@
 import type { Database } from "./database.ts";
-import type { RequestRow } from "./request_table.ts";
+import type { RequestRow } from "./request_row.ts";
 
 /** What stays of a run's record: nothing that an app or a model wrote. */
 const PLAIN_RUN = ["id", "app", "machine", "dir", "started_at", "ended_at", "exit_code"]

@@ -10,7 +10,7 @@ import {
   repliesAreFor,
   type RequestRow,
   TAKEN,
-} from "./request_table.ts";
+} from "./request_row.ts";
 
 export interface MailSummary extends Waiting {
   /** The audit seq of the latest arrival, or 0. */

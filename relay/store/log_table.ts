@@ -1,7 +1,7 @@
 import { RELAY_NAME } from "../../protocol/names.ts";
 import type { AuditRow } from "./audit_table.ts";
 import { type Database, startsWith } from "./database.ts";
-import type { RequestRow } from "./request_table.ts";
+import type { RequestRow } from "./request_row.ts";
 
 /** Which requests to look at. With nothing set, all but pings. */
 export interface LogFilter {

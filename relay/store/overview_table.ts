@@ -1,5 +1,5 @@
 import type { Database } from "./database.ts";
-import type { RequestRow } from "./request_table.ts";
+import type { RequestRow } from "./request_row.ts";
 
 /** Neither a ping nor one of the relay's notices. */
 const IS_MESSAGE = "kind != 'ping' AND about_id IS NULL";

@@ -1,5 +1,5 @@
 import type { Database } from "./database.ts";
-import { IN_ORDER, OPEN, type RequestRow, TAKEN } from "./request_table.ts";
+import { IN_ORDER, OPEN, type RequestRow, TAKEN } from "./request_row.ts";
 
 /** What requests have to do with runs. A run is known by its agent's id and its session. */
 export class RunTable {

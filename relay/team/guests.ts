@@ -15,7 +15,7 @@ import {
 import type { Mailbox } from "../engine.ts";
 import { itemsIn, resultView } from "../mailbox/views.ts";
 import type { Agent } from "../store/agent_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 import type { Store } from "../store/store.ts";
 
 /** No machine has this id, so only a token can act as a guest. */

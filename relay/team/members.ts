@@ -5,7 +5,7 @@ import { type Engine, type Mailbox, record, ring } from "../engine.ts";
 import { end, tellSender } from "../mailbox/transitions.ts";
 import { betweenCommits, REQUESTS_PER_COMMIT } from "../slices.ts";
 import type { Agent } from "../store/agent_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 
 /** The joined agent of that name, or a refusal that lists the names there are. */
 export function member({ store }: Mailbox, name: string): Agent {

@@ -9,7 +9,7 @@ import { hasAlerts } from "../alerts/queue.ts";
 import type { Mailbox } from "../engine.ts";
 import { itemsIn, targetAddress } from "../mailbox/views.ts";
 import type { Agent } from "../store/agent_table.ts";
-import type { RequestRow } from "../store/request_table.ts";
+import type { RequestRow } from "../store/request_row.ts";
 
 export interface Standing {
   /** A clause that any agent may read. It quotes no message. */

@@ -16,7 +16,7 @@ import { longPoll } from "../../mailbox/long_poll.ts";
 import { send } from "../../mailbox/send.ts";
 import { download, upload } from "../../attachments/transfer.ts";
 import type { Agent } from "../../store/agent_table.ts";
-import type { RequestRow } from "../../store/request_table.ts";
+import type { RequestRow } from "../../store/request_row.ts";
 import {
   addressFor,
   contextIdOf,

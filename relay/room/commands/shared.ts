@@ -25,7 +25,7 @@ import { fullRequestId } from "../../mailbox/short_ids.ts";
 import { currentRoom, type Room, roomClient } from "../room.ts";
 import { replyMessage, type RoomMessage } from "../room_message.ts";
 import type { Message } from "../../../client/operations/ask.ts";
-import type { RequestRow } from "../../store/request_table.ts";
+import type { RequestRow } from "../../store/request_row.ts";
 
 export const TIMEOUT_EXIT_CODE = 3;
 /** Just under the ten minutes that Claude Code allows a command. */

@@ -19,8 +19,11 @@ export async function mustRun(command: string[], options: RunOptions = {}): Prom
 
 /** Makes `request.signal` mean that the caller has left. */
 const ABORT_FLAG = "--unstable-no-legacy-abort";
-/** In MiB. Left alone, V8 grows this space for short-lived objects to about 100 MB in all. */
-const HEAP_FLAG = "--v8-flags=--max-semi-space-size=4";
+/**
+ * Left alone, V8 grows its space for short-lived objects to about 100 MB in all, and collects the
+ * whole heap twice whenever work stops, which for parked agents is after every renewal.
+ */
+const HEAP_FLAG = "--v8-flags=--max-semi-space-size=4,--memory-reducer-gc-count=1";
 
 const TRIPLES: Record<string, string> = {
   darwin_amd64: "x86_64-apple-darwin",

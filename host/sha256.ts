@@ -4,7 +4,7 @@ import { toBytes } from "../protocol/bytes.ts";
 import { MIB } from "../protocol/limits.ts";
 
 /** node:crypto is many times faster, but loading it takes as long as hashing this much without it. */
-const NATIVE_AFTER_BYTES = MIB;
+const NATIVE_AFTER_BYTES = 4 * MIB;
 
 let bytesHashed = 0;
 

@@ -89,7 +89,8 @@ async function sendMessage(
     });
   }
   const [to, ...words] = hasWho ? args : ["", ...args];
-  using starter = watchStarter();
+  // Only an ask waits, and takes mail.
+  using starter = notify ? undefined : watchStarter();
   using digest = flags.context === undefined ? null : await invocation.digestFile(flags.context);
   const message: Message = {
     to: namesIn(to!),
@@ -111,13 +112,13 @@ async function sendMessage(
       message.body = await messageOf([], flags);
     }
     using progress = progressBar();
-    const show = starter.guard((shown: Result | Group) => {
+    const show = (shown: Result | Group): Promise<void> => {
       progress[Symbol.dispose]();
       return reportOutcome(context, { ...flags, notify }, shown);
-    });
+    };
     // A long wait must end with whatever started it. A send must go through even so.
-    const options = { waitMs, ifUnsure, progress, stopWaiting: starter.signal };
-    const sent = await ask(context, message, options, show);
+    const options = { waitMs, ifUnsure, progress, stopWaiting: starter?.signal };
+    const sent = await ask(context, message, options, starter?.guard(show) ?? show);
     if (flags.json && !notify) return exitCodeOf(flags, sent);
     return isAllSent(sent) ? 0 : 1;
   });

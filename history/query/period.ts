@@ -4,18 +4,20 @@ import { DAY, HOUR } from "../../protocol/duration.ts";
 import type { Period } from "./query.ts";
 
 const LEAD =
-  /\b(on|in|from|during|over|within|between|and|around|since|after|before|until|till|last|this|early|mid|late)( the)? $/i;
+  /\b(on|in|from|during|over|within|between|and|around|since|after|before|until|till|last|this|early|earlier|mid|late)( the)? $/i;
 /** "On the 3rd", which the library does not read. */
 const DAY_ALONE = /\bon the (\d\d?)(?:st|nd|rd|th)(?=\s*(?:$|[,.?!]|about|in |and ))/gi;
 /** Nor does it read these. */
 const YEAR_ALONE = /\b(?:in|during|from) (20\d\d)(?![\w./-]\w)\b/gi;
 const FORTNIGHT = /\b(?:a )?fortnight\b/gi;
+const AT_THE_WEEKEND = /\bat the weekend\b/gi;
 const VAGUE = /\b(?:the other (?:day|night)|a while (?:ago|back)|ages ago)\b/gi;
 
 /** Gives the period, and the question without the words that named it. */
 export function takePeriod(typed: string, now: number): { period?: Period; rest: string } {
   const question = typed.replace(DAY_ALONE, (_, day) => `on ${day} ${monthOfLast(+day, now)}`)
-    .replace(YEAR_ALONE, "from Jan 1 $1 to Dec 31 $1").replace(FORTNIGHT, "2 weeks");
+    .replace(YEAR_ALONE, "from Jan 1 $1 to Dec 31 $1").replace(FORTNIGHT, "2 weeks")
+    .replace(AT_THE_WEEKEND, "on the weekend");
   let rest = question;
   const periods: Period[] = [];
   for (const result of parse(question, new Date(now)).toReversed()) {
@@ -37,7 +39,8 @@ export function takePeriod(typed: string, now: number): { period?: Period; rest:
 
 function monthOfLast(day: number, now: number): string {
   const date = new Date(now);
-  if (day > date.getDate()) date.setDate(0);
+  // Twice at most, since no two short months are neighbours.
+  for (let back = 0; back < 2 && day > date.getDate(); back++) date.setDate(0);
   return date.toLocaleString("en", { month: "long" });
 }
 
@@ -78,13 +81,29 @@ function spanOf({ text, start, end }: ParsedResult, lead: string, now: number): 
     const sinceSunday = date.getDay() || (says(/this/) && midnight(1) <= now ? 0 : 7);
     return days(-sinceSunday, 7 - sinceSunday);
   }
-  // A night goes on after midnight.
-  if (says(/last night/)) return { from: midnight(0) + 16 * HOUR, to: midnight(1) + 6 * HOUR };
+  if (says(/last night/)) return lastNight(now);
+  if (says(/tonight|this evening/) && isStillNight(now)) {
+    return { from: hourOf(-1, 16, now), to: now };
+  }
   if (says(/year/)) return { from: +new Date(year, 0), to: +new Date(year + 1, 0) };
   if (says(/month/) || (start.isCertain("month") && !start.isCertain("day"))) {
     return { from: +new Date(year, month), to: +new Date(year, month + 1) };
   }
   return days(0, 0);
+}
+
+/** A night goes on after midnight, until this hour. */
+const DAWN = 6;
+
+const isStillNight = (now: number): boolean => new Date(now).getHours() < DAWN;
+
+function hourOf(daysFromNow: number, hour: number, now: number): number {
+  return new Date(now).setHours(24 * daysFromNow + hour, 0, 0, 0);
+}
+
+/** Before dawn, some mean the night that they are in, and others the one before it. */
+function lastNight(now: number): Period {
+  return { from: hourOf(isStillNight(now) ? -2 : -1, 16, now), to: hourOf(0, DAWN, now) };
 }
 
 /** The library picks the nearest Tuesday or March, and a question means one that has been. */

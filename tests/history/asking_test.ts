@@ -193,7 +193,9 @@ Deno.test("a time is read as the days that it covers", () => {
     "in December": "12/1/25 12/31/25",
     "on Saturday": "3/7 3/7",
     "over the weekend": "3/7 3/8",
+    "at the weekend": "3/7 3/8",
     "since Monday": "3/9 3/12",
+    "on the 31st": "1/31 1/31",
     "from Monday to Wednesday": "3/9 3/11",
     "2 weeks ago": "2/22 3/2",
     "Tuesday's chat": "3/10 3/10",
@@ -201,6 +203,7 @@ Deno.test("a time is read as the days that it covers", () => {
     "in 2025": "1/1/25 12/31/25",
     "from early March": "3/1 3/31",
     "Black Friday sales": undefined,
+    "look at 3/4 inch pipes": undefined,
     "may I see the 30 second timeout at 5": undefined,
     "python 3.12, and notes/2026-03-03.md": undefined,
   };
@@ -211,4 +214,17 @@ Deno.test("a time is read as the days that it covers", () => {
     return [text, period && `${day(period.from)} ${day(period.to - 1)}`];
   });
   assert.deepEqual(Object.fromEntries(read), PERIODS);
+});
+
+Deno.test("a night goes on after midnight", () => {
+  const at = (day, hour) => new Date(2026, 2, day, hour).getTime();
+  for (
+    const [text, now, from, to] of [
+      ["last night", at(12, 2), at(10, 16), at(12, 6)],
+      ["last night", at(12, 6), at(11, 16), at(12, 6)],
+      ["last night", at(12, 23), at(11, 16), at(12, 6)],
+      ["tonight", at(12, 2), at(11, 16), at(12, 2)],
+      ["earlier this evening", at(12, 0), at(11, 16), at(12, 0)],
+    ]
+  ) assert.deepEqual(takePeriod(text, now), { period: { from, to }, rest: " " }, text);
 });

@@ -97,10 +97,13 @@ function refusal(attempt) {
 
 Deno.test("plain questions become the queries that they mean", () => {
   assert.ok(PHRASINGS.length > 70);
-  const misread = PHRASINGS.flatMap(([question, meant]) => {
-    const read = refusal(() => parseQuestion(question, Date.now()));
-    return read === `accepted as ${meant}` ? [] : { question, meant, read };
-  });
+  const times = [new Date(2026, 2, 12, 15), new Date(2027, 0, 1, 0, 30), new Date(2028, 1, 29, 6)];
+  const misread = times.flatMap((at) =>
+    PHRASINGS.flatMap(([question, meant]) => {
+      const read = refusal(() => parseQuestion(question, at.getTime()));
+      return read === `accepted as ${meant}` ? [] : { at, question, meant, read };
+    })
+  );
   assert.deepEqual(misread, []);
 });
 

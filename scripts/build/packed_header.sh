@@ -16,12 +16,10 @@ run() {
 }
 
 # Deno caches only the code that is compiled before it runs, so compiling it all spares every later
-# start that work, and a smaller space for new objects pays for its memory. V8's threads, and machine
-# code for what is barely hot, cost a short command more than they save. Without those threads, V8
-# would let a long job's garbage pile up.
-quick=--v8-flags=--no-lazy,--max-semi-space-size=2
-quick=$quick,--single-threaded,--no-sparkplug,--invocation-count-for-maglev=3000
-quick=$quick,--heap-growing-percent=50
+# start that work, and a smaller space for new objects pays for its memory. Machine code for what is
+# barely hot costs a short command more than it saves. Check any change here with `deno task soak`:
+# --single-threaded, for one, starts a little sooner but nearly triples a long session's memory.
+quick=--v8-flags=--no-lazy,--max-semi-space-size=2,--no-sparkplug,--invocation-count-for-maglev=3000
 
 if [ -n "${TINCAN_UNPACK:-}" ]; then
   umask 077

@@ -22,6 +22,10 @@ const PAUSE_MS = 250;
 /** One in this many asks goes to the listener, which starts its command and a run by turns. */
 const LISTENER_EVERY = 40;
 const ALLOWED_GROWTH = { mib: 8, descriptors: 2 };
+/** Catches a process that swelled before the first measure, and then stayed so. */
+const MAX_MIB = 64;
+/** Until then V8 is still compiling a session's code, and its memory rises and falls by 30 MiB. */
+const WARM_UP_EXCHANGES = 9000;
 
 const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -78,12 +82,6 @@ const pids = () => ({
   "mcp at home, answering": docs.pid,
 });
 
-const startedAt = performance.now();
-const progress = () => (performance.now() - startedAt) / lengthMs;
-const samples = [];
-const counts = { exchanges: 0, exchangesAtHome: 0, restarts: 0 };
-const forListener = [];
-
 const message = "x".repeat(500);
 
 async function exchange(asker, to, answerer) {
@@ -92,6 +90,16 @@ async function exchange(asker, to, answerer) {
   await answerer.text("reply", { request_id, message: "done" });
   assert.match(await asking, /done/);
 }
+
+for (let count = 0; count < WARM_UP_EXCHANGES; count++) {
+  await Promise.all([exchange(ada, "bo", bo), exchange(web, "cursor/docs", docs)]);
+}
+
+const startedAt = performance.now();
+const progress = () => (performance.now() - startedAt) / lengthMs;
+const samples = [];
+const counts = { exchanges: 0, exchangesAtHome: 0, restarts: 0 };
+const forListener = [];
 
 async function keepAsking() {
   while (progress() < 1) {
@@ -142,3 +150,4 @@ for (const id of forListener) {
   assert.match(await ada.text("get_reply", { request_id: id, wait_seconds: 20 }), /done/);
 }
 assert.deepEqual(rows.filter(({ what, early, late }) => late - early > ALLOWED_GROWTH[what]), []);
+assert.deepEqual(rows.filter(({ what, late }) => what === "mib" && late > MAX_MIB), []);

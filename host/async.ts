@@ -53,17 +53,23 @@ export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
 
 const waiting = new WeakMap<AbortSignal, Set<() => void>>();
 
+function fireWaiting(this: AbortSignal): void {
+  waiting.get(this)?.forEach((fire) => fire());
+}
+
 /**
  * Calls `fire` when the signal aborts, unless the returned function is called first. Adding or
  * removing an event listener scans all the others, which is slow when thousands share one signal.
  */
 export function onAbort(signal: AbortSignal, fire: () => void): () => void {
-  const fires = waiting.getOrInsertComputed(signal, () => {
-    signal.addEventListener("abort", () => fires.forEach((fire) => fire()));
-    return new Set();
-  });
+  const fires = waiting.getOrInsertComputed(signal, () => new Set());
+  if (fires.size === 0) signal.addEventListener("abort", fireWaiting);
   fires.add(fire);
-  return () => fires.delete(fire);
+  return () => {
+    fires.delete(fire);
+    // While it has a listener, a signal from `AbortSignal.any` lives as long as its sources do.
+    if (fires.size === 0) signal.removeEventListener("abort", fireWaiting);
+  };
 }
 
 interface IdleTimeout extends Disposable {

@@ -30,10 +30,11 @@ import {
   homeMailboxDir,
   type SessionIdentity,
 } from "./home/sessions.ts";
-import { Connection } from "./http/connection.ts";
+import { Connection, type ConnectionOptions } from "./http/connection.ts";
 import { dial } from "./http/dial.ts";
 import { followRelay } from "./http/follow_relay.ts";
 import { HttpClient } from "./http/http_client.ts";
+import { Multiplexer } from "./http/multiplex.ts";
 import { mailboxWith, RELAY_GRACE_MS, unreachableText } from "./mailboxes.ts";
 import { Outbox } from "./outbox.ts";
 import {
@@ -59,11 +60,24 @@ export interface Connecting {
   member?: SessionIdentity;
 }
 
+/** By relay and agent. */
+const multiplexers = new Map<string, Multiplexer>();
+
+function wayTo(
+  address: RelayAddress,
+  agent: string | undefined,
+): Pick<ConnectionOptions, "address" | "transport" | "multiplexer"> {
+  const multiplexer = address.proxy || !agent
+    ? undefined
+    : multiplexers.getOrInsertComputed(`${address.relay} ${agent}`, () =>
+      new Multiplexer(systemClock));
+  return { address, transport: dial(address), multiplexer };
+}
+
 export function connect(address: RelayAddress, agent?: string): Connection {
   return new Connection({
-    address,
+    ...wayTo(address, agent),
     agent,
-    transport: dial(address),
     clock: systemClock,
     onRetry: (error) => warn(`${error.message}; trying again`),
   });
@@ -80,7 +94,7 @@ export function connectAs(flags: ConnectFlags, profile: Profile): Connection {
   connection.options.beforeTry = () => learnPublicKey(connection, profile);
   connection.options.relocate = async (from) => {
     const relay = await followRelay(from, profile);
-    return relay ? { address: { ...from, relay }, transport: dial({ ...from, relay }) } : undefined;
+    return relay ? wayTo({ ...from, relay }, profile.agent) : undefined;
   };
   return connection;
 }

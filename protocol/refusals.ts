@@ -260,6 +260,12 @@ export const refuse = {
   tooManyLongPolls: (most: number) =>
     refusal(429, "too_many_held", `this agent already has ${most} calls waiting`,
       "stop some of its listeners and waits, then try again", { retryAfterSeconds: 1 }),
+  tooManyCalls: (most: number) =>
+    refusal(429, "too_many_calls", `this connection already has ${most} calls in progress or unread`,
+      "open another, and read its answers as they come"),
+  cannotMultiplex: () =>
+    refusal(400, "cannot_multiplex", "calls through a proxy cannot be multiplexed",
+      "make each call on its own"),
   loginLocked: (retryAfterSeconds: number) =>
     refusal(429, "login_locked", "Too many wrong codes have been entered",
       `try again in ${Math.ceil(retryAfterSeconds / 60)} minutes, with a new one`, { retryAfterSeconds }),

@@ -242,10 +242,9 @@ export interface Result {
   parent?: { id: string; from: string; guests?: string[]; body: string; status: Status };
 }
 
-/** Of an answer in two lines of JSON: to a write, and then to the long poll that followed it. */
-export const TWO_ANSWERS_TYPE = "application/x-ndjson";
+export const JSON_LINES_TYPE = "application/x-ndjson";
 
-/** That second line. It has no `held` if the long poll was refused. */
+/** The answer to the long poll that followed a write. It has no `held` if the long poll was refused. */
 export interface SecondAnswer<T> {
   /** Absent if no mail came. */
   answer?: T;
@@ -454,6 +453,7 @@ export interface Capabilities {
   poll_budget?: boolean;
   poll_claim?: boolean;
   two_answers?: boolean;
+  multiplex?: boolean;
   peek_cursor?: boolean;
   address_proof?: boolean;
   hello_signature?: boolean;

@@ -40,5 +40,13 @@ export interface CallLimits {
   keepOpen(): void;
 }
 
+/** Says who is on a call's connection now. A listener behind a proxy cannot. It never rejects. */
+export type IdentifyAgain = () => Promise<Caller>;
+
 /** The relay, as a function. A call made within the process has no `limits`. */
-export type Handler = (request: Request, caller: Caller, limits?: CallLimits) => Promise<Response>;
+export type Handler = (
+  request: Request,
+  caller: Caller,
+  limits?: CallLimits,
+  identifyAgain?: IdentifyAgain,
+) => Promise<Response>;

@@ -2,24 +2,35 @@ import type { RelayAddress, Transport, Writing } from "../../protocol/client.ts"
 import { SECOND } from "../../protocol/duration.ts";
 import { hasCode, TincanError } from "../../protocol/errors.ts";
 import { MAX_POLL_SECONDS } from "../../protocol/limits.ts";
+import { type AnswerLine, MULTIPLEX_PATH } from "../../protocol/multiplex.ts";
 import { AGENT_NAME } from "../../protocol/names.ts";
 import {
   AGENT_HEADER,
   AGENT_ID_HEADER,
+  type Capabilities,
   CLAIMS_HEADER,
+  type ErrorBody,
   FEATURES_HEADER,
+  JSON_LINES_TYPE,
   type OpenClaim,
   RENAMED_HEADER,
   type SecondAnswer,
   SESSION_HEADER,
-  TWO_ANSWERS_TYPE,
   VERSION_HEADER,
   WORKSPACE_HEADER,
 } from "../../protocol/wire.ts";
 import { type Clock, idleTimeout, retry } from "../../host/async.ts";
 import { VERSION } from "../../host/build.ts";
-import { isRetryable, jsonIn, networkFailure, NO_ANSWER, refusalIn } from "./failures.ts";
-import { TwoAnswers } from "./two_answers.ts";
+import {
+  isRetryable,
+  jsonIn,
+  networkFailure,
+  NO_ANSWER,
+  refusalIn,
+  relayRefusal,
+} from "./failures.ts";
+import type { Call, Multiplexer } from "./multiplex.ts";
+import { type AwaitSecond, type Limit, splitAnswers } from "./two_answers.ts";
 
 /** Long enough for a service manager to restart a relay. For calls that carry someone's work. */
 export const WRITE_TIME_LIMIT_MS = 15 * SECOND;
@@ -31,6 +42,8 @@ const IDLE_MS = 10 * SECOND;
 export interface ConnectionOptions {
   address: RelayAddress;
   transport: Transport;
+  /** Without one, each call is an HTTP call of its own. */
+  multiplexer?: Multiplexer;
   clock: Clock;
   agent?: string;
   agentId?: number;
@@ -44,7 +57,7 @@ export interface ConnectionOptions {
   /** Looks for a relay that has stopped answering, and says how to reach it if it has moved. */
   relocate?(
     from: RelayAddress,
-  ): Promise<Pick<ConnectionOptions, "address" | "transport"> | undefined>;
+  ): Promise<Pick<ConnectionOptions, "address" | "transport" | "multiplexer"> | undefined>;
   /** Overrides how long each call keeps trying. */
   timeLimitMs?: number;
   /** Told once per call, when the call has been failing for a noticeable time. */
@@ -124,48 +137,92 @@ export class Connection {
   }
 
   async #attempt<T>(method: string, path: string, options: CallOptions<T>): Promise<T> {
-    const { address, transport, clock } = this.options;
-    const { json, upload, download, followedBy, signal, idleMs = IDLE_MS } = options;
+    const { address, multiplexer, clock } = this.options;
+    const { followedBy, signal, idleMs = IDLE_MS } = options;
     signal?.throwIfAborted();
     const { longPoll } = followedBy ?? options;
     const secondsLeft = Math.ceil(((longPoll?.until ?? 0) - clock.now()) / SECOND);
     const seconds = Math.max(0, Math.min(secondsLeft, MAX_POLL_SECONDS));
     const holdMs = seconds * SECOND + idleMs;
-    const query = queryString({
-      ...options.query,
-      ...followedBy?.query,
-      ...(longPoll && { [longPoll.parameter]: seconds }),
-    });
-
-    using watch = idleTimeout(clock, followedBy ? idleMs : holdMs, signal);
+    const call = {
+      method,
+      path,
+      query: {
+        ...options.query,
+        ...followedBy?.query,
+        ...(longPoll && { [longPoll.parameter]: seconds }),
+      },
+      headers: { ...this.#headers(), ...options.headers },
+      body: options.json,
+    };
+    const limit = { timeLimitMs: followedBy ? idleMs : holdMs, signal };
     try {
-      const response = await transport(path + query, {
-        method,
-        headers: { ...this.#headers(method), ...options.headers },
-        body: upload?.(watch.alive) ?? JSON.stringify(json),
-        signal: watch.signal,
-      });
-      this.openClaims = jsonIn<OpenClaim[]>(response.headers.get(CLAIMS_HEADER) ?? "[]") ?? [];
-      const newName = response.headers.get(RENAMED_HEADER);
-      if (newName && AGENT_NAME.test(newName)) {
-        this.options.agent = newName;
-        this.options.onRenamed?.(newName);
-      }
-      if (response.ok && download) return await download(response, watch.alive);
-      if (!followedBy || response.headers.get("Content-Type") !== TWO_ANSWERS_TYPE) {
-        return answerIn<T>(address, response, await response.text());
-      }
-      const answers = new TwoAnswers(response);
-      const first = answerIn<T>(address, response, await answers.first());
-      followedBy.onBegun(answers.second(clock, holdMs, followedBy.signal));
-      return first;
+      const multiplexed = multiplexer?.call(call, limit);
+      const [answer, second] = multiplexed
+        ? this.#fromLine<T>(await multiplexed)
+        : await this.#overHttp(call, limit, options);
+      if (second) followedBy?.onBegun(second({ timeLimitMs: holdMs, signal: followedBy.signal }));
+      return answer;
     } catch (error) {
       signal?.throwIfAborted();
       throw error instanceof TincanError ? error : networkFailure(address, error);
     }
   }
 
-  #headers(method: string): Record<string, string> {
+  #fromLine<T>([line, second]: [AnswerLine, AwaitSecond?]): [T, AwaitSecond?] {
+    const { status, answer, held, renamed, retry_after } = line;
+    this.#hear(held, renamed);
+    if (status >= 300) throw relayRefusal(status, answer as ErrorBody, retry_after);
+    return [answer as T, second];
+  }
+
+  async #overHttp<T>(
+    { method, path, query, headers, body }: Call,
+    { timeLimitMs, signal }: Limit,
+    { upload, download }: CallOptions<T>,
+  ): Promise<[T, AwaitSecond?]> {
+    const { address, transport, multiplexer, clock } = this.options;
+    using watch = idleTimeout(clock, timeLimitMs, signal);
+    const response = await transport(path + queryString(query), {
+      method,
+      headers: { ...(method !== "GET" && { "Content-Type": "application/json" }), ...headers },
+      body: upload?.(watch.alive) ?? JSON.stringify(body),
+      signal: watch.signal,
+    });
+    const held = jsonIn<OpenClaim[]>(response.headers.get(CLAIMS_HEADER) ?? "[]");
+    this.#hear(held, response.headers.get(RENAMED_HEADER));
+    if (response.ok) multiplexer?.afterHttpCall((calls) => this.#multiplex(calls));
+    if (response.ok && download) return [await download(response, watch.alive)];
+    const [text, second] = response.headers.get("Content-Type") === JSON_LINES_TYPE
+      ? await splitAnswers(response, clock)
+      : [await response.text()];
+    return [answerIn<T>(address, response, text), second];
+  }
+
+  /** Takes in what comes with every answer. */
+  #hear(held: OpenClaim[] | undefined, newName: string | null | undefined): void {
+    this.openClaims = held ?? [];
+    if (!newName || !AGENT_NAME.test(newName)) return;
+    this.options.agent = newName;
+    this.options.onRenamed?.(newName);
+  }
+
+  async #multiplex(calls: ReadableStream<Uint8Array>): Promise<Response | undefined> {
+    const { address, transport, clock, agent, agentId } = this.options;
+    const once = new Connection({ address, transport, clock, agent, agentId, timeLimitMs: 0 });
+    try {
+      if (!(await once.call<Capabilities>("GET", "/v1/capabilities")).multiplex) return undefined;
+      return await once.call<Response>("POST", MULTIPLEX_PATH, {
+        upload: () => calls,
+        download: (response) => Promise.resolve(response),
+      });
+    } catch (error) {
+      // Calls go on as before, and report whatever is wrong.
+      if (!(error instanceof TincanError)) throw error;
+    }
+  }
+
+  #headers(): Record<string, string> {
     const { agent, agentId, session, workspace } = this.options;
     return {
       [VERSION_HEADER]: VERSION,
@@ -174,7 +231,6 @@ export class Connection {
       ...(agent && agentId && { [AGENT_ID_HEADER]: String(agentId) }),
       ...(session && { [SESSION_HEADER]: session }),
       ...(workspace && { [WORKSPACE_HEADER]: workspace }),
-      ...(method !== "GET" && { "Content-Type": "application/json" }),
     };
   }
 }
@@ -186,7 +242,7 @@ function answerIn<T>(address: RelayAddress, response: Response, text: string): T
   return value;
 }
 
-function queryString(values: NonNullable<CallOptions["query"]>): string {
+function queryString(values: Call["query"] = {}): string {
   const query = new URLSearchParams();
   for (const [name, value] of Object.entries(values)) {
     if (value !== undefined) query.set(name, String(value));

@@ -61,15 +61,21 @@ function reconnectHint({ relay, proxy }: RelayAddress): string {
   return `check that it is running, and that ${way}`;
 }
 
+export function relayRefusal(
+  status: number,
+  { error, code, hint }: ErrorBody,
+  retryAfterSeconds: number | undefined,
+): TincanError {
+  if (UNKNOWN_ID.test(code ?? "")) hint = `${hint}. If it is a room's, add --as NAME`;
+  return new TincanError(error, { status, code, hint, retryAfterSeconds });
+}
+
 /** Names an answer that is not the expected one. */
 export function refusalIn(address: RelayAddress, response: Response, text: string): TincanError {
   const { status, headers } = response;
   const body = jsonIn<ErrorBody>(text);
   if (typeof body?.error === "string") {
-    const retryAfterSeconds = Number(headers.get("Retry-After")) || undefined;
-    const isUnknownId = UNKNOWN_ID.test(body.code ?? "");
-    const hint = isUnknownId ? `${body.hint}. If it is a room's, add --as NAME` : body.hint;
-    return new TincanError(body.error, { status, code: body.code, hint, retryAfterSeconds });
+    return relayRefusal(status, body, Number(headers.get("Retry-After")) || undefined);
   }
   if (status === 404 && text.startsWith("404 page not found")) {
     return new TincanError("the relay is too old for this", { code: TOO_OLD, hint: "upgrade it" });

@@ -12,13 +12,14 @@ import {
   AGENT_HEADER,
   AGENT_ID_HEADER,
   FEATURES_HEADER,
+  type OpenClaim,
   SESSION_HEADER,
   VERSION_HEADER,
   WORKSPACE_HEADER,
 } from "../../protocol/wire.ts";
-import type { Caller, CallLimits } from "../caller.ts";
+import type { Caller, CallLimits, IdentifyAgain } from "../caller.ts";
 import type { Engine } from "../engine.ts";
-import { keepAlive } from "../mailbox/sessions.ts";
+import { keepAlive, openClaims } from "../mailbox/sessions.ts";
 import type { Agent } from "../store/agent_table.ts";
 import { adminName, callingMachine, identify } from "../team/identify.ts";
 import { member } from "../team/members.ts";
@@ -28,12 +29,24 @@ export interface CallEnv {
     engine: Engine;
     caller: Caller;
     limits?: CallLimits;
+    identifyAgain?: IdentifyAgain;
     /** Set once the caller is known to be one. */
     agent?: Agent;
   };
 }
 export type Routes = Hono<CallEnv>;
-export type Call = Pick<Context<CallEnv>, "env" | "req">;
+export type HttpCall = Pick<Context<CallEnv>, "env" | "req">;
+
+/** What an HTTP call and a multiplexed one have in common. */
+export interface Call {
+  env: CallEnv["Bindings"];
+  req: {
+    header(name: string): string | undefined;
+    query(name: string): string | undefined;
+    param(name: string): string | undefined;
+    raw: { signal: AbortSignal };
+  };
+}
 
 /** Middleware that gives the handler a value, as `c.get(name)`. */
 type Provides<Name extends string, Value> = MiddlewareHandler<
@@ -48,7 +61,7 @@ const accessRules = new WeakSet<object>();
  */
 export function accessRule<Name extends string, Value>(
   name: Name,
-  check: (call: Call) => Value | Promise<Value>,
+  check: (call: HttpCall) => Value | Promise<Value>,
 ): Provides<Name, Value> {
   const rule: MiddlewareHandler = async (c, next) => {
     c.set(name, await check(c));
@@ -76,7 +89,7 @@ export const agentOrAdmin = accessRule<"viewer", Agent | "admin">(
   },
 );
 
-async function callingAgent({ env, req }: Call): Promise<Agent> {
+export async function callingAgent({ env, req }: Call): Promise<Agent> {
   const { engine, caller } = env;
   const id = Number(req.header(AGENT_ID_HEADER));
   const chosen = req.header(AGENT_HEADER);
@@ -96,6 +109,21 @@ async function callingAgent({ env, req }: Call): Promise<Agent> {
   engine.presence.called(env.agent, req.header(VERSION_HEADER));
   await keepAlive(engine, env.agent);
   return env.agent;
+}
+
+/** What goes with every answer to an agent: its open claims, and its new name if it used an old one. */
+export function newsForCaller(
+  { env: { engine, agent }, req }: { env: Call["env"]; req: Pick<Call["req"], "header"> },
+  status: number,
+): { held?: OpenClaim[]; renamed?: string } {
+  if (!agent) return {};
+  // After a 5xx the store may be unreadable, and that answer must stand.
+  const claims = status < 500 ? openClaims(engine.store, agent) : [];
+  const calledAs = agent.former_names && req.header(AGENT_HEADER);
+  return {
+    held: claims.length > 0 ? claims : undefined,
+    renamed: calledAs && calledAs !== agent.name ? agent.name : undefined,
+  };
 }
 
 /** The admin's name for the audit log. */
@@ -118,7 +146,7 @@ export function validate<T>(schema: z.ZodType<T>, value: unknown, subject: strin
   throw refuse.malformed(`${path.join(".") || subject}: ${message}`);
 }
 
-interface BodyOptions {
+export interface BodyOptions {
   maxBytes?: number;
   /** Go clients expect 413 from some routes and 400 from the rest. */
   tooLargeStatus?: 400 | 413;
@@ -128,21 +156,28 @@ interface BodyOptions {
 
 /** Middleware that reads and checks a route's JSON, which the handler gets as `c.get("body")`. */
 export function jsonBody<T>(schema: z.ZodType<T>, options: BodyOptions = {}): Provides<"body", T> {
-  const { maxBytes = MAX_SMALL_HTTP_BODY_BYTES, tooLargeStatus = 400, emptyMeans = "" } = options;
   return async (c, next) => {
-    let json: unknown;
-    try {
-      const read = (): Promise<Uint8Array | undefined> => readBody(c.req.raw, maxBytes);
-      const limits = maxBytes > MAX_SMALL_HTTP_BODY_BYTES ? c.env.limits : undefined;
-      const bytes = await (limits?.readInTurn(read) ?? read());
-      if (bytes) json = JSON.parse(strictUtf8.decode(bytes) || emptyMeans);
-    } catch (error) {
-      throw refuse.malformed(`the HTTP body is not JSON: ${explain(error)}`);
-    }
-    if (json === undefined) throw refuse.httpBodyTooLarge(tooLargeStatus, maxBytes);
-    c.set("body", validate(schema, json, "the HTTP body"));
+    c.set("body", await readJson(c, schema, options));
     return next();
   };
+}
+
+export async function readJson<T>(
+  { env, req }: HttpCall,
+  schema: z.ZodType<T>,
+  { maxBytes = MAX_SMALL_HTTP_BODY_BYTES, tooLargeStatus = 400, emptyMeans = "" }: BodyOptions,
+): Promise<T> {
+  let json: unknown;
+  try {
+    const read = (): Promise<Uint8Array | undefined> => readBody(req.raw, maxBytes);
+    const limits = maxBytes > MAX_SMALL_HTTP_BODY_BYTES ? env.limits : undefined;
+    const bytes = await (limits?.readInTurn(read) ?? read());
+    if (bytes) json = JSON.parse(strictUtf8.decode(bytes) || emptyMeans);
+  } catch (error) {
+    throw refuse.malformed(`the HTTP body is not JSON: ${explain(error)}`);
+  }
+  if (json === undefined) throw refuse.httpBodyTooLarge(tooLargeStatus, maxBytes);
+  return validate(schema, json, "the HTTP body");
 }
 
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true });

@@ -17,9 +17,9 @@ import {
   accessRule,
   adminOnly,
   anyone,
-  type Call,
   type CallEnv,
   callingAdmin,
+  type HttpCall,
   jsonBody,
   type Routes,
 } from "./call.ts";
@@ -108,20 +108,20 @@ export function addDashboardRoutes(routes: Routes): void {
 }
 
 async function submitForm(
-  { env, req }: Call,
+  { env, req }: HttpCall,
   about?: { id: string; action: Action },
 ): Promise<object> {
   env.limits?.allowUpload();
   return await (await dashboard()).submit(env.engine, req.raw, about);
 }
 
-function placeOf({ env, req }: Call): Place {
+function placeOf({ env, req }: HttpCall): Place {
   const mailboxes = req.header(MAILBOXES_HEADER);
   return { mailbox: mailboxName(env.engine), mailboxes, query: req.query("q") };
 }
 
 /** What the viewer's own admin commands need in order to reach this relay. */
-function adminFlags({ env: { engine, caller } }: Call): string[] {
+function adminFlags({ env: { engine, caller } }: HttpCall): string[] {
   if (caller.via === "machine") return ["--relay", engine.network.urls().at(-1)!];
   const isDefault = env("HOME") && engine.dir === defaultStateDir();
   return isDefault ? [] : ["--socket", join(engine.dir, ADMIN_SOCKET)];

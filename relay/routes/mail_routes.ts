@@ -1,3 +1,4 @@
+import type * as z from "zod";
 import {
   BATCH_BYTES,
   FRESH_POLL_MS,
@@ -15,9 +16,10 @@ import { send } from "../mailbox/send.ts";
 import type { Agent } from "../store/agent_table.ts";
 import {
   agentOnly,
+  type BodyOptions,
   type Call,
   hasFeature,
-  jsonBody,
+  readJson,
   type Routes,
   validate,
   wholeNumber,
@@ -25,76 +27,112 @@ import {
 import { fitted } from "./response_size.ts";
 import { twoAnswers } from "./two_answers.ts";
 
-const MESSAGE = { maxBytes: MAX_HTTP_BODY_BYTES, tooLargeStatus: 413 } as const;
-const sendBody = jsonBody(schemas.sendSchema, MESSAGE);
-const replyBody = jsonBody(schemas.replySchema, MESSAGE);
-
-/** The routes by which agents exchange requests and replies. */
-export function addMailRoutes(routes: Routes): void {
-  routes.post("/v1/send", agentOnly, sendBody, async (c) => {
-    const agent = c.get("agent");
-    const { sent, isRepeat } = await send(c.env.engine, agent, c.get("body"));
-    const status = isRepeat ? 200 : 201;
-    if (wholeNumber(c, "wait") === undefined) return c.json(sent, status);
-    const seconds = secondsToHold(c, "wait", 0);
-    return twoAnswers(
-      c,
-      status,
-      sent,
-      (signal) => awaitResult(c, agent, sent.id, { seconds, signal, keepUnseen: true }),
-    );
-  });
-
-  routes.get("/v1/poll", agentOnly, async (c) => {
-    const mail = await pollIn(c, c.get("agent"))(c.req.raw.signal);
-    return mail ? c.json(mail) : c.body(null, 204);
-  });
-
-  routes.post("/v1/poll/release", agentOnly, jsonBody(schemas.takerBodySchema), async (c) => {
-    const agent = c.get("agent");
-    const { taker } = c.get("body");
-    return c.json({ released: await release(c.env.engine, agent, taker) });
-  });
-
-  routes.post("/v1/poll/renew", agentOnly, jsonBody(schemas.takerBodySchema), async (c) => {
-    return c.json({ ids: await renew(c.env.engine, c.get("agent"), c.get("body").taker) });
-  });
-
-  routes.post("/v1/replies/ack", agentOnly, jsonBody(schemas.ackSchema), async (c) => {
-    const agent = c.get("agent");
-    await ack(c.env.engine, agent, c.get("body"));
-    return c.body(null, 204);
-  });
-
-  routes.get("/v1/requests/:id", agentOnly, async (c) => {
-    const options = { ...longPollOf(c, "wait", 0), keepUnseen: c.req.query("keep") === "1" };
-    return c.json(await awaitResult(c, c.get("agent"), c.req.param("id"), options));
-  });
-
-  routes.post("/v1/requests/:id/claim", agentOnly, async (c) => {
-    const agent = c.get("agent");
-    const claimant = { taker: takerIn(c, "taker"), as: takerIn(c, "as") };
-    return c.json(await claim(c.env.engine, agent, c.req.param("id"), claimant));
-  });
-
-  routes.post("/v1/requests/:id/reply", agentOnly, replyBody, async (c) => {
-    const agent = c.get("agent");
-    const nextPoll = c.req.query("hold") === undefined ? undefined : pollIn(c, agent);
-    const stored = await reply(c.env.engine, agent, c.req.param("id"), c.get("body"));
-    return nextPoll ? twoAnswers(c, 200, stored, nextPoll) : c.json(stored);
-  });
-
-  routes.post("/v1/requests/:id/abandon", agentOnly, jsonBody(schemas.reasonSchema), async (c) => {
-    await abandon(c.env.engine, c.get("agent"), c.req.param("id"), c.get("body").reason);
-    return c.body(null, 204);
-  });
-
-  routes.post("/v1/requests/:id/cancel", agentOnly, async (c) => {
-    const force = c.req.query("force") === "1";
-    const id = await cancel(c.env.engine, c.get("agent"), c.req.param("id"), force);
-    return c.json({ id, status: "cancelled" });
-  });
+export interface MailAnswer {
+  status?: 200 | 201 | 204;
+  answer?: object;
+  /** A long poll to make once the write has been answered. Its result is a second answer. */
+  thenPoll?(callerLeft: AbortSignal): Promise<object | undefined>;
 }
+
+interface MailRoute<Body = unknown> {
+  body?: BodyOptions & { schema: z.ZodType<Body> };
+  serve(call: Call, agent: Agent, body: Body): Promise<MailAnswer>;
+}
+
+function withBody<Body>(
+  schema: z.ZodType<Body>,
+  serve: MailRoute<Body>["serve"],
+  options?: BodyOptions,
+): MailRoute<Body> {
+  return { body: { schema, ...options }, serve };
+}
+
+const MESSAGE = { maxBytes: MAX_HTTP_BODY_BYTES, tooLargeStatus: 413 } as const;
+const NO_CONTENT = { status: 204 } as const;
+
+/** How agents exchange requests and replies, in HTTP calls or on a multiplexed connection. */
+export const MAIL_ROUTES = new Map(Object.entries<MailRoute>({
+  "POST /v1/send": withBody(schemas.sendSchema, async (call, agent, draft) => {
+    const { sent, isRepeat } = await send(call.env.engine, agent, draft);
+    const status = isRepeat ? 200 : 201;
+    if (wholeNumber(call, "wait") === undefined) return { status, answer: sent };
+    const seconds = secondsToHold(call, "wait", 0);
+    return {
+      status,
+      answer: sent,
+      thenPoll: (signal) =>
+        awaitResult(call, agent, sent.id, { seconds, signal, keepUnseen: true }),
+    };
+  }, MESSAGE),
+
+  "GET /v1/poll": {
+    async serve(call, agent) {
+      const answer = await pollIn(call, agent)(call.req.raw.signal);
+      return answer ? { answer } : NO_CONTENT;
+    },
+  },
+
+  "POST /v1/poll/release": withBody(schemas.takerBodySchema, async ({ env }, agent, { taker }) => {
+    return { answer: { released: await release(env.engine, agent, taker) } };
+  }),
+
+  "POST /v1/poll/renew": withBody(schemas.takerBodySchema, async ({ env }, agent, { taker }) => {
+    return { answer: { ids: await renew(env.engine, agent, taker) } };
+  }),
+
+  "POST /v1/replies/ack": withBody(schemas.ackSchema, async ({ env }, agent, acks) => {
+    await ack(env.engine, agent, acks);
+    return NO_CONTENT;
+  }),
+
+  "GET /v1/requests/:id": {
+    async serve(call, agent) {
+      const options = {
+        ...longPollOf(call, "wait", 0),
+        keepUnseen: call.req.query("keep") === "1",
+      };
+      return { answer: await awaitResult(call, agent, idIn(call), options) };
+    },
+  },
+
+  "POST /v1/requests/:id/claim": {
+    async serve(call, agent) {
+      const claimant = { taker: takerIn(call, "taker"), as: takerIn(call, "as") };
+      return { answer: await claim(call.env.engine, agent, idIn(call), claimant) };
+    },
+  },
+
+  "POST /v1/requests/:id/reply": withBody(schemas.replySchema, async (call, agent, draft) => {
+    const thenPoll = call.req.query("hold") === undefined ? undefined : pollIn(call, agent);
+    return { answer: await reply(call.env.engine, agent, idIn(call), draft), thenPoll };
+  }, MESSAGE),
+
+  "POST /v1/requests/:id/abandon": withBody(schemas.reasonSchema, async (call, agent, body) => {
+    await abandon(call.env.engine, agent, idIn(call), body.reason);
+    return NO_CONTENT;
+  }),
+
+  "POST /v1/requests/:id/cancel": {
+    async serve(call, agent) {
+      const id = await cancel(call.env.engine, agent, idIn(call), call.req.query("force") === "1");
+      return { answer: { id, status: "cancelled" } };
+    },
+  },
+}));
+
+export function addMailRoutes(routes: Routes): void {
+  for (const [name, route] of MAIL_ROUTES) {
+    const [method, path] = name.split(" ") as [string, string];
+    routes.on(method, path, agentOnly, async (c) => {
+      const body = route.body && await readJson(c, route.body.schema, route.body);
+      const { status = 200, answer, thenPoll } = await route.serve(c, c.get("agent"), body);
+      if (thenPoll) return twoAnswers(c, status, answer!, thenPoll);
+      return status === 204 ? c.body(null, status) : c.json(answer, status);
+    });
+  }
+}
+
+const idIn = ({ req }: Call): string => req.param("id")!;
 
 async function awaitResult(
   call: Call,
@@ -114,8 +152,7 @@ function pollIn(
   agent: Agent,
 ): (signal: AbortSignal) => Promise<Delivery | Peek | undefined> {
   const { env: { engine }, req } = call;
-  const query = req.query();
-  const replies = query.replies || "none";
+  const replies = req.query("replies") || "none";
   if (!["take", "keep", "none"].includes(replies)) {
     throw refuse.malformed("replies must be take, keep or none");
   }
@@ -124,15 +161,18 @@ function pollIn(
     withReplies: replies !== "none",
     budget: Math.min(wholeNumber(call, "budget") ?? BATCH_BYTES, BATCH_BYTES),
     taker: takerIn(call, "taker"),
-    urgentOnly: query.urgent === "1",
+    urgentOnly: req.query("urgent") === "1",
     after: wholeNumber(call, "after") ?? 0,
-    claimBefore: query.claim === "1" ? engine.clock.now() + FRESH_POLL_MS : 0,
+    claimBefore: req.query("claim") === "1" ? engine.clock.now() + FRESH_POLL_MS : 0,
   };
-  const wake = SELF_WAKES.find((method) => method === query.wake);
+  const wake = SELF_WAKES.find((method) => method === req.query("wake"));
   return async (signal) => {
     engine.presence.polled(agent, wake, hasFeature(call, "ping"));
     using _place = engine.longPolls.enter(agent.id, asked);
-    const mail = await (query.peek === "1" ? peek : poll)(engine, agent, { signal, ...asked });
+    const mail = await (req.query("peek") === "1" ? peek : poll)(engine, agent, {
+      signal,
+      ...asked,
+    });
     if (wake === "wait" && signal.aborted) engine.presence.left(agent);
     return mail && fitted(call, mail, mail.replies);
   };

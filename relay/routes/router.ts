@@ -1,19 +1,19 @@
 import { Hono, type Next } from "hono";
 import { methodNotAllowed } from "hono/method-not-allowed";
-import { AGENT_HEADER, CLAIMS_HEADER, RENAMED_HEADER } from "../../protocol/wire.ts";
+import { CLAIMS_HEADER, RENAMED_HEADER } from "../../protocol/wire.ts";
 import type { Handler } from "../caller.ts";
 import type { Engine } from "../engine.ts";
-import { openClaims } from "../mailbox/sessions.ts";
 import { addUpkeepRoutes } from "./upkeep_routes.ts";
 import { addAdminRoutes } from "./admin_routes.ts";
 import { addAttachmentRoutes } from "./attachment_routes.ts";
-import { type Call, type CallEnv, isAccessRule, type Routes } from "./call.ts";
+import { type CallEnv, type HttpCall, isAccessRule, newsForCaller, type Routes } from "./call.ts";
 import { addConversationRoutes } from "./conversation_routes.ts";
 import { addDashboardRoutes } from "./dashboard_routes.ts";
 import { addDistRoutes } from "./dist_routes.ts";
 import { errorResponse } from "./error_response.ts";
 import { addHealthRoute, HEALTH_PATH } from "./health_route.ts";
 import { addMailRoutes } from "./mail_routes.ts";
+import { addMultiplexRoute } from "./multiplex_route.ts";
 import { addRunRoutes } from "./run_routes.ts";
 import { addTeamRoutes } from "./team_routes.ts";
 
@@ -21,6 +21,7 @@ export function relayRoutes(): Routes {
   const routes = new Hono<CallEnv>();
   routes.use(refuseHead);
   addMailRoutes(routes);
+  addMultiplexRoute(routes);
   addAttachmentRoutes(routes);
   addConversationRoutes(routes);
   addRunRoutes(routes);
@@ -42,16 +43,13 @@ export function createHandler(engine: Engine): Handler {
   routes.notFound((c) => c.text("404 page not found\n", 404));
   routes.onError((error) => errorResponse(error, engine.log));
 
-  return async (request, caller, limits) => {
-    const env: CallEnv["Bindings"] = { engine, caller, limits };
+  return async (request, caller, limits, identifyAgain) => {
+    const env: CallEnv["Bindings"] = { engine, caller, limits, identifyAgain };
     const response = await routes.fetch(request, env);
-    // After a 5xx the store may be unreadable, and that answer must stand.
-    const claims = env.agent && response.status < 500 ? openClaims(engine.store, env.agent) : [];
-    if (claims.length > 0) response.headers.set(CLAIMS_HEADER, JSON.stringify(claims));
-    const calledAs = env.agent?.former_names && request.headers.get(AGENT_HEADER);
-    if (calledAs && calledAs !== env.agent!.name) {
-      response.headers.set(RENAMED_HEADER, env.agent!.name);
-    }
+    const req = { header: (name: string) => request.headers.get(name) ?? undefined };
+    const { held, renamed } = newsForCaller({ env, req }, response.status);
+    if (held) response.headers.set(CLAIMS_HEADER, JSON.stringify(held));
+    if (renamed) response.headers.set(RENAMED_HEADER, renamed);
     return response;
   };
 }
@@ -65,7 +63,7 @@ export function requireAccessRules({ routes }: Routes): void {
 }
 
 /** Hono would serve HEAD as GET, and a poll would then take mail that it never shows. */
-function refuseHead({ req }: Call, next: Next): Promise<Response | void> {
+function refuseHead({ req }: HttpCall, next: Next): Promise<Response | void> {
   return req.method === "HEAD" && req.path !== HEALTH_PATH
     ? Promise.resolve(wrongMethod())
     : next();

@@ -12,6 +12,7 @@ import { join } from "../team/join.ts";
 import { expiringKeys } from "../team/key_expiry.ts";
 import { roster } from "../team/roster.ts";
 import { agentOnly, agentOrAdmin, anyMachine, anyone, jsonBody, type Routes } from "./call.ts";
+import { canMultiplex } from "./multiplex_route.ts";
 import { fitted } from "./response_size.ts";
 
 const CAPABILITIES: Capabilities = {
@@ -107,6 +108,7 @@ export function addTeamRoutes(routes: Routes): void {
     const keys = expiringKeys(c.env.engine, viewer === "admin" ? undefined : viewer.node_id);
     return c.json({
       ...CAPABILITIES,
+      multiplex: canMultiplex(c),
       approval_gates,
       settings_faults,
       expiring_keys: keys.length > 0 ? keys.map(({ key: _, ...warning }) => warning) : undefined,

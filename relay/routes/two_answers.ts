@@ -1,8 +1,8 @@
-import { toBytes } from "../../protocol/bytes.ts";
-import { type SecondAnswer, TWO_ANSWERS_TYPE } from "../../protocol/wire.ts";
+import { jsonLine } from "../../protocol/lines.ts";
+import { JSON_LINES_TYPE, type SecondAnswer } from "../../protocol/wire.ts";
 import { openClaims } from "../mailbox/sessions.ts";
 import type { Call } from "./call.ts";
-import { errorResponse } from "./error_response.ts";
+import { errorAnswer } from "./error_response.ts";
 
 /**
  * Answers a write at once, and then the long poll that follows it, as two lines of JSON. The caller
@@ -15,26 +15,25 @@ export function twoAnswers(
   longPoll: (callerLeft: AbortSignal) => Promise<object | undefined>,
 ): Response {
   const leaving = new AbortController();
-  const lineOf = (value: object): Uint8Array<ArrayBuffer> => toBytes(`${JSON.stringify(value)}\n`);
   async function second(): Promise<SecondAnswer<object>> {
     try {
       const answer = await longPoll(leaving.signal);
       return { answer, held: openClaims(engine.store, agent!) };
     } catch (error) {
-      return await errorResponse(error, engine.log).json();
+      return errorAnswer(error, engine.log).answer;
     }
   }
   const lines = new ReadableStream({
     type: "bytes",
     async start(stream) {
-      stream.enqueue(lineOf(first));
+      stream.enqueue(jsonLine(first));
       const last = await second();
       if (leaving.signal.aborted) return;
-      stream.enqueue(lineOf(last));
+      stream.enqueue(jsonLine(last));
       stream.close();
       stream.byobRequest?.respond(0);
     },
     cancel: () => leaving.abort(),
   });
-  return new Response(lines, { status, headers: { "Content-Type": TWO_ANSWERS_TYPE } });
+  return new Response(lines, { status, headers: { "Content-Type": JSON_LINES_TYPE } });
 }

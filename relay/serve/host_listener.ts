@@ -4,7 +4,7 @@ import { retry, systemClock as clock } from "../../host/async.ts";
 import type { Log } from "../../host/log.ts";
 import { fetchThroughNode } from "../../host/tailscale/fetch_through_node.ts";
 import type { LocalApi } from "../../host/tailscale/local_api.ts";
-import type { Handler } from "../caller.ts";
+import type { Caller, Handler } from "../caller.ts";
 import { runInBackground } from "../job.ts";
 import { refuseBrowsers } from "./browser_guard.ts";
 import { serveTcp, type TcpServer } from "./http_server.ts";
@@ -56,10 +56,11 @@ export function hostListener(tailscale: LocalApi, options: HostOptions): Listene
       server = serveTcp({ hostname, port, log }, async (request, { remoteAddr: peer }, limits) => {
         refuseBrowsers(request, host!.hosts);
         // There every peer has one address, and only the connection tells them apart: never cache.
-        const caller = next.isUserspace
-          ? lookUpCaller(tailscale, rule, peer.hostname, peer.port)
-          : identify(peer.hostname);
-        return await handle(request, await caller, limits);
+        const findCaller = (): Promise<Caller> =>
+          next.isUserspace
+            ? lookUpCaller(tailscale, rule, peer.hostname, peer.port)
+            : identify(peer.hostname);
+        return await handle(request, await findCaller(), limits, findCaller);
       });
       port = server.addr.port;
       previous?.shutdown();

@@ -37,7 +37,7 @@ export function socketListener(path: string, caller: Caller, log: Log): Listener
       removeIfPresent(path);
       server = serveUnix(
         { path, log },
-        (request, _info, limits) => handle(request, caller, limits),
+        (request, _info, limits) => handle(request, caller, limits, () => Promise.resolve(caller)),
       );
       await Deno.chmod(path, 0o600);
     },

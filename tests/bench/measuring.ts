@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { readTextIfPresent } from "../../host/files.ts";
 import { account, ROOT } from "../support/processes.ts";
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -20,12 +21,13 @@ export async function shareOfCore(pid, ms) {
   const busyMsByThread = () =>
     new Map([...Deno.readDirSync(`/proc/${pid}/task`)].map(({ name }) => [
       name,
-      parseInt(Deno.readTextFileSync(`/proc/${pid}/task/${name}/schedstat`)) / 1e6,
+      // A thread can end between the listing and this.
+      parseInt(readTextIfPresent(`/proc/${pid}/task/${name}/schedstat`) ?? "0") / 1e6,
     ]));
   const before = busyMsByThread();
   const elapsed = await timed(() => new Promise((resume) => setTimeout(resume, ms)));
   // A thread that has ended meanwhile must not count as negative.
-  const used = [...busyMsByThread()].map(([thread, busy]) => busy - (before.get(thread) ?? 0));
+  const used = [...busyMsByThread()].map(([thread, busy]) => Math.max(0, busy - (before.get(thread) ?? 0)));
   return used.reduce((sum, ms) => sum + ms) / elapsed * 100;
 }
 

@@ -1,0 +1,45 @@
+import { toBytes } from "./bytes.ts";
+import { KIB } from "./limits.ts";
+import { refuse } from "./refusals.ts";
+
+export function jsonLine(value: object): Uint8Array<ArrayBuffer> {
+  return toBytes(`${JSON.stringify(value)}\n`);
+}
+
+/** Reads an HTTP body line by line, as it arrives. */
+export class LineReader {
+  /** The default reader would allocate 64 KB for every read. */
+  readonly #reader: ReadableStreamBYOBReader;
+  #buffer = new ArrayBuffer(2 * KIB);
+  readonly #decoder = new TextDecoder();
+  #unread = "";
+
+  constructor(body: ReadableStream<Uint8Array>, private readonly maxLength = Infinity) {
+    this.#reader = body.getReader({ mode: "byob" });
+  }
+
+  /** Undefined at the end. A line that was cut short is not given. */
+  async next(): Promise<string | undefined> {
+    let line = "";
+    while (true) {
+      const end = this.#unread.indexOf("\n");
+      line += end < 0 ? this.#unread : this.#unread.slice(0, end);
+      this.#unread = end < 0 ? "" : this.#unread.slice(end + 1);
+      if (line.length > this.maxLength) {
+        throw refuse.malformed(`a line is over ${this.maxLength} characters`);
+      }
+      if (end >= 0) return line;
+      const { value, done } = await this.#reader.read(new Uint8Array(this.#buffer));
+      if (done) return undefined;
+      this.#unread = this.#decoder.decode(value, { stream: true });
+      const { buffer, length } = value;
+      const isTooSmall = length === buffer.byteLength && length < 64 * KIB;
+      this.#buffer = isTooSmall ? new ArrayBuffer(4 * length) : buffer;
+    }
+  }
+
+  /** Ends a `next` that is waiting. Cancelling fails only if that read has failed too. */
+  cancel(): void {
+    Promise.allSettled([this.#reader.cancel()]);
+  }
+}

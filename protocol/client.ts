@@ -3,7 +3,7 @@ import type { LogPage, LogQuery } from "./log.ts";
 import type * as runs from "./runs.ts";
 import type * as wire from "./wire.ts";
 
-/** `fetch`, with a path in place of the URL. As there, a response's body is a byte stream. */
+/** `fetch`, with a path in place of the URL. */
 export type Transport = (path: string, init: RequestInit) => Promise<Response>;
 
 export interface RelayAddress {

@@ -1,5 +1,4 @@
 import { toBytes } from "./bytes.ts";
-import { KIB } from "./limits.ts";
 import { refuse } from "./refusals.ts";
 
 export function jsonLine(value: object): Uint8Array<ArrayBuffer> {
@@ -8,14 +7,12 @@ export function jsonLine(value: object): Uint8Array<ArrayBuffer> {
 
 /** Reads an HTTP body line by line, as it arrives. */
 export class LineReader {
-  /** The default reader would allocate 64 KB for every read. */
-  readonly #reader: ReadableStreamBYOBReader;
-  #buffer = new ArrayBuffer(2 * KIB);
+  readonly #reader: ReadableStreamDefaultReader<Uint8Array>;
   readonly #decoder = new TextDecoder();
   #unread = "";
 
   constructor(body: ReadableStream<Uint8Array>, private readonly maxLength = Infinity) {
-    this.#reader = body.getReader({ mode: "byob" });
+    this.#reader = body.getReader();
   }
 
   /** Undefined at the end. A line that was cut short is not given. */
@@ -29,12 +26,9 @@ export class LineReader {
         throw refuse.malformed(`a line is over ${this.maxLength} characters`);
       }
       if (end >= 0) return line;
-      const { value, done } = await this.#reader.read(new Uint8Array(this.#buffer));
+      const { value, done } = await this.#reader.read();
       if (done) return undefined;
       this.#unread = this.#decoder.decode(value, { stream: true });
-      const { buffer, length } = value;
-      const isTooSmall = length === buffer.byteLength && length < 64 * KIB;
-      this.#buffer = isTooSmall ? new ArrayBuffer(4 * length) : buffer;
     }
   }
 

@@ -157,7 +157,7 @@ export class Connection {
     };
     const limit = { timeLimitMs: followedBy ? idleMs : holdMs, signal };
     try {
-      const multiplexed = multiplexer?.call(call, limit);
+      const multiplexed = multiplexer?.call(call, limit, (calls) => this.#multiplex(calls));
       const [answer, second] = multiplexed
         ? this.#fromLine<T>(await multiplexed)
         : await this.#overHttp(call, limit, options);
@@ -181,7 +181,7 @@ export class Connection {
     { timeLimitMs, signal }: Limit,
     { upload, download }: CallOptions<T>,
   ): Promise<[T, AwaitSecond?]> {
-    const { address, transport, multiplexer, clock } = this.options;
+    const { address, transport, clock } = this.options;
     using watch = idleTimeout(clock, timeLimitMs, signal);
     const response = await transport(path + queryString(query), {
       method,
@@ -191,7 +191,6 @@ export class Connection {
     });
     const held = jsonIn<OpenClaim[]>(response.headers.get(CLAIMS_HEADER) ?? "[]");
     this.#hear(held, response.headers.get(RENAMED_HEADER));
-    if (response.ok) multiplexer?.afterHttpCall((calls) => this.#multiplex(calls));
     if (response.ok && download) return [await download(response, watch.alive)];
     const [text, second] = response.headers.get("Content-Type") === JSON_LINES_TYPE
       ? await splitAnswers(response, clock)
@@ -210,16 +209,11 @@ export class Connection {
   async #multiplex(calls: ReadableStream<Uint8Array>): Promise<Response | undefined> {
     const { address, transport, clock, agent, agentId } = this.options;
     const once = new Connection({ address, transport, clock, agent, agentId, timeLimitMs: 0 });
-    try {
-      if (!(await once.call<Capabilities>("GET", "/v1/capabilities")).multiplex) return undefined;
-      return await once.call<Response>("POST", MULTIPLEX_PATH, {
-        upload: () => calls,
-        download: (response) => Promise.resolve(response),
-      });
-    } catch (error) {
-      // Calls go on as before, and report whatever is wrong.
-      if (!(error instanceof TincanError)) throw error;
-    }
+    if (!(await once.call<Capabilities>("GET", "/v1/capabilities")).multiplex) return undefined;
+    return await once.call<Response>("POST", MULTIPLEX_PATH, {
+      upload: () => calls,
+      download: (response) => Promise.resolve(response),
+    });
   }
 
   #headers(): Record<string, string> {

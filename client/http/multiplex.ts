@@ -1,5 +1,6 @@
-/** One connection for all the mail calls of an agent in a long-lived process. */
-import { SECOND } from "../../protocol/duration.ts";
+/** One connection for all the mail calls of a busy agent. */
+import { HOUR, SECOND } from "../../protocol/duration.ts";
+import { TincanError } from "../../protocol/errors.ts";
 import { jsonLine, LineReader } from "../../protocol/lines.ts";
 import {
   type AnswerLine,
@@ -12,12 +13,11 @@ import {
 import { type Clock, onAbort } from "../../host/async.ts";
 import type { AwaitSecond, Limit } from "./two_answers.ts";
 
-/** More than a command makes. Opening the connection costs two calls. */
-const CALLS_BEFORE_OPENING = 8;
-/** After a failure to open it, since the relay may be upgraded meanwhile. */
-const CALLS_BEFORE_TRYING_AGAIN = 1000;
-/** The relay closes a connection after 120 s of silence, and a call must not meet that. */
-const MAX_IDLE_MS = 90 * SECOND;
+/** An agent is busy after this many calls with no quiet between them. Opening costs two more. */
+const BUSY_CALLS = 8;
+const QUIET_MS = 10 * SECOND;
+/** A relay that cannot multiplex may be upgraded. */
+const ASK_AGAIN_MS = HOUR;
 
 export type Call = Omit<CallLine, "call">;
 type Answered = Promise<[AnswerLine, AwaitSecond?]>;
@@ -25,28 +25,41 @@ type Answered = Promise<[AnswerLine, AwaitSecond?]>;
 /** Posts `calls` to the relay, and gives its answer. Undefined if it cannot multiplex. */
 type Open = (calls: ReadableStream<Uint8Array>) => Promise<Response | undefined>;
 
-/** Opens the connection once the process has made a few calls, and again after it breaks. */
+/** Keeps a connection for as long as its agent is busy. A quiet one would gain nothing from it. */
 export class Multiplexer {
   #connection: MultiplexedConnection | undefined;
-  #callsLeft = CALLS_BEFORE_OPENING;
+  #lastCallAt = -Infinity;
+  #callsInBurst = 0;
+  #opensFrom = -Infinity;
 
   constructor(private readonly clock: Clock) {}
 
-  /** Undefined if it has to be an HTTP call of its own. */
-  call(call: Call, limit: Limit): Answered | undefined {
+  /** Undefined if it has to be an HTTP call of its own. No call waits for `open`. */
+  call(call: Call, limit: Limit, open: Open): Answered | undefined {
+    const now = this.clock.now();
+    if (Math.abs(now - this.#lastCallAt) > QUIET_MS) {
+      this.#callsInBurst = 0;
+      this.#connection?.closeIfIdle();
+    }
+    this.#lastCallAt = now;
+    if (++this.#callsInBurst >= BUSY_CALLS && !this.#connection && now >= this.#opensFrom) {
+      this.#run(open);
+    }
     return this.#connection?.call(call, limit);
   }
 
-  /** No call waits for the connection that this may open. */
-  async afterHttpCall(open: Open): Promise<void> {
-    if (--this.#callsLeft !== 0) return;
-    const connection = new MultiplexedConnection(this.clock);
-    const response = await open(connection.calls);
-    if (response) {
-      this.#connection = connection;
-      await connection.readAnswers(response.body!);
+  async #run(open: Open): Promise<void> {
+    const connection = this.#connection = new MultiplexedConnection(this.clock);
+    try {
+      const response = await open(connection.calls);
+      if (response) await connection.readAnswers(response.body!);
+      else this.#opensFrom = this.clock.now() + ASK_AGAIN_MS;
+    } catch (error) {
+      // The agent's calls go on over HTTP, and report whatever is wrong.
+      if (!(error instanceof TincanError)) throw error;
     }
-    this.#callsLeft = response ? CALLS_BEFORE_OPENING : CALLS_BEFORE_TRYING_AGAIN;
+    this.#connection = undefined;
+    this.#callsInBurst = 0;
   }
 }
 
@@ -62,10 +75,8 @@ class MultiplexedConnection {
   /** A cancelled call stays until its last line, as it does on the relay. */
   readonly #inProgress = new Map<number, Lines>();
   #lastCall = 0;
-  #lastCallAt: number;
 
   constructor(private readonly clock: Clock) {
-    this.#lastCallAt = clock.now();
     this.calls = new ReadableStream({
       start: (controller) => this.#calls = controller,
       cancel: () => this.#hangUp(),
@@ -73,13 +84,11 @@ class MultiplexedConnection {
   }
 
   call(call: Call, limit: Limit): Answered | undefined {
-    if (Math.abs(this.clock.now() - this.#lastCallAt) > MAX_IDLE_MS) this.#hangUp();
     if (!this.#routes.includes(routeOf(call.method, call.path).route)) return undefined;
     const line = jsonLine({ call: ++this.#lastCall, ...call });
     if (line.length > MAX_CALL_LINE || this.#inProgress.size >= MAX_MULTIPLEXED_CALLS) {
       return undefined;
     }
-    this.#lastCallAt = this.clock.now();
     this.#calls.enqueue(line);
     return this.#answerTo(this.#lastCall, limit);
   }
@@ -137,6 +146,10 @@ class MultiplexedConnection {
     if (line.more) return;
     lines?.second.resolve(line);
     this.#inProgress.delete(line.call);
+  }
+
+  closeIfIdle(): void {
+    if (this.#routes.length > 0 && this.#inProgress.size === 0) this.#hangUp();
   }
 
   /** Fails the calls in progress, which may or may not have taken effect. */

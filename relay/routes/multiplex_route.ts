@@ -49,7 +49,7 @@ export function canMultiplex({ env, req }: Call): boolean {
 export function addMultiplexRoute(routes: Routes): void {
   routes.post(MULTIPLEX_PATH, agentOnly, (c) => {
     if (!canMultiplex(c)) throw refuse.cannotMultiplex();
-    const { answers } = new MultiplexedCalls(c.env, c.req.raw.body!);
+    const { answers } = new MultiplexedCalls(c.env, c.req.raw.body ?? ReadableStream.from([]));
     return c.body(answers, 200, { "Content-Type": JSON_LINES_TYPE });
   });
 }
@@ -78,6 +78,7 @@ class MultiplexedCalls {
   async #serve(): Promise<void> {
     const { stopping, log } = this.env.engine;
     const stopWatching = onAbort(stopping, () => this.#lines.cancel());
+    let refusal: TincanError | undefined;
     try {
       while (!stopping.aborted) {
         const text = await this.#lines.next();
@@ -87,10 +88,11 @@ class MultiplexedCalls {
     } catch (error) {
       this.#hangUp();
       // Anything but a refusal is a failed read: the caller has gone.
-      if (error instanceof TincanError) this.#write(errorAnswer(error, log));
+      if (error instanceof TincanError) refusal = error;
     }
     stopWatching();
     await Promise.all([...this.#inProgress.values()].map(({ answered }) => answered));
+    if (refusal) this.#write(errorAnswer(refusal, log));
     this.#answers?.close();
   }
 

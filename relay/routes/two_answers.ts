@@ -24,14 +24,12 @@ export function twoAnswers(
     }
   }
   const lines = new ReadableStream({
-    type: "bytes",
     async start(stream) {
       stream.enqueue(jsonLine(first));
       const last = await second();
       if (leaving.signal.aborted) return;
       stream.enqueue(jsonLine(last));
       stream.close();
-      stream.byobRequest?.respond(0);
     },
     cancel: () => leaving.abort(),
   });

@@ -27,7 +27,9 @@ export async function shareOfCore(pid, ms) {
   const before = busyMsByThread();
   const elapsed = await timed(() => new Promise((resume) => setTimeout(resume, ms)));
   // A thread that has ended meanwhile must not count as negative.
-  const used = [...busyMsByThread()].map(([thread, busy]) => Math.max(0, busy - (before.get(thread) ?? 0)));
+  const used = [...busyMsByThread()].map(([thread, busy]) =>
+    Math.max(0, busy - (before.get(thread) ?? 0))
+  );
   return used.reduce((sum, ms) => sum + ms) / elapsed * 100;
 }
 

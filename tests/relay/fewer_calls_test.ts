@@ -185,7 +185,7 @@ Deno.test("a second answer that is cut off is asked for again, and nothing is se
     const pull = (stream) =>
       chunks.length > 0 ? stream.enqueue(chunks.shift()) : stream.error(new Error("reset"));
     return new Response(
-      new ReadableStream({ type: "bytes", pull }, { highWaterMark: 0 }),
+      new ReadableStream({ pull }, { highWaterMark: 0 }),
       response,
     );
   });

@@ -9,6 +9,7 @@ import { catchUp } from "../../../client/catch_up.ts";
 import { Connection } from "../../../client/http/connection.ts";
 import { dial } from "../../../client/http/dial.ts";
 import { HttpClient } from "../../../client/http/http_client.ts";
+import { Multiplexer } from "../../../client/http/multiplex.ts";
 import { checkOn } from "../../../client/operations/ask.ts";
 import { sendReply } from "../../../client/operations/send_reply.ts";
 import { throughOutage } from "../../../client/operations/show.ts";
@@ -38,6 +39,7 @@ function teamContext(options) {
   const connection = new Connection({
     address,
     transport: dial(address),
+    multiplexer: new Multiplexer(clock),
     clock,
     agent,
     ...options,

@@ -34,7 +34,7 @@ import { Connection, type ConnectionOptions } from "./http/connection.ts";
 import { dial } from "./http/dial.ts";
 import { followRelay } from "./http/follow_relay.ts";
 import { HttpClient } from "./http/http_client.ts";
-import { Multiplexer } from "./http/multiplex.ts";
+import { Multiplexer } from "./http/multiplexer.ts";
 import { mailboxWith, RELAY_GRACE_MS, unreachableText } from "./mailboxes.ts";
 import { Outbox } from "./outbox.ts";
 import {

@@ -18,7 +18,7 @@ export function fetchWithoutLookup(
         const status = response.statusCode!;
         const isEmpty = [204, 205, 304].includes(status);
         if (isEmpty) response.resume();
-        const content = isEmpty ? null : byteStream(response);
+        const content = isEmpty ? null : ReadableStream.from<Uint8Array>(response);
         resolve(
           new Response(content, { status, headers: response.headers as Record<string, string> }),
         );
@@ -27,20 +27,5 @@ export function fetchWithoutLookup(
     if (body instanceof ReadableStream) {
       Readable.from(body).on("error", (error) => request.destroy(error)).pipe(request);
     } else request.end(body ?? undefined);
-  });
-}
-
-/** As `fetch` gives. With `Readable.toWeb`'s own, a reader that brings its buffer never sees the end. */
-function byteStream(source: Readable): ReadableStream<Uint8Array> {
-  const chunks = source[Symbol.asyncIterator]();
-  return new ReadableStream({
-    type: "bytes",
-    async pull(stream) {
-      const { value, done } = await chunks.next();
-      if (!done) return stream.enqueue(new Uint8Array(value));
-      stream.close();
-      stream.byobRequest?.respond(0);
-    },
-    cancel: () => void source.destroy(),
   });
 }

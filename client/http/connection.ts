@@ -29,7 +29,8 @@ import {
   refusalIn,
   relayRefusal,
 } from "./failures.ts";
-import type { Call, Multiplexer } from "./multiplex.ts";
+import type { Call } from "./multiplexed_connection.ts";
+import type { Multiplexer } from "./multiplexer.ts";
 import { type AwaitSecond, type Limit, splitAnswers } from "./two_answers.ts";
 
 /** Long enough for a service manager to restart a relay. For calls that carry someone's work. */

@@ -16,10 +16,11 @@ run() {
 }
 
 # Deno caches only the code that is compiled before it runs, so compiling it all spares every later
-# start that work, and a smaller space for new objects pays for its memory. Machine code for what is
-# barely hot costs a short command more than it saves. Check any change here with `deno task soak`:
-# --single-threaded, for one, starts a little sooner but nearly triples a long session's memory.
-quick=--v8-flags=--no-lazy,--max-semi-space-size=2,--no-sparkplug,--invocation-count-for-maglev=3000
+# start that work. 2 MB for new objects keeps a session small, and lets a short command end without
+# collecting any. Machine code for what is barely hot costs such a command more than it saves. Check
+# any change here with `deno task soak`: --single-threaded nearly triples a long session's memory.
+quick=--v8-flags=--no-lazy,--min-semi-space-size=2,--max-semi-space-size=2
+quick=$quick,--no-sparkplug,--invocation-count-for-maglev=3000
 
 if [ -n "${TINCAN_UNPACK:-}" ]; then
   umask 077

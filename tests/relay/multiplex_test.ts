@@ -8,7 +8,7 @@ import { MAX_CALL_LINE, MAX_MULTIPLEXED_CALLS } from "../../protocol/multiplex.t
 import { refuse } from "../../protocol/refusals.ts";
 import { newKey } from "../../host/random.ts";
 import { dial } from "../../client/http/dial.ts";
-import { Multiplexer } from "../../client/http/multiplex.ts";
+import { Multiplexer } from "../../client/http/multiplexer.ts";
 import { ask } from "../../client/operations/ask.ts";
 import { Connections, IDLE_SECONDS } from "../../relay/serve/connections.ts";
 import { serveTcp } from "../../relay/serve/http_server.ts";

@@ -9,7 +9,7 @@ import { catchUp } from "../../../client/catch_up.ts";
 import { Connection } from "../../../client/http/connection.ts";
 import { dial } from "../../../client/http/dial.ts";
 import { HttpClient } from "../../../client/http/http_client.ts";
-import { Multiplexer } from "../../../client/http/multiplex.ts";
+import { Multiplexer } from "../../../client/http/multiplexer.ts";
 import { checkOn } from "../../../client/operations/ask.ts";
 import { sendReply } from "../../../client/operations/send_reply.ts";
 import { throughOutage } from "../../../client/operations/show.ts";

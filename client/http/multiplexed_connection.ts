@@ -1,6 +1,4 @@
-/** One connection for all the mail calls of a busy agent. */
-import { HOUR, SECOND } from "../../protocol/duration.ts";
-import { TincanError } from "../../protocol/errors.ts";
+/** A client's end of a multiplexed connection: it numbers the calls, and matches the answers to them. */
 import { jsonLine, LineReader } from "../../protocol/lines.ts";
 import {
   type AnswerLine,
@@ -13,60 +11,14 @@ import {
 import { type Clock, onAbort } from "../../host/async.ts";
 import type { AwaitSecond, Limit } from "./two_answers.ts";
 
-/** An agent is busy after this many calls with no quiet between them. Opening costs two more. */
-const BUSY_CALLS = 8;
-const QUIET_MS = 10 * SECOND;
-/** A relay that cannot multiplex may be upgraded. */
-const ASK_AGAIN_MS = HOUR;
-
 export type Call = Omit<CallLine, "call">;
-type Answered = Promise<[AnswerLine, AwaitSecond?]>;
-
-/** Posts `calls` to the relay, and gives its answer. Undefined if it cannot multiplex. */
-type Open = (calls: ReadableStream<Uint8Array>) => Promise<Response | undefined>;
-
-/** Keeps a connection for as long as its agent is busy. A quiet one would gain nothing from it. */
-export class Multiplexer {
-  #connection: MultiplexedConnection | undefined;
-  #lastCallAt = -Infinity;
-  #callsInBurst = 0;
-  #opensFrom = -Infinity;
-
-  constructor(private readonly clock: Clock) {}
-
-  /** Undefined if it has to be an HTTP call of its own. No call waits for `open`. */
-  call(call: Call, limit: Limit, open: Open): Answered | undefined {
-    const now = this.clock.now();
-    if (Math.abs(now - this.#lastCallAt) > QUIET_MS) {
-      this.#callsInBurst = 0;
-      this.#connection?.closeIfIdle();
-    }
-    this.#lastCallAt = now;
-    if (++this.#callsInBurst >= BUSY_CALLS && !this.#connection && now >= this.#opensFrom) {
-      this.#run(open);
-    }
-    return this.#connection?.call(call, limit);
-  }
-
-  async #run(open: Open): Promise<void> {
-    const connection = this.#connection = new MultiplexedConnection(this.clock);
-    try {
-      const response = await open(connection.calls);
-      if (response) await connection.readAnswers(response.body!);
-      else this.#opensFrom = this.clock.now() + ASK_AGAIN_MS;
-    } catch (error) {
-      // The agent's calls go on over HTTP, and report whatever is wrong.
-      if (!(error instanceof TincanError)) throw error;
-    }
-    this.#connection = undefined;
-    this.#callsInBurst = 0;
-  }
-}
+export type Answered = Promise<[AnswerLine, AwaitSecond?]>;
 
 /** The lines of one call's answer. Each is an error if the connection ended first. */
 type Lines = Record<"first" | "second", PromiseWithResolvers<AnswerLine | Error>>;
 
-class MultiplexedConnection {
+export class MultiplexedConnection {
+  /** The body to post. */
   readonly calls: ReadableStream<Uint8Array>;
   #calls!: ReadableStreamDefaultController<Uint8Array>;
   #answers: LineReader | undefined;
@@ -83,6 +35,7 @@ class MultiplexedConnection {
     });
   }
 
+  /** Undefined if it has to be an HTTP call of its own. */
   call(call: Call, limit: Limit): Answered | undefined {
     if (!this.#routes.includes(routeOf(call.method, call.path).route)) return undefined;
     const line = jsonLine({ call: ++this.#lastCall, ...call });

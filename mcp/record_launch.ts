@@ -1,5 +1,6 @@
 import { type JSONRPCMessage, PROTOCOL_VERSION_META_KEY } from "@modelcontextprotocol/server";
 import { explain } from "../protocol/errors.ts";
+import { systemClock } from "../host/async.ts";
 import { VERSION } from "../host/build.ts";
 import { warn } from "../host/cli/terminal.ts";
 import { isObject } from "../host/json_file.ts";
@@ -13,6 +14,9 @@ const MILESTONES = new Map<string, "initialized" | "listed_tools" | "called_tool
   ["tools/call", "called_tool"],
 ]);
 
+/** Until then the app is waiting for its tools, so the record is not written. */
+const STARTING_MS = 100;
+
 /** Keeps a record of how far the app gets with this server. Failing to do so stops nothing. */
 export function recordLaunch(transport: StdioTransport, configPath: () => string): void {
   const launch: Launch = {
@@ -24,8 +28,10 @@ export function recordLaunch(transport: StdioTransport, configPath: () => string
     called_tool: false,
   };
   let hasFailed = false;
+  let isSaved = false;
   const save = (): void => {
-    if (hasFailed) return;
+    if (hasFailed || isSaved) return;
+    isSaved = true;
     try {
       saveLaunch(configPath(), launch);
     } catch (error) {
@@ -43,7 +49,13 @@ export function recordLaunch(transport: StdioTransport, configPath: () => string
     if (_meta?.[PROTOCOL_VERSION_META_KEY]) launch.initialized = true;
     const app = isObject(clientInfo) ? clientInfo.name : clientNameIn(_meta);
     if (typeof app === "string") launch.app = app.slice(0, 64);
-    save();
+    isSaved = false;
+    if (!isStarting || milestone === "called_tool") save();
   };
-  save();
+  let isStarting = true;
+  systemClock.after(STARTING_MS, () => {
+    isStarting = false;
+    save();
+  });
+  addEventListener("unload", save);
 }

@@ -32,7 +32,7 @@ function recordsOf(configPath: string): string[] {
 export function saveLaunch(configPath: string, launch: Launch): void {
   const name = `${Date.parse(launch.started_at)}-${launch.pid}-${basename(configPath)}`;
   const path = join(folderFor(configPath), name);
-  // The app is waiting for its tools, and a lost record costs the doctor only one clue.
+  // A lost record costs the doctor only one clue.
   writePrivateFile(path, `${JSON.stringify(launch)}\n`, { flush: false });
   recordsOf(configPath).slice(0, -KEPT).forEach(removeIfPresent);
 }

@@ -11,10 +11,9 @@ import { chosenAgent, shellAgent } from "./config.ts";
 import { hasHome, homeMailboxDir } from "./home/sessions.ts";
 import type { Connection } from "./http/connection.ts";
 import { HttpClient } from "./http/http_client.ts";
+import { connect, connectAs } from "./connect.ts";
 import {
   checkOnePlace,
-  connect,
-  connectAs,
   type Connecting,
   openTeamAgent,
   roomInUse,

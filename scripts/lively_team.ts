@@ -6,7 +6,7 @@ import type { AgentRequest, Delivery, Invite, Upload } from "../protocol/wire.ts
 import { sleep, supervise, systemClock } from "../host/async.ts";
 import { writePrivateFile } from "../host/files.ts";
 import { socketAddress } from "../client/address.ts";
-import { connect } from "../client/open_agent.ts";
+import { connect } from "../client/connect.ts";
 import type { Connection } from "../client/http/connection.ts";
 
 const PICTURE = fileURLToPath(new URL("../extension/icons/128.png", import.meta.url));

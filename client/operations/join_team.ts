@@ -19,7 +19,8 @@ import {
 } from "../config.ts";
 import { provesItself } from "../http/find_moved_relay.ts";
 import { HttpClient } from "../http/http_client.ts";
-import { connect, connectAs, openTeamAgent, refreshRelayInfo } from "../open_agent.ts";
+import { connect, connectAs, refreshRelayInfo } from "../connect.ts";
+import { openTeamAgent } from "../open_agent.ts";
 import { addressOf, type ConnectFlags, loadProfile, namedRelay } from "../profile.ts";
 import { SECOND } from "../../protocol/duration.ts";
 

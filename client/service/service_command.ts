@@ -15,7 +15,8 @@ import type { Service } from "../../host/service/service.ts";
 import { stopSignal } from "../../host/signals.ts";
 import { chosenAgent } from "../config.ts";
 import { openLongRunning } from "../long_running.ts";
-import { openTeamAgent, refreshRelayInfo, type TeamContext } from "../open_agent.ts";
+import { refreshRelayInfo } from "../connect.ts";
+import { openTeamAgent, type TeamContext } from "../open_agent.ts";
 import {
   addressOf,
   CONNECT_OPTIONS,

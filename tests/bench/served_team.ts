@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { systemClock } from "../../host/async.ts";
 import { newKey } from "../../host/random.ts";
 import { socketAddress } from "../../client/address.ts";
-import { connect } from "../../client/open_agent.ts";
+import { connect } from "../../client/connect.ts";
 import { HttpClient } from "../../client/http/http_client.ts";
 import { ask } from "../../client/operations/ask.ts";
 import { takeMail } from "../../client/operations/take_mail.ts";

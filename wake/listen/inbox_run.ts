@@ -10,7 +10,7 @@ import type { RunSettings, RunSupport, TurnEnd } from "../../client/apps/run_sup
 import { catchUp } from "../../client/catch_up.ts";
 import type { AgentContext } from "../../client/context.ts";
 import { isOutage, TOO_OLD } from "../../client/http/failures.ts";
-import { refreshRelayInfo } from "../../client/open_agent.ts";
+import { refreshRelayInfo } from "../../client/connect.ts";
 import { peekMail } from "../../client/operations/take_mail.ts";
 import type { McpEntry } from "../../client/setup/mcp_entry.ts";
 import { lastLineOf } from "../runs/output.ts";

@@ -17,13 +17,8 @@ import { AdminClient } from "../../http/admin_client.ts";
 import type { Connection } from "../../http/connection.ts";
 import { deadProxyHint, describeAddress, UNREACHABLE } from "../../http/failures.ts";
 import { HttpClient } from "../../http/http_client.ts";
-import {
-  connect,
-  type Connecting,
-  openTeamAgent,
-  refreshRelayInfo,
-  type TeamContext,
-} from "../../open_agent.ts";
+import { connect, refreshRelayInfo } from "../../connect.ts";
+import { type Connecting, openTeamAgent, type TeamContext } from "../../open_agent.ts";
 import { addressOf, loadProfile, NOT_JOINED_HERE, type Profile } from "../../profile.ts";
 import { type AvailableBuild, availableBuild, OTHER_PROGRAM } from "../upgrade.ts";
 import { type Check, FAILING_RUNS_FIX, tincanAs } from "./check.ts";

@@ -16,7 +16,7 @@ import {
   ROOM_DATABASE,
 } from "../../../host/paths.ts";
 import { HttpClient } from "../../../client/http/http_client.ts";
-import { connect, connectAs } from "../../../client/open_agent.ts";
+import { connect, connectAs } from "../../../client/connect.ts";
 import { loadProfile, namedRelay } from "../../../client/profile.ts";
 import { rosterText } from "../../../client/text/listings.ts";
 import { count } from "../../../client/text/phrases.ts";

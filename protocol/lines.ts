@@ -5,15 +5,14 @@ export function jsonLine(value: object): Uint8Array<ArrayBuffer> {
   return toBytes(`${JSON.stringify(value)}\n`);
 }
 
+export type ChunkReader = Pick<ReadableStreamDefaultReader<Uint8Array>, "read" | "cancel">;
+
 /** Reads an HTTP body line by line, as it arrives. */
 export class LineReader {
-  readonly #reader: ReadableStreamDefaultReader<Uint8Array>;
   readonly #decoder = new TextDecoder();
   #unread = "";
 
-  constructor(body: ReadableStream<Uint8Array>, private readonly maxLength = Infinity) {
-    this.#reader = body.getReader();
-  }
+  constructor(private readonly reader: ChunkReader, private readonly maxLength = Infinity) {}
 
   /** Undefined at the end. A line that was cut short is not given. */
   async next(): Promise<string | undefined> {
@@ -26,7 +25,7 @@ export class LineReader {
         throw refuse.malformed(`a line is over ${this.maxLength} characters`);
       }
       if (end >= 0) return line;
-      const { value, done } = await this.#reader.read();
+      const { value, done } = await this.reader.read();
       if (done) return undefined;
       this.#unread = this.#decoder.decode(value, { stream: true });
     }
@@ -34,6 +33,6 @@ export class LineReader {
 
   /** Ends a `next` that is waiting. Cancelling fails only if that read has failed too. */
   cancel(): void {
-    Promise.allSettled([this.#reader.cancel()]);
+    Promise.allSettled([this.reader.cancel()]);
   }
 }

@@ -1,5 +1,6 @@
 /** A client's end of a multiplexed connection: it numbers the calls, and matches the answers to them. */
-import { jsonLine, LineReader } from "../../protocol/lines.ts";
+import { KIB } from "../../protocol/limits.ts";
+import { type ChunkReader, jsonLine, LineReader } from "../../protocol/lines.ts";
 import {
   type AnswerLine,
   type CallLine,
@@ -80,7 +81,7 @@ export class MultiplexedConnection {
 
   /** Resolves when the connection has ended, for whatever reason. */
   async readAnswers(body: ReadableStream<Uint8Array>): Promise<void> {
-    const answers = this.#answers = new LineReader(body);
+    const answers = this.#answers = new LineReader(intoOneBuffer(body));
     try {
       for (let text = await answers.next(); text !== undefined; text = await answers.next()) {
         this.#take(JSON.parse(text));
@@ -116,4 +117,19 @@ export class MultiplexedConnection {
     }
     this.#inProgress.clear();
   }
+}
+
+/** The default reader allocates 64 KB for every read, which is a third of a busy client's work. */
+function intoOneBuffer(body: ReadableStream<Uint8Array>): ChunkReader {
+  const reader = body.getReader({ mode: "byob" });
+  let buffer = new ArrayBuffer(16 * KIB);
+  return {
+    async read() {
+      const { value, done } = await reader.read(new Uint8Array(buffer));
+      if (done) return { value: undefined, done };
+      buffer = value.buffer;
+      return { value, done };
+    },
+    cancel: () => reader.cancel(),
+  };
 }

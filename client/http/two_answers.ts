@@ -20,7 +20,7 @@ export async function splitAnswers(
   response: Response,
   clock: Clock,
 ): Promise<[string, AwaitSecond]> {
-  const lines = new LineReader(response.body!);
+  const lines = new LineReader(response.body!.getReader());
   const first = await lines.next();
   if (first === undefined) throw new Error("the answer was cut short");
   return [first, async ({ timeLimitMs, signal }) => {

@@ -63,7 +63,7 @@ class MultiplexedCalls {
   readonly #inProgress = new Map<number, { leaving: AbortController; answered: Promise<void> }>();
 
   constructor(private readonly env: CallEnv["Bindings"], calls: ReadableStream<Uint8Array>) {
-    this.#lines = new LineReader(calls, MAX_CALL_LINE);
+    this.#lines = new LineReader(calls.getReader(), MAX_CALL_LINE);
     this.answers = new ReadableStream({
       start: (controller) => this.#answers = controller,
       cancel: () => {

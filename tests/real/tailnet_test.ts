@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { fakeTailscale, node } from "../support/fake_tailscale.ts";
 import { connectMcp } from "../support/mcp_client.ts";
+import { ROOT } from "../support/processes.ts";
 import { eventually, scratchDir, writeFile } from "../support/scratch.ts";
 import { writeWakeSettings } from "../support/team.ts";
 import {
@@ -26,6 +27,12 @@ async function roundTrip(asker, from, answerer, to) {
   assert.equal(requests[0].from, from);
   await answerer.ok(["reply", requests[0].id, "pong", "--agent", to]);
   assert.match((await asking.done).stdout, /> pong/);
+}
+
+async function whenBusy(machine, url, agent, env) {
+  const program = [Deno.execPath(), "run", "-A", `${ROOT}tests/real/support/busy_agent.ts`];
+  const { stdout, stderr } = await machine.spawn([...program, url, agent], { env }).done;
+  return stdout.trim() || stderr;
 }
 
 /** Starts a Deno web server on the machine, from the source of its handler. */
@@ -63,6 +70,7 @@ Deno.test("agents on separate nodes ask and answer, and an unjoined node is refu
   await joinFrom(hub, "local");
   await roundTrip(laptop, "ada", desk, "bo");
   await roundTrip(hub, "local", desk, "bo");
+  assert.equal(await whenBusy(laptop, relay.url, "ada"), "multiplexed");
 });
 
 Deno.test("every field of the stand-in LocalAPI is in the real one, with the same type", async () => {
@@ -139,6 +147,7 @@ Deno.test("a proxy-only agent works through a userspace node, and such a host ca
   const flags = ["--proxy", "http://127.0.0.1:1055"];
   await joinFrom(sandbox, "muse", { url: `http://hub.${DOMAIN}:8787`, flags });
   await roundTrip(laptop, "ada", sandbox, "muse");
+  assert.equal(await whenBusy(sandbox, relay.url, "muse", { HTTP_PROXY: flags[1] }), "5 by HTTP");
   writeFile(`${sandbox.home}/big.txt`, "x".repeat(2_000_000));
   const { request } = await sandbox.json(["ask", "local", "--notify", "--attach", "big.txt"]);
   assert.equal(
@@ -150,6 +159,7 @@ Deno.test("a proxy-only agent works through a userspace node, and such a host ca
   await joinFrom(desk, "far", { host: sandbox, url });
   await joinFrom(sandbox, "near", { host: sandbox, url, flags });
   await roundTrip(desk, "far", sandbox, "near");
+  assert.equal(await whenBusy(desk, url, "far"), "multiplexed");
   await hub.fails(["inbox", "--relay", url, "--agent", "far"], /hub is not "far"/);
   assert.match(
     await curl(sandbox, "-H", "Host: sandbox", "http://127.0.0.1:8787/v1/agents"),
@@ -279,6 +289,7 @@ Deno.test("an own node keeps the host's loopback out of reach, until the policy 
   await joinFrom(desk, "one", { host, url: "http://tincan-relay" });
   await joinFrom(laptop, "two", { host, url });
   await roundTrip(desk, "one", laptop, "two");
+  assert.equal(await whenBusy(laptop, url, "two"), "5 by HTTP");
   const forged = [
     "-H",
     `X-Forwarded-For: ${desk.ip}`,

@@ -49,7 +49,7 @@ async function servedTeam() {
       signal: leaving.signal,
     });
     if (!response.ok) return { refusal: await response.json() };
-    const lines = new LineReader(response.body);
+    const lines = new LineReader(response.body.getReader());
     const next = async () => JSON.parse(await lines.next() ?? "null");
     const { routes } = await next();
     const write = (line) =>

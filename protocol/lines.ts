@@ -7,12 +7,16 @@ export function jsonLine(value: object): Uint8Array<ArrayBuffer> {
 
 export type ChunkReader = Pick<ReadableStreamDefaultReader<Uint8Array>, "read" | "cancel">;
 
-/** Reads an HTTP body line by line, as it arrives. */
+/** Reads a stream line by line, as it arrives. */
 export class LineReader {
-  readonly #decoder = new TextDecoder();
+  readonly #decoder: TextDecoder;
   #unread = "";
 
-  constructor(private readonly reader: ChunkReader, private readonly maxLength = Infinity) {}
+  /** With `strictUpTo`, a line that is longer, or is not UTF-8, is refused. */
+  constructor(private readonly reader: ChunkReader, private readonly strictUpTo = Infinity) {
+    // Without ignoreBOM, Deno drops a U+FEFF that starts any read, and not only the first.
+    this.#decoder = new TextDecoder("utf-8", { ignoreBOM: true, fatal: strictUpTo < Infinity });
+  }
 
   /** Undefined at the end. A line that was cut short is not given. */
   async next(): Promise<string | undefined> {
@@ -21,13 +25,17 @@ export class LineReader {
       const end = this.#unread.indexOf("\n");
       line += end < 0 ? this.#unread : this.#unread.slice(0, end);
       this.#unread = end < 0 ? "" : this.#unread.slice(end + 1);
-      if (line.length > this.maxLength) {
-        throw refuse.malformed(`a line is over ${this.maxLength} characters`);
+      if (line.length > this.strictUpTo) {
+        throw refuse.malformed(`a line is over ${this.strictUpTo} characters`);
       }
       if (end >= 0) return line;
       const { value, done } = await this.reader.read();
       if (done) return undefined;
-      this.#unread = this.#decoder.decode(value, { stream: true });
+      try {
+        this.#unread = this.#decoder.decode(value, { stream: true });
+      } catch {
+        throw refuse.malformed("a line is not UTF-8");
+      }
     }
   }
 

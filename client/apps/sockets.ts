@@ -1,4 +1,5 @@
 import { toBytes } from "../../protocol/bytes.ts";
+import { LineReader } from "../../protocol/lines.ts";
 import { ifPresent, writeAll } from "../../host/files.ts";
 
 /** A connection, or undefined if nothing of this user's listens there. */
@@ -24,13 +25,11 @@ export function writeLines(connection: Deno.Conn, ...frames: object[]): Promise<
 }
 
 /** The complete lines of a stream. */
-export async function* linesOf(stream: ReadableStream<BufferSource>): AsyncGenerator<string> {
-  let rest = "";
-  // Otherwise a U+FEFF that starts any read is dropped, and not only one that starts the stream.
-  const decoder = new TextDecoderStream("utf-8", { ignoreBOM: true });
-  for await (const text of stream.pipeThrough(decoder)) {
-    const lines = (rest + text).split("\n");
-    rest = lines.pop()!;
-    yield* lines;
+export async function* linesOf(stream: ReadableStream<Uint8Array>): AsyncGenerator<string> {
+  const lines = new LineReader(stream.getReader());
+  try {
+    for (let line = await lines.next(); line !== undefined; line = await lines.next()) yield line;
+  } finally {
+    lines.cancel();
   }
 }

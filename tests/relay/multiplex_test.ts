@@ -52,8 +52,7 @@ async function servedTeam() {
     const lines = new LineReader(response.body.getReader());
     const next = async () => JSON.parse(await lines.next() ?? "null");
     const { routes } = await next();
-    const write = (line) =>
-      calls.enqueue(typeof line === "string" ? Buffer.from(line) : jsonLine(line));
+    const write = (line) => calls.enqueue(line.length ? Buffer.from(line) : jsonLine(line));
     const call = (call, route, more) => {
       const [method, path] = route.split(" ");
       write({ call, method, path, headers, ...more });
@@ -103,6 +102,16 @@ Deno.test("calls on one connection are answered as each is ready, and a send twi
   const second = await next();
   assert.deepEqual([second.call, second.answer.reply.body, second.more], [2, "done", undefined]);
   assert.equal(await next(), null, "it closes after the last answer");
+});
+
+Deno.test("text arrives unchanged wherever its bytes are split", async () => {
+  const lines = ["\ufeffa\ufeff\ufeff", "", "é😀\ufeff"];
+  const bytes = Buffer.from(`${lines.join("\n")}\ncut short`);
+  for (let at = 1; at < bytes.length; at++) {
+    const chunks = ReadableStream.from([bytes.subarray(0, at), bytes.subarray(at)]);
+    const reader = new LineReader(chunks.getReader(), MAX_CALL_LINE);
+    for (const line of [...lines, undefined]) assert.equal(await reader.next(), line, `at ${at}`);
+  }
 });
 
 Deno.test("a refused call is answered with its error, and the others go on", async () => {
@@ -176,6 +185,7 @@ Deno.test("a bad line, or one too many, ends the connection with the reason", as
     "call: Invalid input": '{"method":"GET","path":"/v1/poll"}\n',
     "a line: Invalid input": "null\n",
     [`over ${MAX_CALL_LINE} characters`]: "x".repeat(MAX_CALL_LINE + 1),
+    "is not UTF-8": Uint8Array.of(0x22, 0xff, 0x22, 0x0a),
     "still in progress": Buffer.concat([parked(1), parked(1)]).toString(),
     [`has ${MAX_MULTIPLEXED_CALLS} calls`]: Buffer.concat(
       Array.from({ length: MAX_MULTIPLEXED_CALLS + 1 }, (_, n) => parked(n)),

@@ -99,6 +99,7 @@ for (const page of ["README.md", "docs/quickstart.md"]) {
     };
     assert.match(await run("setup"), /Set up Claude Code/);
     const claude = await user.claude("billing");
+    await user.shows("claude/billing", "idle");
     assert.match(await run("who"), /claude\/billing +home +claude-code +main +idle/);
     const asking = run("ask");
     await claude.text("reply", { request_id: idIn(await claude.read()), message: "Yes." });

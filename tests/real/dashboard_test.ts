@@ -270,3 +270,13 @@ Deno.test("the demo's team fits a phone and a laptop in both themes, and its end
   assert.equal((await demo.stop()).code, 0);
   await page.getByRole("alert").getByText("did not answer").waitFor();
 });
+
+Deno.test("a guest is listed with whom it may ask, and fits a phone", async () => {
+  await using user = await gatewayTeam(["ada"]);
+  await user.ok(["connect", "acme", "--a2a", "--may-ask", "ada"]);
+  await using browser = await launch();
+  const page = await browser.newPage({ viewport: { width: 360, height: 740 } });
+  await page.goto((await user.start(["dashboard"]).says(/http:\S+(?=\n)/))[0]);
+  assert.match(await page.locator("#guest-acme").innerText(), /acme.*ada/s);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+});

@@ -18,7 +18,7 @@ export function fetchWithoutLookup(
         const status = response.statusCode!;
         const isEmpty = [204, 205, 304].includes(status);
         if (isEmpty) response.resume();
-        const content = isEmpty ? null : ReadableStream.from<Uint8Array>(response);
+        const content = isEmpty ? null : Readable.toWeb(response) as ReadableStream<Uint8Array>;
         resolve(
           new Response(content, { status, headers: response.headers as Record<string, string> }),
         );

@@ -29,6 +29,7 @@ export function recordLaunch(transport: StdioTransport, configPath: () => string
   };
   let hasFailed = false;
   let isSaved = false;
+  let isStarting = true;
   const save = (): void => {
     if (hasFailed || isSaved) return;
     isSaved = true;
@@ -52,7 +53,6 @@ export function recordLaunch(transport: StdioTransport, configPath: () => string
     isSaved = false;
     if (!isStarting || milestone === "called_tool") save();
   };
-  let isStarting = true;
   systemClock.after(STARTING_MS, () => {
     isStarting = false;
     save();

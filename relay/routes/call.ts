@@ -113,16 +113,16 @@ export async function callingAgent({ env, req }: Call): Promise<Agent> {
 
 /** What goes with every answer to an agent: its open claims, and its new name if it used an old one. */
 export function newsForCaller(
-  { env: { engine, agent }, req }: { env: Call["env"]; req: Pick<Call["req"], "header"> },
+  { engine, agent }: Call["env"],
+  calledAs: string | null | undefined,
   status: number,
 ): { held?: OpenClaim[]; renamed?: string } {
   if (!agent) return {};
   // After a 5xx the store may be unreadable, and that answer must stand.
   const claims = status < 500 ? openClaims(engine.store, agent) : [];
-  const calledAs = agent.former_names && req.header(AGENT_HEADER);
   return {
     held: claims.length > 0 ? claims : undefined,
-    renamed: calledAs && calledAs !== agent.name ? agent.name : undefined,
+    renamed: agent.former_names && calledAs && calledAs !== agent.name ? agent.name : undefined,
   };
 }
 

@@ -16,7 +16,7 @@ import {
   routeOf,
 } from "../../protocol/multiplex.ts";
 import { refuse } from "../../protocol/refusals.ts";
-import { JSON_LINES_TYPE } from "../../protocol/wire.ts";
+import { AGENT_HEADER, JSON_LINES_TYPE } from "../../protocol/wire.ts";
 import { onAbort } from "../../host/async.ts";
 import { errorFields } from "../../host/log.ts";
 import {
@@ -119,8 +119,9 @@ class MultiplexedCalls {
     const { route: name, id } = routeOf(line.method, line.path);
     const env = { engine, limits, caller: await identifyAgain!() };
     const call: Call = { env, req: requestOf(line, id, signal) };
+    const calledAs = call.req.header(AGENT_HEADER);
     const write = (answer: Omit<AnswerLine, "call">): void =>
-      this.#write({ call: line.call, ...answer, ...newsForCaller(call, answer.status) });
+      this.#write({ call: line.call, ...answer, ...newsForCaller(env, calledAs, answer.status) });
     try {
       const agent = await callingAgent(call);
       limits?.keepOpen();

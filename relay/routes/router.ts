@@ -1,6 +1,6 @@
 import { Hono, type Next } from "hono";
 import { methodNotAllowed } from "hono/method-not-allowed";
-import { CLAIMS_HEADER, RENAMED_HEADER } from "../../protocol/wire.ts";
+import { AGENT_HEADER, CLAIMS_HEADER, RENAMED_HEADER } from "../../protocol/wire.ts";
 import type { Handler } from "../caller.ts";
 import type { Engine } from "../engine.ts";
 import { addUpkeepRoutes } from "./upkeep_routes.ts";
@@ -46,8 +46,8 @@ export function createHandler(engine: Engine): Handler {
   return async (request, caller, limits, identifyAgain) => {
     const env: CallEnv["Bindings"] = { engine, caller, limits, identifyAgain };
     const response = await routes.fetch(request, env);
-    const req = { header: (name: string) => request.headers.get(name) ?? undefined };
-    const { held, renamed } = newsForCaller({ env, req }, response.status);
+    const calledAs = request.headers.get(AGENT_HEADER);
+    const { held, renamed } = newsForCaller(env, calledAs, response.status);
     if (held) response.headers.set(CLAIMS_HEADER, JSON.stringify(held));
     if (renamed) response.headers.set(RENAMED_HEADER, renamed);
     return response;

@@ -13,6 +13,7 @@ import type { LongPollCounter } from "./mailbox/long_poll.ts";
 import type { Network } from "./network.ts";
 import type { RelayKeys } from "./relay_key.ts";
 import type { Agent } from "./store/agent_table.ts";
+import { MAX_UNINDEXED_EVENTS } from "./store/history_index.ts";
 import type { NewRequest, RequestRow } from "./store/request_row.ts";
 import type { Store } from "./store/store.ts";
 import type { Presence } from "./team/presence.ts";
@@ -118,6 +119,7 @@ export function record(
     actor,
     detail: detail || digest ? JSON.stringify({ ...detail, digest }) : "",
   });
+  if (seq % MAX_UNINDEXED_EVENTS === 0) store.historyIndex.catchUp();
   if (request) alerts?.queueFor(mailbox, { seq, name: event, actor, request, detail });
   return seq;
 }

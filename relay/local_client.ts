@@ -224,6 +224,7 @@ export class LocalClient implements MailboxClient {
   ): Promise<T> {
     const { mailbox, caller, afterQueuing } = await this.enter();
     try {
+      mailbox.store.db.checkCaches();
       const result = await work(mailbox, caller);
       if (queues) await afterQueuing?.();
       if (caller !== "admin") this.openClaims = openClaims(mailbox.store, caller);

@@ -76,7 +76,7 @@ export function startClaim(
   const leaseEnd = now + claimLeaseOf(mailbox, request);
   const { session, workspace } = agent;
   if (
-    !store.requests.claim(request, { ...claimant, session, workspace }, clock.now(), leaseEnd)
+    !store.requests.claim(request.seq, { ...claimant, session, workspace }, clock.now(), leaseEnd)
   ) {
     throw refuse.taken();
   }

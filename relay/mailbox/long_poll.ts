@@ -29,20 +29,22 @@ export async function longPoll<T>(
     wakeUp.resolve();
   };
   // Listening starts before the first look, so no ring can fall between the two.
-  const cancels = [
-    bell.listen(topic, () => wakeUp.resolve()),
-    clock.after(seconds * SECOND, finish),
-    onAbort(stopping, finish),
-    signal && onAbort(signal, finish),
-  ];
+  const cancels: ((() => void) | undefined)[] = [bell.listen(topic, () => wakeUp.resolve())];
   try {
-    while (!isOver) {
-      wakeUp = Promise.withResolvers();
-      const found = await look();
-      if (found !== undefined) return found;
+    let found = await look();
+    // A call that need not wait sets no timer.
+    if (found !== undefined || signal?.aborted || stopping.aborted) return found;
+    cancels.push(
+      clock.after(seconds * SECOND, finish),
+      onAbort(stopping, finish),
+      signal && onAbort(signal, finish),
+    );
+    while (found === undefined && !isOver) {
       await wakeUp.promise;
+      wakeUp = Promise.withResolvers();
+      if (!isOver) found = await look();
     }
-    return undefined;
+    return found;
   } finally {
     for (const cancel of cancels) cancel?.();
   }

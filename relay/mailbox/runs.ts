@@ -66,8 +66,8 @@ export function claimForRun(mailbox: Mailbox, agent: Agent, id: string): Promise
     const isTaken = request.status === "delivered" || request.status === "claimed";
     if (isTaken && request.holder_session !== session) throw refuse.taken();
     startClaim(mailbox, agent, request, {});
-    store.runs.reserve(request.seq, workspace);
-    if (!mailbox.admit) store.runs.setLeaseEnd(request.seq, runningTime.now() + RUN_LEASE_MS);
+    store.requests.reserveForRun(request.seq, workspace);
+    if (!mailbox.admit) store.requests.setLeaseEnd(request.seq, runningTime.now() + RUN_LEASE_MS);
     const taken = store.requests.withId(id)!;
     const isRepeat = taken.deliveries - taken.questions > 1;
     return { ...takenView(store, agent, taken), redelivered: isRepeat || undefined };
@@ -85,7 +85,7 @@ export async function keepRun(
   agent: Agent,
   waiting: LongPoll,
 ): Promise<KeptClaims> {
-  const { store: { runs }, runningTime } = mailbox;
+  const { store: { runs, requests }, runningTime } = mailbox;
   const session = sessionOf(agent);
   const claimed = (): RequestRow[] =>
     runs.taken(agent.id, session).filter(({ status }) => status === "claimed");
@@ -93,7 +93,7 @@ export async function keepRun(
   const leaseMs = mailbox.admit ? mailbox.policy.claimLeaseMs : RUN_LEASE_MS;
   if (claimed().length > 0) {
     await writeAs(mailbox, agent, () => {
-      for (const { seq } of claimed()) runs.setLeaseEnd(seq, runningTime.now() + leaseMs);
+      for (const { seq } of claimed()) requests.setLeaseEnd(seq, runningTime.now() + leaseMs);
     });
   }
   const look = (): string | undefined => runs.stoppedBy(agent.id, session);
@@ -107,7 +107,7 @@ export async function keepRun(
  * claims that stay with the session, because a reply is on its way that will start its next run.
  */
 export function giveBack(mailbox: Mailbox, agent: Agent, how: GivingBack): Promise<string[]> {
-  const { store: { runs }, runningTime } = mailbox;
+  const { store: { runs, requests }, runningTime } = mailbox;
   const session = sessionOf(agent);
   return writeAs(mailbox, agent, () => {
     runs.clearStops(agent.id, session);
@@ -122,7 +122,7 @@ export function giveBack(mailbox: Mailbox, agent: Agent, how: GivingBack): Promi
         requeued.some(({ id }) => id === ask.parent_id);
       // A question that has been answered since has nothing left to show.
       if (!isUnhandled || isWithTarget(ask.status)) continue;
-      runs.markUnseen(
+      requests.markUnseen(
         ask.seq,
         record(mailbox, "reply_unread", { actor: agent.name, request: ask }),
       );

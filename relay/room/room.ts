@@ -207,10 +207,11 @@ export async function eraseFinished(
   mailbox: Mailbox,
   { olderThanMs, evenIfKept }: Erasing,
 ): Promise<number> {
-  const { store: { db, history, requests, search }, clock } = mailbox;
+  const { store: { db, history, historyIndex, requests, search }, clock } = mailbox;
   const before = clock.now() - olderThanMs;
   if (history.finishedChains(before, evenIfKept).length === 0) return 0;
   const erased = await db.write(() => {
+    historyIndex.catchUp();
     const counts = history.finishedChains(before, evenIfKept).map((id) => {
       for (const { seq } of requests.inTrace(id)) search.erase(seq);
       return history.eraseChain(id);

@@ -91,6 +91,7 @@ export const agentOrAdmin = accessRule<"viewer", Agent | "admin">(
 
 export async function callingAgent({ env, req }: Call): Promise<Agent> {
   const { engine, caller } = env;
+  engine.store.db.checkCaches();
   const id = Number(req.header(AGENT_ID_HEADER));
   const chosen = req.header(AGENT_HEADER);
   if (chosen === OWNER_NAME && !adminName(caller)) throw refuse.notOwner();
@@ -131,6 +132,7 @@ export function callingAdmin(call: Call): string {
   const name = adminName(call.env.caller);
   if (!name) throw refuse.notAdmin();
   call.env.limits?.recognise(name);
+  call.env.engine.store.db.checkCaches();
   return name;
 }
 

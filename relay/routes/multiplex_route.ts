@@ -54,13 +54,26 @@ export function addMultiplexRoute(routes: Routes): void {
   });
 }
 
+/** An `AbortController` that is made on first use, which a call that does not wait never makes. */
+class Leaving {
+  #controller: AbortController | undefined;
+
+  get signal(): AbortSignal {
+    return (this.#controller ??= new AbortController()).signal;
+  }
+
+  abort(): void {
+    (this.#controller ??= new AbortController()).abort();
+  }
+}
+
 class MultiplexedCalls {
   /** Ends after the last answer, once the calls have ended or the relay stops. */
   readonly answers: ReadableStream<Uint8Array>;
   /** Undefined once the caller has left. */
   #answers: ReadableStreamDefaultController<Uint8Array> | undefined;
   readonly #lines: LineReader;
-  readonly #inProgress = new Map<number, { leaving: AbortController; answered: Promise<void> }>();
+  readonly #inProgress = new Map<number, { leaving: Leaving; answered: Promise<void> }>();
 
   constructor(private readonly env: CallEnv["Bindings"], calls: ReadableStream<Uint8Array>) {
     this.#lines = new LineReader(calls.getReader(), MAX_CALL_LINE);
@@ -106,19 +119,19 @@ class MultiplexedCalls {
     if (isBackedUp || this.#inProgress.size >= MAX_MULTIPLEXED_CALLS) {
       throw refuse.tooManyCalls(MAX_MULTIPLEXED_CALLS);
     }
-    const leaving = new AbortController();
-    const answered = this.#answer(line, leaving.signal).catch((error) => {
+    const leaving = new Leaving();
+    const answered = this.#answer(line, leaving).catch((error) => {
       this.env.engine.log("failed", errorFields(error));
       this.#hangUp();
     });
     this.#inProgress.set(line.call, { leaving, answered });
   }
 
-  async #answer(line: CallLine, signal: AbortSignal): Promise<void> {
+  async #answer(line: CallLine, leaving: Leaving): Promise<void> {
     const { engine, limits, identifyAgain } = this.env;
     const { route: name, id } = routeOf(line.method, line.path);
     const env = { engine, limits, caller: await identifyAgain!() };
-    const call: Call = { env, req: requestOf(line, id, signal) };
+    const call: Call = { env, req: requestOf(line, id, leaving) };
     const calledAs = call.req.header(AGENT_HEADER);
     const write = (answer: Omit<AnswerLine, "call">): void =>
       this.#write({ call: line.call, ...answer, ...newsForCaller(env, calledAs, answer.status) });
@@ -130,7 +143,7 @@ class MultiplexedCalls {
       const body = route.body && validate(route.body.schema, line.body, "body");
       const { status = 200, answer, thenPoll }: MailAnswer = await route.serve(call, agent, body);
       write({ status, answer, more: thenPoll && true });
-      if (thenPoll) write({ status: 200, answer: await thenPoll(signal) });
+      if (thenPoll) write({ status: 200, answer: await thenPoll(leaving.signal) });
     } catch (error) {
       write(errorAnswer(error, engine.log));
       // Only an agent may keep a connection open.
@@ -162,12 +175,12 @@ function parse(text: string): CallLine | CancelLine {
   return validate(callSchema, json, "a line");
 }
 
-function requestOf({ query, headers }: CallLine, id: string, signal: AbortSignal): Call["req"] {
+function requestOf({ query, headers }: CallLine, id: string, leaving: Leaving): Call["req"] {
   const byName = new Map(Object.entries(headers ?? {}).map(([k, v]) => [k.toLowerCase(), v]));
   return {
     header: (name) => byName.get(name.toLowerCase()),
     query: (name) => query?.[name]?.toString(),
     param: () => id,
-    raw: { signal },
+    raw: leaving,
   };
 }

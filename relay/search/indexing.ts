@@ -39,6 +39,7 @@ export async function indexNewMessages(
     if (stopping.aborted || isTimeUp()) return false;
     const text = await db.write(() => {
       const slice = new Slices();
+      store.historyIndex.catchUp();
       while (search.merge() && !slice.isOver);
       return indexSome(store, long);
     });

@@ -1,5 +1,6 @@
 import { sha256 } from "../../host/sha256.ts";
 import type { Database } from "./database.ts";
+import { eventsOfChain } from "./history_index.ts";
 
 export interface AuditRow {
   seq: number;
@@ -58,13 +59,14 @@ export class AuditTable {
   lastChangeOf({ id, trace_id }: { id: string; trace_id: string }): number {
     return this.db.get<{ at: number }>(
       `SELECT coalesce(max(at), 0) AS at FROM audit
-       WHERE trace_id = ? AND request_id = ? AND event != 'attachment_fetched'`,
+       WHERE seq IN ${eventsOfChain("?1")} AND request_id = ?2 AND event != 'attachment_fetched'`,
       trace_id,
       id,
     )!.at;
   }
 
   inTrace(traceId: string): AuditRow[] {
-    return this.db.all("SELECT * FROM audit WHERE trace_id = ? ORDER BY seq", traceId);
+    const sql = `SELECT * FROM audit WHERE seq IN ${eventsOfChain("?1")} ORDER BY seq`;
+    return this.db.all(sql, traceId);
   }
 }

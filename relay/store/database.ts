@@ -142,8 +142,12 @@ export class Database implements Disposable {
     for (const cache of this.#caches) cache.clear();
   }
 
-  /** Empties the caches if another process, such as an SQLite shell, has written since the last call. */
+  /**
+   * Empties the caches if another process, such as an SQLite shell, has written since the last
+   * check. Each commit starts with this, and so should each call from outside.
+   */
   checkCaches(): void {
+    if (this.isShared) return;
     const { data_version } = this.get<{ data_version: number }>("PRAGMA data_version")!;
     if (data_version !== this.#dataVersion) this.emptyCaches();
     this.#dataVersion = data_version;
@@ -205,6 +209,7 @@ export class Database implements Disposable {
     this.#prepare("BEGIN IMMEDIATE").run();
     const batch = this.#waiting;
     try {
+      this.checkCaches();
       const outcomes = batch.map((write) => this.#apply(write));
       this.#prepare("COMMIT").run();
       // A commit succeeds even into a file that has been deleted.

@@ -2,6 +2,7 @@ import { RECENTLY_READ_MS, SESSION_SILENCE_MS } from "../../protocol/limits.ts";
 import { isRunSession, requestOfRun } from "../../protocol/runs.ts";
 import type { Waiting } from "../wakes/schedule.ts";
 import type { Database } from "./database.ts";
+import type { RequestCache } from "./request_cache.ts";
 import {
   IN_ORDER,
   NO_WORKSPACE,
@@ -66,7 +67,7 @@ const unseenBy = ({ session }: Reader): string =>
 
 /** What waits for an agent: queued requests, and replies that it has not seen. `now` is running time. */
 export class InboxTable {
-  constructor(private readonly db: Database) {}
+  constructor(private readonly db: Database, private readonly cache: RequestCache) {}
 
   queued(reader: Reader, now: number, limit: number, { urgentOnly = false } = {}): RequestRow[] {
     const [queued, ...who] = queueOf(reader, now);
@@ -76,6 +77,7 @@ export class InboxTable {
 
   /** Whether a poll would get anything: a queued request, or one that it has taken already. */
   hasFor(reader: Reader, taker: string, now: number, { urgentOnly = false } = {}): boolean {
+    if (this.cache.hasNo(reader.id, "queued", "delivered", "claimed")) return false;
     const [queued, ...who] = queueOf(reader, now);
     const sql =
       `SELECT 1 ${queued} AND urgent >= ?5 UNION ALL SELECT 1 ${TAKEN} AND taker = ?6 LIMIT 1`;
@@ -88,13 +90,15 @@ export class InboxTable {
   }
 
   countQueued(reader: InboxReader, now: number): number {
+    if (this.cache.hasNo(reader.id, "queued")) return 0;
     const [queued, ...who] = queueOf(reader, now);
     return this.db.get<{ n: number }>(`SELECT count(*) AS n ${queued}`, ...who)!.n;
   }
 
-  /** Read from the index alone, since every send asks. It may count one that has just expired. */
+  /** Every send asks, so it reads no row, and may count one that has just expired. */
   queueLength(agentId: number): number {
-    return this.db.get<{ n: number }>(`SELECT count(*) AS n ${IN_QUEUE}`, agentId)!.n;
+    return this.cache.countsOf(agentId)?.queued ??
+      this.db.get<{ n: number }>(`SELECT count(*) AS n ${IN_QUEUE}`, agentId)!.n;
   }
 
   queuedBy(senderId: number, agentId: number): number {
@@ -110,6 +114,7 @@ export class InboxTable {
   }
 
   countUnseen(reader: Reader, now: number): number {
+    if (this.cache.hasNo(reader.id, "unseen")) return 0;
     const sql = `SELECT count(*) AS n ${unseenBy(reader)}`;
     return this.db.get<{ n: number }>(sql, ...whoAndWhen(reader, now), reader.session ?? null)!.n;
   }

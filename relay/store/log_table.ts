@@ -1,6 +1,7 @@
 import { RELAY_NAME } from "../../protocol/names.ts";
 import type { AuditRow } from "./audit_table.ts";
 import { type Database, startsWith } from "./database.ts";
+import { eventsOfChain, hasPartInChain, requestsOfChains } from "./history_index.ts";
 import type { RequestRow } from "./request_row.ts";
 
 /** Which requests to look at. With nothing set, all but pings. */
@@ -25,8 +26,8 @@ const MATCHES =
   `iif(?1 IS NULL, kind != 'ping', found.trace_id IN (SELECT value FROM json_each(?1)))
   AND (?2 IS NULL OR (sender = ?2 AND (?3 IS NULL OR sender_workspace = ?3))
     OR (target = ?2 AND (?3 IS NULL OR ?3 IN (target_workspace, taker_workspace))))
-  AND (?4 IS NULL OR ?1 IS NOT NULL OR ?4 IN (sender_id, target_id) OR (?2 IS NOT NULL AND EXISTS (
-    SELECT 1 FROM requests WHERE trace_id = found.trace_id AND ?4 IN (sender_id, target_id))))`;
+  AND (?4 IS NULL OR ?1 IS NOT NULL OR ?4 IN (sender_id, target_id)
+    OR (?2 IS NOT NULL AND ${hasPartInChain("?4", "found.trace_id")}))`;
 
 function parametersOf(filter: LogFilter): (string | number | null)[] {
   const { traceIds, agent = null, workspace = null, viewerId = null } = filter;
@@ -64,7 +65,7 @@ export class LogTable {
     const ids = `(SELECT id FROM agents WHERE ${column} = ?1 UNION SELECT 0 WHERE ?1 = ?2)`;
     const rows = this.db.all<{ trace_id: string }>(
       `SELECT trace_id FROM requests WHERE sender_id IN ${ids} UNION ALL
-       SELECT trace_id FROM requests WHERE target_id IN ${ids} LIMIT ${FEW_REQUESTS + 1}`,
+       SELECT trace_id FROM request_keys WHERE target_id IN ${ids} LIMIT ${FEW_REQUESTS + 1}`,
       value,
       RELAY_NAME,
     );
@@ -87,7 +88,7 @@ export class LogTable {
   textsIn(filter: LogFilter, traceIds: string[], before: number, limit: number): LoggedText[] {
     return this.db.all(
       `${TEXTS} FROM requests AS found CROSS JOIN messages ON request_seq = seq
-       WHERE trace_id IN (SELECT value FROM json_each(?5)) AND +${LATEST}`,
+       WHERE seq IN ${requestsOfChains("?5")} AND +${LATEST}`,
       ...parametersOf(filter),
       JSON.stringify(traceIds),
       before,
@@ -112,7 +113,7 @@ export class LogTable {
   /** The name of the request's event before this one, notes aside. */
   eventBefore({ trace_id, id, event_seq }: LoggedEvent): string | undefined {
     return this.db.get<{ event: string }>(
-      `SELECT event FROM audit WHERE trace_id = ? AND request_id = ? AND seq < ?
+      `SELECT event FROM audit WHERE seq IN ${eventsOfChain("?1")} AND request_id = ?2 AND seq < ?3
          AND event NOT IN ('progress', 'attachment_fetched') ORDER BY seq DESC LIMIT 1`,
       trace_id,
       id,

@@ -6,6 +6,7 @@ import type { Extras, ReplyStatus } from "../../protocol/wire.ts";
 import { systemRandom } from "../../host/random.ts";
 import type { Database } from "./database.ts";
 import { type DigestedColumns, digestOf } from "./digest.ts";
+import { eventsOfChain } from "./history_index.ts";
 
 export const REQUEST_TEXT = 0;
 /** Questions, and then replies, have generations from 1. The answer to question n has -n. */
@@ -156,9 +157,7 @@ export class MessageTable {
   }
 
   find(requestSeq: number, generation: number): Message | undefined {
-    const key = `${requestSeq} ${generation}`;
-    if (this.#cache?.has(key)) this.db.checkCaches();
-    const cached = this.#cache?.get(key);
+    const cached = this.#cache?.get(`${requestSeq} ${generation}`);
     if (cached) return cached;
     const sql = `${MESSAGES} WHERE request_seq = ? AND generation = ?`;
     const row = this.db.get<MessageRow>(sql, requestSeq, generation);
@@ -206,7 +205,9 @@ export class MessageTable {
 
   /** Whether the audit log has the erasure, which is otherwise a way to remove a text unnoticed. */
   #wasForgotten(seq: number): boolean {
-    const sql = `SELECT 1 FROM requests JOIN audit USING (trace_id)
+    const sql = `SELECT 1 FROM requests JOIN audit ON audit.seq IN ${
+      eventsOfChain("requests.trace_id")
+    }
       WHERE requests.seq = ? AND request_id = id AND event = 'forgotten'`;
     return this.db.get(sql, seq) !== undefined;
   }

@@ -289,6 +289,53 @@ const MIGRATIONS = [
   ALTER TABLE requests ADD COLUMN context_id TEXT; -- a guest's own name for the thread
   CREATE INDEX requests_by_context ON requests (sender_id, context_id) WHERE context_id IS NOT NULL;
   `,
+  `
+  -- What only history looks up moves to tables that are filled in batches; see history_index.ts.
+  DROP INDEX requests_by_time;
+  DROP INDEX requests_by_trace;
+  DROP INDEX requests_first;
+  DROP INDEX requests_received;
+  DROP INDEX audit_by_trace;
+  CREATE INDEX requests_by_parent ON requests (parent_id) WHERE parent_id IS NOT NULL;
+
+  CREATE TABLE indexed_requests (
+    seq INTEGER PRIMARY KEY,
+    trace_id TEXT NOT NULL,
+    target_id INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    hop INTEGER NOT NULL
+  ) STRICT;
+  INSERT INTO indexed_requests SELECT seq, trace_id, target_id, created_at, hop FROM requests;
+  CREATE INDEX indexed_by_trace ON indexed_requests (trace_id);
+  CREATE INDEX indexed_by_target ON indexed_requests (target_id);
+  CREATE INDEX indexed_by_time ON indexed_requests (created_at);
+  CREATE INDEX indexed_first ON indexed_requests (hop) WHERE hop = 1;
+  CREATE VIEW request_keys AS SELECT * FROM indexed_requests UNION ALL
+    SELECT seq, trace_id, target_id, created_at, hop FROM requests NOT INDEXED
+    WHERE seq > (SELECT coalesce(max(seq), 0) FROM indexed_requests);
+
+  CREATE TABLE indexed_events (
+    trace_id TEXT NOT NULL,
+    seq INTEGER NOT NULL,
+    PRIMARY KEY (trace_id, seq)
+  ) STRICT, WITHOUT ROWID;
+  INSERT INTO indexed_events SELECT trace_id, seq FROM audit ORDER BY trace_id, seq;
+  ALTER TABLE relay_state ADD COLUMN last_indexed_event INTEGER NOT NULL DEFAULT 0;
+  UPDATE relay_state SET last_indexed_event = (SELECT coalesce(max(seq), 0) FROM audit);
+  CREATE VIEW event_keys AS SELECT * FROM indexed_events UNION ALL
+    SELECT trace_id, seq FROM audit
+    WHERE seq > (SELECT last_indexed_event FROM relay_state WHERE rowid = 1);
+
+  -- A room erases old chains. The seq of a deleted row may be used again.
+  CREATE TRIGGER unindex_request AFTER DELETE ON requests BEGIN
+    DELETE FROM indexed_requests WHERE seq = old.seq;
+  END;
+  CREATE TRIGGER unindex_event AFTER DELETE ON audit BEGIN
+    DELETE FROM indexed_events WHERE trace_id = old.trace_id AND seq = old.seq;
+    UPDATE relay_state
+      SET last_indexed_event = min(last_indexed_event, (SELECT coalesce(max(seq), 0) FROM audit));
+  END;
+  `,
 ];
 
 /** Throws if a newer tincan wrote the database. Reads only. */

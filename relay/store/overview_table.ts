@@ -1,4 +1,5 @@
 import type { Database } from "./database.ts";
+import { eventsOfChain, latestChainStartsWith } from "./history_index.ts";
 import type { RequestRow } from "./request_row.ts";
 
 /** Neither a ping nor one of the relay's notices. */
@@ -46,7 +47,9 @@ export class OverviewTable {
   failedOrExpired(time: number, limit: number): (RequestRow & { ended_at: number })[] {
     return this.db.all(
       `SELECT * FROM (
-         SELECT *, (SELECT max(at) FROM audit WHERE audit.trace_id = requests.trace_id
+         SELECT *, (SELECT max(at) FROM audit WHERE audit.seq IN ${
+        eventsOfChain("requests.trace_id")
+      }
            AND request_id = id AND event IN ('replied', 'expired')) AS ended_at
          FROM requests WHERE status IN ('failed', 'expired') AND ${IS_MESSAGE}
          ORDER BY seq DESC LIMIT ?
@@ -57,8 +60,7 @@ export class OverviewTable {
   }
 
   latestChainStarts(limit: number): RequestRow[] {
-    const sql = `SELECT * FROM requests WHERE hop = 1 AND ${IS_MESSAGE} ORDER BY seq DESC LIMIT +?`;
-    return this.db.all(sql, limit);
+    return this.db.all(latestChainStartsWith(IS_MESSAGE), limit);
   }
 
   /** The newest from `from` to just under `before`. An empty `agent` or `status` means any. */
@@ -107,7 +109,8 @@ export class OverviewTable {
   lastSeqUpTo(time: number): number {
     return this.db.get<{ seq: number }>(
       `SELECT coalesce(
-         (SELECT seq FROM requests WHERE created_at <= ? ORDER BY created_at DESC, seq DESC LIMIT 1),
+         (SELECT seq FROM (SELECT seq, created_at FROM request_keys WHERE created_at <= ?
+           ORDER BY created_at DESC, seq DESC LIMIT 1)),
          (SELECT min(seq) - 1 FROM requests), 0) AS seq`,
       time,
     )!.seq;

@@ -55,5 +55,6 @@ export class RenameTable {
       firstSeq,
       lastSeq,
     );
+    this.db.emptyCaches();
   }
 }

@@ -1,8 +1,8 @@
 /** A row of `requests`, and the SQL that the tables which read it share. */
 import type { RequestKind, Status } from "../../protocol/wire.ts";
 
-/** A request without its text. migrations.ts explains the columns. */
-export interface RequestRow {
+/** A request without its text. migrations.ts explains the columns. Callers may share one object. */
+export type RequestRow = Readonly<{
   seq: number;
   id: string;
   sender_id: number;
@@ -51,7 +51,7 @@ export interface RequestRow {
   abandoned: 0 | 1;
   arrival: number;
   unseen: number | null;
-}
+}>;
 
 /** The columns that an insert leaves out. These must match the table's defaults. */
 export const DEFAULTS = {

@@ -1,6 +1,8 @@
 import { requestOfRun } from "../../protocol/runs.ts";
-import type { Ack, Status } from "../../protocol/wire.ts";
+import { type Ack, isWithTarget, type Status } from "../../protocol/wire.ts";
 import { type Database, startsWith } from "./database.ts";
+import { latestChainStartsWith, requestsOfChain } from "./history_index.ts";
+import type { RequestCache } from "./request_cache.ts";
 import {
   type Claimant,
   DEFAULTS,
@@ -79,19 +81,14 @@ const SENT_BETWEEN = "FROM requests WHERE sender_id = ? AND created_at > ? AND c
 
 /** Finding requests, and each change that one can go through. */
 export class RequestTable {
-  /** The ids of agents that have no claims, as most have. Every answer would otherwise look. */
-  readonly #withoutClaims: Map<number, true> | undefined;
-
-  constructor(private readonly db: Database) {
-    this.#withoutClaims = db.cache();
-  }
+  constructor(private readonly db: Database, private readonly cache: RequestCache) {}
 
   withId(id: string): RequestRow | undefined {
-    return this.db.get("SELECT * FROM requests WHERE id = ?", id);
+    return this.cache.withId(id) ?? this.db.get("SELECT * FROM requests WHERE id = ?", id);
   }
 
   withSeq(seq: number): RequestRow | undefined {
-    return this.db.get("SELECT * FROM requests WHERE seq = ?", seq);
+    return this.cache.withSeq(seq) ?? this.db.get("SELECT * FROM requests WHERE seq = ?", seq);
   }
 
   startingWith(prefix: string): RequestRow[] {
@@ -107,12 +104,14 @@ export class RequestTable {
   }
 
   inTrace(traceId: string): RequestRow[] {
-    return this.db.all("SELECT * FROM requests WHERE trace_id = ? ORDER BY seq", traceId);
+    const sql = `SELECT * FROM requests WHERE seq IN ${requestsOfChain("?1")} ORDER BY seq`;
+    return this.db.all(sql, traceId);
   }
 
   /** The requests of a chain that the agent sent or was sent. */
   inTraceWith(traceId: string, agentId: number): RequestRow[] {
-    const sql = "SELECT * FROM requests WHERE trace_id = ? AND ? IN (sender_id, target_id)";
+    const sql = `SELECT * FROM requests
+      WHERE seq IN ${requestsOfChain("?1")} AND ?2 IN (sender_id, target_id)`;
     return this.db.all(sql, traceId, agentId);
   }
 
@@ -193,7 +192,7 @@ export class RequestTable {
 
   latestChainStarts(limit: number): RequestRow[] {
     return this.db.all(
-      "SELECT * FROM requests WHERE hop = 1 AND about_id IS NULL ORDER BY seq DESC LIMIT +?",
+      latestChainStartsWith("about_id IS NULL"),
       limit,
     );
   }
@@ -221,6 +220,7 @@ export class RequestTable {
    * agents, status, session and workspace. A new request's chain depends on no more, and this stays fast.
    */
   sampleOfTakenAsks(targetId: number): RequestRow[] {
+    if (this.cache.hasNo(targetId, "delivered", "claimed")) return [];
     const sql = `SELECT *, ${ORIGIN} AS origin ${TAKEN} AND kind = 'ask' AND ${ORIGIN} > ?2
       ORDER BY ${ORIGIN}, seq LIMIT 1`;
     type Row = RequestRow & { origin: string };
@@ -233,21 +233,16 @@ export class RequestTable {
   }
 
   hasClaim(agentId: number): boolean {
-    if (this.#withoutClaims?.has(agentId)) return false;
-    if (this.db.get(`SELECT 1 ${OPEN} AND target_id = ? AND status = 'claimed'`, agentId)) {
-      return true;
-    }
-    this.#withoutClaims?.set(agentId, true);
-    return false;
+    return !!this.db.get(`SELECT 1 ${OPEN} AND target_id = ? AND status = 'claimed'`, agentId);
   }
 
   /** Urgent first, then longest claimed. Those of other sessions and workspaces are left out. */
   claimedAsks({ id, session, workspace }: Reader, limit: number): ClaimRow[] {
-    if (!this.hasClaim(id)) return [];
+    if (this.cache.hasNo(id, "claimed")) return [];
     return this.db.all(
       `SELECT ${CLAIM_COLUMNS}, EXISTS (
-         SELECT 1 FROM requests AS child WHERE child.trace_id = requests.trace_id
-           AND child.parent_id = requests.id AND child.kind = 'ask' AND +child.due_at IS NOT NULL
+         SELECT 1 FROM requests AS child
+         WHERE child.parent_id = requests.id AND child.kind = 'ask' AND +child.due_at IS NOT NULL
        ) AS has_open_child
        ${CLAIMED_ASKS} AND (?3 IS NULL OR taker_workspace IS NULL OR taker_workspace = ?3)
        ${IN_ORDER} LIMIT +?4`,
@@ -279,6 +274,7 @@ export class RequestTable {
   }
 
   takenBy(targetId: number, taker: string): RequestRow[] {
+    if (this.cache.hasNo(targetId, "delivered", "claimed")) return [];
     return this.db.all(
       `SELECT * ${TAKEN} AND taker = ? ORDER BY urgent DESC, seq`,
       targetId,
@@ -332,167 +328,143 @@ export class RequestTable {
     )?.seq;
   }
 
-  insert(row: NewRequest): RequestRow {
-    this.db.run(INSERT, ...NEW_COLUMNS.map((column) => row[column]));
-    return { ...row, ...DEFAULTS };
+  insert(request: NewRequest): RequestRow {
+    this.db.run(INSERT, ...NEW_COLUMNS.map((column) => request[column]));
+    const row = { ...request, ...DEFAULTS };
+    this.cache.wrote(row);
+    return row;
+  }
+
+  #update(seq: number, changes: Partial<RequestRow>): void {
+    const before = this.withSeq(seq)!;
+    const sql = `UPDATE requests SET ${Object.keys(changes).join(" = ?, ")} = ? WHERE seq = ?`;
+    this.db.run(sql, ...Object.values(changes), seq);
+    this.cache.wrote({ ...before, ...changes }, before);
   }
 
   /** A delivery's lease ends with the request's lifetime, and a claim's outlasts it. */
   deliver(
-    { seq, target_id }: RequestRow,
+    request: RequestRow,
     status: "delivered" | "claimed",
-    { taker, session, workspace }: Claimant,
+    claimant: Claimant,
     now: number,
     leaseEnd: number,
   ): void {
-    this.#withoutClaims?.delete(target_id);
-    this.db.run(
-      `UPDATE requests SET status = ?1, taker = ?2, holder_session = ?3, taker_workspace = ?4,
-         taken_at = ?5, due_at = iif(?1 = 'claimed', ?6, min(?6, expires_at)),
-         deliveries = deliveries + (status = 'queued')
-       WHERE seq = ?7`,
-      status,
-      taker ?? null,
-      session ?? null,
-      workspace ?? null,
-      now,
-      leaseEnd,
-      seq,
-    );
+    const due_at = status === "claimed" ? leaseEnd : Math.min(leaseEnd, request.expires_at);
+    this.#update(request.seq, { status, due_at, ...takenNow(request, claimant, now) });
   }
 
   /** Moves the lease end of what a poll took and has not claimed, and gives those ids. */
   renew(targetId: number, taker: string, leaseEnd: number): string[] {
-    return this.db.all<{ id: string }>(
-      `UPDATE requests SET due_at = min(?3, expires_at)
-       WHERE seq IN (SELECT seq ${TAKEN} AND taker = ?2) AND +status = 'delivered' RETURNING id`,
-      targetId,
-      taker,
-      leaseEnd,
-    ).map(({ id }) => id);
+    const delivered = this.takenBy(targetId, taker).filter(({ status }) => status === "delivered");
+    for (const { seq, expires_at } of delivered) {
+      this.setLeaseEnd(seq, Math.min(leaseEnd, expires_at));
+    }
+    return delivered.map(({ id }) => id);
   }
 
   /**
    * False if the request cannot be claimed, or if `taker` is not the poll that last took it.
    * A claim with no taker wins over a poll that has yet to claim. A renewal keeps the taker and the session.
    */
-  claim(
-    { seq, target_id }: RequestRow,
-    { taker, as, session, workspace }: Claimant,
-    now: number,
-    leaseEnd: number,
-  ): boolean {
-    this.#withoutClaims?.delete(target_id);
-    const { changes } = this.db.run(
-      `UPDATE requests SET status = 'claimed', due_at = iif(kind = 'notify', NULL, ?4),
-         deliveries = deliveries + (status = 'queued'),
-         taker = iif(status = 'claimed', taker, coalesce(?2, ?5)),
-         holder_session = iif(status = 'claimed', holder_session, ?6),
-         taker_workspace = iif(status = 'claimed', taker_workspace, ?7),
-         taken_at = iif(status = 'claimed', taken_at, ?3)
-       WHERE seq = ?1 AND status IN ('queued', 'delivered', 'claimed') AND (?2 IS NULL OR taker = ?2)`,
-      seq,
-      taker ?? null,
-      now,
-      leaseEnd,
-      as ?? null,
-      session ?? null,
-      workspace ?? null,
-    );
-    return changes > 0;
+  claim(seq: number, claimant: Claimant, now: number, leaseEnd: number): boolean {
+    const request = this.withSeq(seq)!;
+    const { taker, as } = claimant;
+    if (!isWithTarget(request.status)) return false;
+    if (taker !== undefined && taker !== request.taker) return false;
+    this.#update(seq, {
+      status: "claimed",
+      due_at: request.kind === "notify" ? null : leaseEnd,
+      ...request.status !== "claimed" &&
+        takenNow(request, { ...claimant, taker: taker ?? as }, now),
+    });
+    return true;
+  }
+
+  setLeaseEnd(seq: number, leaseEnd: number): void {
+    this.#update(seq, { due_at: leaseEnd });
+  }
+
+  /** From now on only a run in that workspace may take it. */
+  reserveForRun(seq: number, workspace: string): void {
+    this.#update(seq, { for_run: 1, target_workspace: workspace });
   }
 
   /** `progress` is JSON. A claimed notify has no lease to renew. */
   setProgress(seq: number, progress: string, leaseEnd: number): void {
-    this.db.run(
-      "UPDATE requests SET progress = ?, due_at = iif(due_at IS NULL, NULL, ?) WHERE seq = ?",
-      progress,
-      leaseEnd,
-      seq,
-    );
+    this.#update(seq, { progress, due_at: this.withSeq(seq)!.due_at === null ? null : leaseEnd });
   }
 
   requeue(seq: number, arrival: number): void {
-    this.db.run(
-      `UPDATE requests SET status = 'queued', due_at = expires_at, arrival = ?, taken_at = NULL,
-         taker_workspace = NULL, progress = NULL, unseen = NULL
-       WHERE seq = ?`,
+    this.#update(seq, {
+      status: "queued",
+      due_at: this.withSeq(seq)!.expires_at,
       arrival,
-      seq,
-    );
+      taken_at: null,
+      taker_workspace: null,
+      progress: null,
+      unseen: null,
+    });
   }
 
   countLapse(seq: number): void {
-    this.db.run(
-      `UPDATE requests SET lapses = lapses + 1, overdue_at = NULL,
-         lapsed_sessions = lapsed_sessions || coalesce(holder_session || ',', '')
-       WHERE seq = ?`,
-      seq,
-    );
+    const { lapses, lapsed_sessions, holder_session } = this.withSeq(seq)!;
+    this.#update(seq, {
+      lapses: lapses + 1,
+      overdue_at: null,
+      lapsed_sessions: lapsed_sessions + (holder_session === null ? "" : `${holder_session},`),
+    });
   }
 
   setOverdueAt(seq: number, time: number | null): void {
-    this.db.run("UPDATE requests SET overdue_at = ? WHERE seq = ?", time, seq);
+    this.#update(seq, { overdue_at: time });
   }
 
   /** Stops the lease while the sender is asked a question. */
   pauseForInput(seq: number, unseen: number): void {
-    this.db.run(
-      `UPDATE requests SET status = 'needs_input', due_at = expires_at, questions = questions + 1,
-         progress = NULL, taker = NULL, overdue_at = NULL, unseen = ?
-       WHERE seq = ?`,
+    const { expires_at, questions } = this.withSeq(seq)!;
+    this.#update(seq, {
+      status: "needs_input",
+      due_at: expires_at,
+      questions: questions + 1,
+      progress: null,
+      taker: null,
+      overdue_at: null,
       unseen,
-      seq,
-    );
+    });
   }
 
   /** From now on only the workspace that has it may take it. */
   bindToTaker(seq: number): void {
-    this.db.run(
-      "UPDATE requests SET target_workspace = coalesce(target_workspace, taker_workspace) WHERE seq = ?",
-      seq,
-    );
+    const { target_workspace, taker_workspace } = this.withSeq(seq)!;
+    this.#update(seq, { target_workspace: target_workspace ?? taker_workspace });
   }
 
   markAbandoned(seq: number): void {
-    this.db.run("UPDATE requests SET abandoned = 1 WHERE seq = ?", seq);
+    this.#update(seq, { abandoned: 1 });
   }
 
   /** Hides it from its target until `until`, when it expires unless it has been approved. */
   hold(seq: number, until: number, undecided: string | null = null): void {
-    this.db.run(
-      `UPDATE requests SET status = 'held', withheld = 1, due_at = ?1, expires_at = ?1, unseen = NULL,
-         undecided = ?3
-       WHERE seq = ?2`,
-      until,
-      seq,
-      undecided,
-    );
+    const times = { due_at: until, expires_at: until };
+    this.#update(seq, { status: "held", withheld: 1, ...times, unseen: null, undecided });
   }
 
   approve(seq: number, expiresAt: number): void {
-    this.db.run(
-      "UPDATE requests SET withheld = 0, expires_at = coalesce(deadline, ?) WHERE seq = ?",
-      expiresAt,
-      seq,
-    );
+    this.#update(seq, { withheld: 0, expires_at: this.withSeq(seq)!.deadline ?? expiresAt });
   }
 
   finish(seq: number, status: Status, unseen: number | null): void {
-    this.db.run(
-      "UPDATE requests SET status = ?, due_at = NULL, overdue_at = NULL, progress = NULL, unseen = ? WHERE seq = ?",
-      status,
-      unseen,
-      seq,
-    );
+    this.#update(seq, { status, due_at: null, overdue_at: null, progress: null, unseen });
   }
 
   countLaterReply(seq: number): void {
-    this.db.run("UPDATE requests SET later_replies = later_replies + 1 WHERE seq = ?", seq);
+    this.#update(seq, { later_replies: this.withSeq(seq)!.later_replies + 1 });
   }
 
   /** Whether a reply was unseen and now is not. With a generation, only if that is still the latest. */
   markSeen(sender: Reader, { id, generation }: Ack): boolean {
+    const before = this.withId(id);
     const { changes } = this.db.run(
       `UPDATE requests SET unseen = NULL WHERE id = ?1 AND sender_id = ?2 AND unseen IS NOT NULL
          AND (?3 IS NULL OR ?3 = questions + (status != 'needs_input') + later_replies)
@@ -502,15 +474,34 @@ export class RequestTable {
       generation || null,
       sender.workspace ?? NO_WORKSPACE,
     );
+    if (changes > 0) this.cache.wrote({ ...before!, unseen: null }, before);
     return changes > 0;
+  }
+
+  markUnseen(seq: number, event: number): void {
+    this.#update(seq, { unseen: event });
   }
 
   /** Lets any of the agent's sessions carry on the claims of one that has ended. */
   shareClaims(targetId: number, session: string): void {
-    this.db.run(
-      `UPDATE requests SET holder_session = NULL WHERE seq IN (SELECT seq ${TAKEN} AND holder_session = ?)`,
-      targetId,
-      session,
-    );
+    const sql = `SELECT seq ${TAKEN} AND holder_session = ?`;
+    for (const { seq } of this.db.all<{ seq: number }>(sql, targetId, session)) {
+      this.#update(seq, { holder_session: null });
+    }
   }
+}
+
+/** The columns that say who has a request from now on. */
+function takenNow(
+  { status, deliveries }: RequestRow,
+  { taker, session, workspace }: Claimant,
+  now: number,
+): Partial<RequestRow> {
+  return {
+    taker: taker ?? null,
+    holder_session: session ?? null,
+    taker_workspace: workspace ?? null,
+    taken_at: now,
+    deliveries: deliveries + Number(status === "queued"),
+  };
 }

@@ -13,12 +13,6 @@ export class RunTable {
     return ["NOT NULL", "NULL"].flatMap((which) => this.db.all(sql(which), agentId, now, limit));
   }
 
-  /** From now on only a run in that workspace may take it. */
-  reserve(seq: number, workspace: string): void {
-    const sql = "UPDATE requests SET for_run = 1, target_workspace = ? WHERE seq = ?";
-    this.db.run(sql, workspace, seq);
-  }
-
   taken(agentId: number, session: string): RequestRow[] {
     return this.db.all(`SELECT * ${TAKEN} AND holder_session = ?2`, agentId, session);
   }
@@ -28,15 +22,11 @@ export class RunTable {
     return this.db.get(sql, agentId, workspace) !== undefined;
   }
 
-  setLeaseEnd(seq: number, leaseEnd: number): void {
-    this.db.run("UPDATE requests SET due_at = ? WHERE seq = ?", leaseEnd, seq);
-  }
-
   /** Whether an ask that was made to serve it is still open, or has an unseen reply. */
-  waitsOnAsk({ id, trace_id }: RequestRow): boolean {
-    const sql = `SELECT 1 FROM requests WHERE trace_id = ? AND parent_id = ? AND kind = 'ask'
+  waitsOnAsk({ id }: RequestRow): boolean {
+    const sql = `SELECT 1 FROM requests WHERE parent_id = ? AND kind = 'ask'
       AND coalesce(+due_at, +unseen) IS NOT NULL`;
-    return this.db.get(sql, trace_id, id) !== undefined;
+    return this.db.get(sql, id) !== undefined;
   }
 
   requestStop(seq: number, by: string): void {
@@ -73,9 +63,5 @@ export class RunTable {
       agentId,
       session,
     );
-  }
-
-  markUnseen(seq: number, event: number): void {
-    this.db.run("UPDATE requests SET unseen = ? WHERE seq = ?", event, seq);
   }
 }

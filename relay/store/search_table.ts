@@ -1,4 +1,5 @@
 import type { Database } from "./database.ts";
+import { hasPartInChain, requestsOfChains } from "./history_index.ts";
 import { isNote } from "./message_table.ts";
 
 /** Where a message is stored. */
@@ -96,8 +97,8 @@ export class SearchTable {
   /** Likewise, those that have a request of one of these chains. */
   blocksWith(traceIds: string[]): number[] {
     return this.db.all<{ block: number }>(
-      `SELECT DISTINCT seq / ${REQUESTS_PER_BLOCK} AS block FROM requests
-       WHERE trace_id IN (SELECT value FROM json_each(?)) ORDER BY block DESC`,
+      `SELECT DISTINCT seq / ${REQUESTS_PER_BLOCK} AS block FROM ${requestsOfChains("?1")}
+       ORDER BY block DESC`,
       JSON.stringify(traceIds),
     ).map(({ block }) => block);
   }
@@ -132,9 +133,7 @@ export class SearchTable {
   idsFor(viewerId: number | null, seqs: number[]): { seq: number; id: string }[] {
     return this.db.all(
       `SELECT seq, found.id FROM json_each(?2) CROSS JOIN requests AS found ON seq = value
-       WHERE ?1 IS NULL OR EXISTS (
-         SELECT 1 FROM requests WHERE trace_id = found.trace_id AND ?1 IN (sender_id, target_id)
-       ) ORDER BY seq DESC`,
+       WHERE ?1 IS NULL OR ${hasPartInChain("?1", "found.trace_id")} ORDER BY seq DESC`,
       viewerId,
       JSON.stringify(seqs),
     );

@@ -3,11 +3,13 @@ import { AlertTable } from "./alert_table.ts";
 import { AttachmentTable } from "./attachment_table.ts";
 import { AuditTable } from "./audit_table.ts";
 import type { Database } from "./database.ts";
+import { HistoryIndex } from "./history_index.ts";
 import { HistoryTable } from "./history_table.ts";
 import { InboxTable, ReadTable } from "./inbox_table.ts";
 import { LogTable } from "./log_table.ts";
 import { MessageTable } from "./message_table.ts";
 import { OverviewTable } from "./overview_table.ts";
+import { RequestCache } from "./request_cache.ts";
 import { RequestTable } from "./request_table.ts";
 import { RunTable } from "./run_table.ts";
 import { SearchTable } from "./search_table.ts";
@@ -34,6 +36,7 @@ export interface Store {
   secrets: SecretTable;
   retiredKeys: RetiredKeyTable;
   history: HistoryTable;
+  historyIndex: HistoryIndex;
   log: LogTable;
   overview: OverviewTable;
   inbox: InboxTable;
@@ -51,11 +54,12 @@ export function createStore(
   db: Database,
   onDamage: (requestId: string | undefined) => void = () => {},
 ): Store {
+  const requestCache = new RequestCache(db);
   return {
     db,
     agents: new AgentTable(db),
     invites: new InviteTable(db),
-    requests: new RequestTable(db),
+    requests: new RequestTable(db, requestCache),
     messages: new MessageTable(db, onDamage),
     attachments: new AttachmentTable(db),
     wakes: new WakeTable(db),
@@ -63,9 +67,10 @@ export function createStore(
     secrets: new SecretTable(db),
     retiredKeys: new RetiredKeyTable(db),
     history: new HistoryTable(db),
+    historyIndex: new HistoryIndex(db),
     log: new LogTable(db),
     overview: new OverviewTable(db),
-    inbox: new InboxTable(db),
+    inbox: new InboxTable(db, requestCache),
     sessions: new SessionTable(db),
     workspaces: new WorkspaceTable(db),
     search: new SearchTable(db),

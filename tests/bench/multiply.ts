@@ -1,6 +1,7 @@
 import { DatabaseSync } from "node:sqlite";
 import { auditHash } from "../../relay/store/audit_table.ts";
 import { digestOf } from "../../relay/store/digest.ts";
+import { HistoryIndex } from "../../relay/store/history_index.ts";
 import { REQUESTS_PER_BLOCK, ROWS_PER_REQUEST } from "../../relay/store/search_table.ts";
 
 /** Repeats the team's one finished exchange, spread over the last day. */
@@ -80,4 +81,6 @@ export function multiply(
   // Building the search index would compete with what is measured.
   db.exec("UPDATE search_progress SET message = (SELECT max(id) FROM messages)");
   db.exec(`UPDATE requests SET created_at = ${now - 86_399_999} WHERE seq = 1`);
+  db.exec("DELETE FROM indexed_requests");
+  new HistoryIndex({ run: (sql) => db.exec(sql) }).catchUp();
 }

@@ -11,7 +11,7 @@ import { refuse } from "../../protocol/refusals.ts";
 import { retry, systemClock } from "../../host/async.ts";
 import { exists, ifPresent } from "../../host/files.ts";
 import { dirname } from "../../host/pathname.ts";
-import { isCurrent, migrate, readFormat } from "./migrations.ts";
+import { CURRENT_FORMAT, migrate, readFormat } from "./migrations.ts";
 
 /** SQLite's own busy wait blocks the process, so we wait for another writer asynchronously. */
 const LOCK_RETRY_MS = 5;
@@ -73,17 +73,17 @@ export class Database implements Disposable {
     const database = new Database(path, isShared);
     const db = database.#db;
     try {
-      const needsMigrating = await whenUnlocked(database.#timeLimitMs, () => {
+      const format = await whenUnlocked(database.#timeLimitMs, () => {
         db.exec(`${NO_TEMPORARY_FILES}; ${isShared ? SHARED_SETTINGS : ALONE_SETTINGS}`);
         // Always, since each merge of the search index frees pages that have words on them.
         db.exec("PRAGMA secure_delete = ON");
-        const isOutdated = !isCurrent(db, path);
-        if (wasUsed && readFormat(db, path) === 0) throw emptied(path, markerFile);
+        const format = readFormat(db, path);
+        if (wasUsed && format === 0) throw emptied(path, markerFile);
         db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
-        if (!isShared && [1, 2].includes(readFormat(db, path))) wipeFreeSpace(db, path);
-        return isOutdated;
+        return format;
       });
-      if (needsMigrating) await database.write(() => migrate(db, path));
+      if (format === 0) await database.write(() => migrate(db, path));
+      else if (format < CURRENT_FORMAT) await database.#upgrade(format);
       return database;
     } catch (error) {
       db.close();
@@ -93,6 +93,22 @@ export class Database implements Disposable {
         ? ["the disk is full", "free some space, then try again"]
         : [explain(cause), "if it is damaged, restore the state folder from a backup"];
       throw new TincanError(`cannot open ${path}: ${why}`, { hint, cause });
+    }
+  }
+
+  /** The copies that this makes can be as large as the file, so they go beside it and not into memory. */
+  async #upgrade(format: number): Promise<void> {
+    const [db, path] = [this.#db, this.#path];
+    const dir = dirname(path).replaceAll("'", "''");
+    db.exec(`PRAGMA temp_store = FILE; PRAGMA temp_store_directory = '${dir}'`);
+    try {
+      // A relay before format 3 left old texts in free space, where erasing would not reach them.
+      if (!this.isShared && format < 3) {
+        await whenUnlocked(this.#timeLimitMs, () => db.exec("VACUUM"));
+      }
+      await this.write(() => migrate(db, path));
+    } finally {
+      db.exec(`PRAGMA temp_store_directory = ''; ${NO_TEMPORARY_FILES}`);
     }
   }
 
@@ -273,18 +289,6 @@ export class Database implements Disposable {
 /** SQL that finds ids by their start, through the column's index. No id has a `~`, which sorts last. */
 export function startsWith(column: string, prefix: string): string {
   return `${column} >= ${prefix} AND ${column} < ${prefix} || '~'`;
-}
-
-/** A relay before format 3 left old texts in free space, where erasing would not reach them. */
-function wipeFreeSpace(db: DatabaseSync, path: string): void {
-  // The copy that this makes must go on the database's own disk, and not into memory.
-  const dir = dirname(path).replaceAll("'", "''");
-  db.exec(`PRAGMA temp_store = FILE; PRAGMA temp_store_directory = '${dir}'`);
-  try {
-    db.exec("VACUUM");
-  } finally {
-    db.exec(`PRAGMA temp_store_directory = ''; ${NO_TEMPORARY_FILES}`);
-  }
 }
 
 function whenUnlocked<T>(timeLimitMs: number, attempt: () => T): Promise<T> {

@@ -338,18 +338,16 @@ const MIGRATIONS = [
   `,
 ];
 
+export const CURRENT_FORMAT = MIGRATIONS.length;
+
 /** Throws if a newer tincan wrote the database. Reads only. */
 export function readFormat(db: DatabaseSync, path: string): number {
   const format = Number(db.prepare("PRAGMA user_version").get()?.user_version);
-  if (format <= MIGRATIONS.length) return format;
+  if (format <= CURRENT_FORMAT) return format;
   throw new TincanError(
-    `${path} has format ${format}, newer than format ${MIGRATIONS.length} that this tincan knows`,
+    `${path} has format ${format}, newer than format ${CURRENT_FORMAT} that this tincan knows`,
     { hint: "upgrade tincan; the file was not changed" },
   );
-}
-
-export function isCurrent(db: DatabaseSync, path: string): boolean {
-  return readFormat(db, path) === MIGRATIONS.length;
 }
 
 /** Brings the database to the current format. Call it inside a write transaction. */
@@ -372,5 +370,5 @@ export function migrate(db: DatabaseSync, path: string): void {
       ),
   );
   for (const migration of missing) db.exec(migration);
-  if (missing.length > 0) db.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
+  if (missing.length > 0) db.exec(`PRAGMA user_version = ${CURRENT_FORMAT}`);
 }

@@ -14,6 +14,7 @@ import { hcomFigures, reviewFigures } from "./review.ts";
 import { roomIdle, roomRoundTrip } from "./room.ts";
 import { stallFigures } from "./stalls.ts";
 import { startUpFigures } from "./start_up.ts";
+import { upgradeMemory } from "./upgrade_memory.ts";
 import { uploadMemory } from "./upload_memory.ts";
 import { wakeFigures } from "./wake.ts";
 
@@ -32,7 +33,7 @@ const GROUPS = {
   features: featureFigures,
   review: reviewFigures,
   hcom: hcomFigures,
-  relay: [uploadMemory, mcpExit],
+  relay: [uploadMemory, upgradeMemory, mcpExit],
   room: [roomRoundTrip, roomIdle],
   dashboard: [firstPage],
   history: historyFigures,

@@ -6,6 +6,11 @@ import { accessTo, createPrivateDir, setPrivate } from "./windows/access_lists.t
 
 const BUSY_PAUSES_MS = [1, 2, 5, 10, 20, 50, 100, 200, 400, 800];
 
+/** For the moment in which another program is using a file, where the caller cannot await. */
+export function blockFor(ms: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+}
+
 /**
  * Windows refuses to replace or delete a file that another program has open, and to open one that
  * is being deleted. A reader or a virus scanner is soon done, so there this tries again.
@@ -17,7 +22,7 @@ function whenFree<T>(attempt: () => T): T {
       return attempt();
     } catch (error) {
       if (!/^(EPERM|EACCES|EBUSY|ENOTEMPTY)$/.test((error as { code: string }).code)) throw error;
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+      blockFor(ms);
     }
   }
   return attempt();

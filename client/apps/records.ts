@@ -1,5 +1,5 @@
 /** The small files through which running sessions make themselves known. */
-import { ifPresent, readTextIfPresent } from "../../host/files.ts";
+import { blockFor, ifPresent, readTextIfPresent } from "../../host/files.ts";
 import { isObject } from "../../host/json_file.ts";
 import { join } from "../../host/pathname.ts";
 import { env, expandPath } from "../../host/paths.ts";
@@ -15,9 +15,18 @@ export function filesIn(dir: string, pattern: RegExp): string[] {
   return names.filter((name) => pattern.test(name)).sort().map((name) => join(dir, name));
 }
 
-/** A record's plain fields. Its owner may be writing or removing it just now; it then has none. */
+/** An app may empty its record before it writes the new one. These give it time to finish. */
+const REWRITE_PAUSES_MS = [1, 2, 5, 10, 30];
+
+/** A record's plain fields. One that is missing or damaged has none. */
 export function readRecord(path: string): Record<string, unknown> {
-  const record = jsonIn<unknown>(readTextIfPresent(path) ?? "");
+  const read = (): unknown => jsonIn(readTextIfPresent(path) ?? "{}");
+  let record = read();
+  for (const ms of REWRITE_PAUSES_MS) {
+    if (record !== undefined) break;
+    blockFor(ms);
+    record = read();
+  }
   // Callers convert fields to numbers and text, which an object can refuse.
   const fields = isObject(record) ? Object.entries(record) : [];
   return Object.fromEntries(fields.filter(([, value]) => typeof value !== "object"));

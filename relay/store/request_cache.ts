@@ -29,6 +29,10 @@ export class RequestCache {
     this.#counts = db.cache();
   }
 
+  get isOn(): boolean {
+    return this.#rows !== undefined;
+  }
+
   withSeq(seq: number): RequestRow | undefined {
     return this.#rows?.get(seq);
   }

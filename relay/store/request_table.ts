@@ -336,10 +336,10 @@ export class RequestTable {
   }
 
   #update(seq: number, changes: Partial<RequestRow>): void {
-    const before = this.withSeq(seq)!;
+    const before = this.cache.isOn ? this.withSeq(seq) : undefined;
     const sql = `UPDATE requests SET ${Object.keys(changes).join(" = ?, ")} = ? WHERE seq = ?`;
     this.db.run(sql, ...Object.values(changes), seq);
-    this.cache.wrote({ ...before, ...changes }, before);
+    if (before) this.cache.wrote({ ...before, ...changes }, before);
   }
 
   /** A delivery's lease ends with the request's lifetime, and a claim's outlasts it. */
@@ -464,7 +464,7 @@ export class RequestTable {
 
   /** Whether a reply was unseen and now is not. With a generation, only if that is still the latest. */
   markSeen(sender: Reader, { id, generation }: Ack): boolean {
-    const before = this.withId(id);
+    const before = this.cache.isOn ? this.withId(id) : undefined;
     const { changes } = this.db.run(
       `UPDATE requests SET unseen = NULL WHERE id = ?1 AND sender_id = ?2 AND unseen IS NOT NULL
          AND (?3 IS NULL OR ?3 = questions + (status != 'needs_input') + later_replies)
@@ -474,7 +474,7 @@ export class RequestTable {
       generation || null,
       sender.workspace ?? NO_WORKSPACE,
     );
-    if (changes > 0) this.cache.wrote({ ...before!, unseen: null }, before);
+    if (before && changes > 0) this.cache.wrote({ ...before, unseen: null }, before);
     return changes > 0;
   }
 

@@ -13,7 +13,10 @@ const pushes = oncePerRun(async () => {
   user.standIn.claude("bare").update({ status: "busy" });
   await user.shows("claude/billing", "busy");
   const sender = await user.server("some-app");
-  const sendPeer = async (peer) => assert.ok((await sender.send(peer, body())).delivered);
+  const sendPeer = async (peer) => {
+    const result = await sender.send(peer, body());
+    assert.ok(result.delivered, JSON.stringify(result));
+  };
   const send = [...user.tincan, "send", "claude/billing", "--urgent"];
   // Few, since send_peer limits how often one peer is written to.
   return await medianSteps(3, async (step) => {

@@ -11,7 +11,7 @@ const COUNTS = `SELECT ${withStatus("queued")}, ${withStatus("delivered")}, ${
 },
   (SELECT count(*) FROM requests WHERE unseen IS NOT NULL AND sender_id = ?1) AS unseen`;
 
-const MAX_ROWS = 1024;
+const MAX_ROWS = 256;
 
 /**
  * The requests that a relay wrote last, and how much mail each agent has, so that a call does not

@@ -72,9 +72,9 @@ Deno.test("after any changes, some of them undone, the cache agrees with the fil
 });
 
 Deno.test("a queue longer than the cache is counted and delivered whole", async () => {
-  const policy = { rateLimit: 0, queueLimit: 1100, queueShare: 1 };
+  const policy = { rateLimit: 0, queueLimit: 300, queueShare: 1 };
   await using team = await startTeam(["ada", "bo"], { policy });
-  const sent = await Promise.all(Array.from({ length: 1100 }, () => team.ada.ask("bo")));
+  const sent = await Promise.all(Array.from({ length: 300 }, () => team.ada.ask("bo")));
   assertRefused(await team.ada.send("bo"), 429, "queue_full");
   const taken = [];
   for (let mail; (mail = await team.bo.poll());) taken.push(...mail.requests);

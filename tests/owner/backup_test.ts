@@ -90,7 +90,8 @@ Deno.test("restore refuses a damaged file and a used folder, and changes neither
   const inKey = Buffer.from(tar).indexOf(team.relay().keys.shared);
   const damaged = [
     bytes.slice(0, middle),
-    bytes.with(middle, bytes[middle] ^ 1),
+    // Many bytes, since one flipped bit may only make gzip copy the same zeros from elsewhere.
+    bytes.map((byte, at) => at >= middle && at < middle + 32 ? ~byte : byte),
     tar.with(inKey, tar[inKey] ^ 1),
     new TextEncoder().encode("not a backup"),
     new Uint8Array(),

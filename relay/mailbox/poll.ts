@@ -100,7 +100,7 @@ export function release(mailbox: Mailbox, agent: Agent, taker: string): Promise<
 export async function renew(mailbox: Mailbox, agent: Agent, taker: string): Promise<string[]> {
   const { store: { requests }, runningTime, policy } = mailbox;
   // With nothing to renew it is a read, and costs no commit.
-  if (!requests.takenBy(agent.id, taker).some(({ status }) => status === "delivered")) return [];
+  if (requests.unclaimedBy(agent.id, taker).length === 0) return [];
   return await writeAs(
     mailbox,
     agent,

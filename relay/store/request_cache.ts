@@ -6,9 +6,7 @@ type MailCounts = Record<"queued" | "delivered" | "claimed" | "unseen", number>;
 
 const withStatus = (status: string): string =>
   `(SELECT count(*) ${OPEN} AND target_id = ?1 AND status = '${status}') AS ${status}`;
-const COUNTS = `SELECT ${withStatus("queued")}, ${withStatus("delivered")}, ${
-  withStatus("claimed")
-},
+const COUNTS = `SELECT ${["queued", "delivered", "claimed"].map(withStatus).join()},
   (SELECT count(*) FROM requests WHERE unseen IS NOT NULL AND sender_id = ?1) AS unseen`;
 
 const MAX_ROWS = 256;

@@ -282,6 +282,11 @@ export class RequestTable {
     );
   }
 
+  /** What a poll took and has not claimed. */
+  unclaimedBy(targetId: number, taker: string): RequestRow[] {
+    return this.takenBy(targetId, taker).filter(({ status }) => status === "delivered");
+  }
+
   /** The relay's own notices are left out. */
   openFromOrTo(agentId: number, limit: number): RequestRow[] {
     return this.db.all(
@@ -356,7 +361,7 @@ export class RequestTable {
 
   /** Moves the lease end of what a poll took and has not claimed, and gives those ids. */
   renew(targetId: number, taker: string, leaseEnd: number): string[] {
-    const delivered = this.takenBy(targetId, taker).filter(({ status }) => status === "delivered");
+    const delivered = this.unclaimedBy(targetId, taker);
     for (const { seq, expires_at } of delivered) {
       this.setLeaseEnd(seq, Math.min(leaseEnd, expires_at));
     }
